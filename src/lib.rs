@@ -18,6 +18,7 @@ mod results;
 mod runner;
 mod script;
 mod store;
+mod system;
 mod triage;
 mod web;
 mod workspace;

@@ -5,7 +5,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::prepare::{Workshop, chosen};
 use super::reconcile::Reconcile;
-use crate::config::{JobSource, Occasion};
+use crate::config::{Job, Occasion};
 use crate::github::MergeAnswer;
 use crate::model::*;
 use crate::policy::Roster;
@@ -74,10 +74,8 @@ pub(super) async fn merge(reconcile: &mut Reconcile<'_>, bid: &MergeBid, tree: &
 pub(super) async fn follow(reconcile: &mut Reconcile<'_>, commit: &Sha, rounds: &[Round]) -> Result<()> {
     let (core, watched) = (reconcile.core, reconcile.watched);
     let (pull, mut row) = (reconcile.snapshot()?.pull.clone(), reconcile.row.clone());
-    let is_after_merge = |job: &crate::config::Job| job.on.contains(&Occasion::Merged);
-    if row.record.merging.is_none()
-        && matches!(&watched.rules.jobs, JobSource::File(jobs) if !jobs.iter().any(is_after_merge))
-    {
+    let is_after_merge = |job: &Job| job.on.contains(&Occasion::Merged);
+    if row.record.merging.is_none() && !watched.rules.jobs.may_have(is_after_merge) {
         reconcile.row.record.aftermath = Some(Aftermath::ByHand);
         return Ok(());
     }

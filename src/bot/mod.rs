@@ -220,6 +220,12 @@ impl Bot {
         if failures.is_empty() { Ok(()) } else { bail!("{}", failures.join("\n")) }
     }
 
+    /// Returns when no work is in hand. Unlike `poll`, it makes no sweep.
+    #[cfg(feature = "demo")]
+    pub async fn until_idle(&self) {
+        self.core.load.until_free_of(&[Work::Active, Work::Awaited]).await;
+    }
+
     /// Gives what is in hand a few seconds to finish, then stops. Jobs run on.
     pub async fn stop(mut self) -> Ownership {
         let _ = tokio::time::timeout(Duration::from_secs(5), self.core.load.until_free_of(&[Work::Active])).await;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use futures::future::join_all;
 
 use super::watched::Watched;
-use crate::config::{Dependency, JobSource};
+use crate::config::Dependency;
 use crate::github::GitHubError;
 use crate::model::*;
 use crate::policy;
@@ -89,7 +89,7 @@ async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubErro
 
 async fn find_upstream(watched: &Watched, url: &str) -> Result<Option<UpstreamPull>> {
     let Some((name, number)) = pull_named_by(url) else { return Ok(None) };
-    let of_jobs = if let JobSource::File(jobs) = &watched.rules.jobs { &jobs[..] } else { &[] };
+    let of_jobs = watched.rules.jobs.known();
     let mut listed =
         watched.rules.inherited.dependencies.iter().chain(of_jobs.iter().flat_map(|job| &job.dependencies));
     let Some(dependency) = listed.find(|dependency| repository_of(dependency).as_ref() == Some(&name)) else {

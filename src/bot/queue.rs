@@ -21,11 +21,3 @@ impl Handle {
         order.map(|(Candidate { round, job }, _)| (round, job)).filter(|job| !stuck.contains(job)).collect()
     }
 }
-
-#[cfg(feature = "demo")]
-impl super::Bot {
-    /// Returns when no work is in hand. Unlike `poll`, it makes no sweep.
-    pub async fn until_idle(&self) {
-        self.core.load.until_free_of(&[Work::Active, Work::Awaited]).await;
-    }
-}

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::dispatch::{Freshness, Wake};
 use super::watched::{Known, Memory, Watched};
 use super::{Core, schedule};
-use crate::config::{JobSource, Occasion, Repository};
+use crate::config::{Occasion, Repository};
 use crate::github::{GitHubError, Seen};
 use crate::model::*;
 use crate::policy;
@@ -223,8 +223,7 @@ fn stirred(
 
 /// A pull request that was opened and merged between two sweeps was never in the list of open ones.
 async fn find_unseen_merges(core: &Core, watched: &Watched) -> Result<()> {
-    if matches!(&watched.rules.jobs, JobSource::File(jobs) if !jobs.iter().any(|job| job.on.contains(&Occasion::Merged)))
-    {
+    if !watched.rules.jobs.may_have(|job| job.on.contains(&Occasion::Merged)) {
         return Ok(());
     }
     for pull in watched.client().recently_closed().await? {

@@ -1,6 +1,6 @@
 //! The command line: one file a subcommand.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
+use self::output::{print, print_json, table};
 use crate::config::Settings;
 
 mod app;
@@ -19,6 +20,7 @@ mod demo;
 mod devices;
 mod doctor;
 mod init;
+mod output;
 mod poll;
 mod reproduce;
 mod results;
@@ -160,27 +162,4 @@ fn start_logging(format: LogFormat, level: &str) {
         LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init(),
         LogFormat::Json => log.json().init(),
     }
-}
-
-/// Prints a command's answer. A reader that stops early, as `head` does, is no error.
-fn print(text: &str) -> anyhow::Result<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-/// Rows with their columns lined up.
-fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    // Titles and notes come from strangers, and must not steer the terminal.
-    let rows = Vec::from_iter(rows.into_iter().map(|row| row.map(|cell| cell.replace(char::is_control, " "))));
-    let widths: [_; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| String::from_iter(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")));
-    Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
-}
-
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    print(&serde_json::to_string_pretty(value)?)
 }

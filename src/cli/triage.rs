@@ -75,11 +75,7 @@ fn read(log: &Path, rules: &Rules) -> std::io::Result<Triage> {
 fn as_text(causes: &[Cause], excerpt: &[LogLine]) -> String {
     let mut lines = vec![if causes.is_empty() { "No cause found." } else { "Causes" }.to_owned()];
     for cause in causes {
-        let place = match (&cause.file, cause.line) {
-            (Some(file), Some(line)) => format!("{file}:{line}: "),
-            (Some(file), None) => format!("{file}: "),
-            (None, _) => String::new(),
-        };
+        let place = cause.place().map_or(String::new(), |place| format!("{place}: "));
         let times = if cause.count > 1 { format!(" ({} times)", cause.count) } else { String::new() };
         lines.push(format!("  {:<9}  {place}{}{times}", cause.kind.as_str(), cause.message));
     }

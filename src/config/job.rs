@@ -5,12 +5,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use croner::parser::{CronParser, Seconds, Year};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Alias, Branch, ExecutorName, JobName, PoolName, ResultFormat, Severity, Timestamp};
+use super::{Globs, Schedule};
+use crate::model::{Alias, Branch, ExecutorName, JobName, PoolName, ResultFormat, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
@@ -114,26 +113,6 @@ impl Occasion {
     }
 }
 
-/// A cron line that is known to parse.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Schedule(String);
-
-impl Schedule {
-    /// Absent for a line that is malformed or never fires, such as one for 30 February.
-    pub(super) fn new(line: &str) -> Option<Self> {
-        let schedule = Self(line.split_whitespace().collect::<Vec<_>>().join(" "));
-        schedule.latest(Timestamp::now()).map(|_| schedule)
-    }
-
-    /// The last firing at or before `now`.
-    pub fn latest(&self, now: Timestamp) -> Option<Timestamp> {
-        let cron = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build().parse(&self.0);
-        let now = Timestamp::from_second(now.as_second()).ok()?.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-        Some(cron.ok()?.find_previous_occurrence(&now, true).ok()?.timestamp())
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Retry {
     pub after: Duration,
@@ -147,51 +126,3 @@ pub struct Dependency {
     /// A branch, a tag or a full commit SHA.
     pub reference: Branch,
 }
-
-/// Patterns over paths or branches, where `*` stays within one component and `**` does not.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>", into = "Vec<String>")]
-pub struct Globs {
-    patterns: Vec<String>,
-    set: GlobSet,
-}
-
-impl Globs {
-    pub fn patterns(&self) -> &[String] {
-        &self.patterns
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty()
-    }
-
-    pub fn matches(&self, path: impl AsRef<std::path::Path>) -> bool {
-        self.set.is_match(path)
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
-            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
-        }
-        Ok(Self { set: set.build()?, patterns })
-    }
-}
-
-impl From<Globs> for Vec<String> {
-    fn from(globs: Globs) -> Self {
-        globs.patterns
-    }
-}
-
-impl PartialEq for Globs {
-    fn eq(&self, other: &Self) -> bool {
-        self.patterns == other.patterns
-    }
-}
-
-impl Eq for Globs {}

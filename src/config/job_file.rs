@@ -188,7 +188,7 @@ pub fn dependencies(keys: Vec<DependencyKeys>, node: &Node, folder: Option<&Path
     let mut list = Vec::<Dependency>::new();
     for (DependencyKeys { alias, url: Filled(url), reference }, node) in keys.into_iter().zip(node.items()) {
         let name = url.trim_end_matches('/').trim_end_matches(".git");
-        let alias = alias.map_or_else(|| super::settings::alias_of(name), |alias| alias.0.into());
+        let alias = alias.map_or_else(|| super::alias_of(name), |alias| alias.0.into());
         check_alias(&alias, node)?;
         if list.iter().any(|other| other.alias == alias) {
             return Err(node.fault(format_args!("two dependencies have the alias `{alias}`")));

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::error::{ConfigError, Fault, unknown};
+use super::globs::compile;
 use super::job_file::{self, JobFile, JobKeys, StepKeys};
 use super::matrix::{self, Cell, MAX_JOBS};
 use super::needs::{self, Written};
@@ -195,13 +196,6 @@ impl Loader<'_> {
         }
         Ok(())
     }
-}
-
-pub fn compile(patterns: Vec<String>, node: &Node) -> Result<Globs, Fault> {
-    if let Some(pattern) = patterns.iter().find(|pattern| pattern.starts_with('!')) {
-        return Err(node.fault(format_args!("`{pattern}`: a pattern cannot be negated with `!`")));
-    }
-    Globs::try_from(patterns).map_err(|error| node.fault(error))
 }
 
 /// `src` means the folder with all in it. Were it to match nothing, the job would be skipped, which is green.

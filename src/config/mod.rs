@@ -4,12 +4,16 @@
 //! of the program uses (`job`, `settings`). A job's tree is copied for each cell (`matrix`, `placeholders`) on the way.
 
 mod error;
+mod globs;
 mod job;
 mod job_file;
 mod job_loading;
 mod matrix;
 mod needs;
 mod placeholders;
+mod repository;
+mod repository_loading;
+mod schedule;
 mod schema;
 mod settings;
 mod settings_file;
@@ -21,8 +25,10 @@ mod values;
 mod yaml;
 
 pub use error::ConfigError;
+pub use globs::{Globs, name_glob};
 pub use job::*;
 pub use job_loading::{Site, load_jobs, parse_jobs};
-pub use needs::name_glob;
+pub use repository::*;
+pub use schedule::Schedule;
 pub use schema::{FileKind, schema};
 pub use settings::*;

@@ -2,18 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use globset::{GlobBuilder, GlobMatcher};
-
-use super::Job;
 use super::error::{Fault, Place, unknown};
+use super::{Job, name_glob};
 
 /// Pairs of a job and one that it needs, in a file.
 const MAX_NEEDS: usize = 2_000_000;
-
-/// A pattern over job names, where `*` crosses `/`.
-pub fn name_glob(pattern: &str) -> Result<GlobMatcher, globset::Error> {
-    Ok(GlobBuilder::new(pattern).literal_separator(false).build()?.compile_matcher())
-}
 
 /// What `link` needs to know of a job's entry in its file.
 pub struct Written {

@@ -9,6 +9,7 @@ use tokio::process::Command;
 
 use super::{Answer, ExecutorError};
 use crate::config::Ssh;
+use crate::system::command_keeping;
 
 /// A script exits with this (`EX_TEMPFAIL`) when it is worth running again later.
 pub const TRY_AGAIN: i32 = 75;
@@ -134,10 +135,8 @@ impl Transport {
     fn command(&self, script_length: usize) -> Answer<Command> {
         let bootstrap = format!("eval \"$(head -c {script_length})\"");
         let Self::Ssh { ssh, sockets } = self else {
-            let mut command = Command::new("bash");
-            let kept = ["PATH", "HOME", "USER", "LOGNAME", "SLURM_CONF"];
-            command.args(["--norc", "-c", &bootstrap]).current_dir("/").env_clear();
-            command.envs(kept.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            let mut command = command_keeping("bash", &["HOME", "USER", "LOGNAME", "SLURM_CONF"]);
+            command.args(["--norc", "-c", &bootstrap]).current_dir("/");
             return Ok(command);
         };
         let mut command = Command::new("ssh");

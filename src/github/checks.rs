@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use super::error::Result;
 use super::repo::{PAGE_SIZE, RepoClient};
-use super::transport::escape;
 use super::wire;
 use super::writes::fit;
-use crate::model::{CheckRunId, Sha};
+use crate::model::{CheckRunId, Sha, clip, url_part};
 
 const MAX_TEXT_BYTES: usize = 65_000;
 const MAX_ANNOTATIONS: usize = 50;
@@ -78,7 +77,7 @@ impl RepoClient {
 
     /// Our newest run with this name and external id.
     pub async fn find_check(&self, commit: &Sha, name: &str, external_id: &str) -> Result<Option<CheckRunId>> {
-        let mut route = format!("commits/{commit}/check-runs?check_name={}&filter=all", escape(name));
+        let mut route = format!("commits/{commit}/check-runs?check_name={}&filter=all", url_part(name));
         route += &format!("&per_page={PAGE_SIZE}");
         route.extend(self.github.0.root.app_id().map(|id| format!("&app_id={id}")));
         let runs = self.read(self.url(&route), |list: wire::CheckRuns| list.check_runs).await?.value;
@@ -96,7 +95,7 @@ impl CheckRun {
                 "end_line": annotation.line.max(1),
                 "annotation_level": annotation.level,
                 "title": fit(&annotation.title, 255),
-                "message": clip(&annotation.message),
+                "message": clip(&annotation.message, MAX_TEXT_BYTES),
             })
         });
         let actions = self.buttons.iter().take(MAX_BUTTONS).map(|Button { id, label, description }| {
@@ -108,7 +107,7 @@ impl CheckRun {
             "status": self.state,
             "output": {
                 "title": fit(&self.title, 255),
-                "summary": clip(&self.summary),
+                "summary": clip(&self.summary, MAX_TEXT_BYTES),
                 "annotations": Value::from_iter(annotations),
             },
             "actions": Value::from_iter(actions),
@@ -122,9 +121,4 @@ impl CheckRun {
         }
         body
     }
-}
-
-fn clip(text: &str) -> &str {
-    let end = (0..=MAX_TEXT_BYTES.min(text.len())).rfind(|end| text.is_char_boundary(*end));
-    &text[..end.unwrap_or(0)]
 }

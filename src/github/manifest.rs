@@ -7,9 +7,9 @@ use http::Method;
 use secrecy::SecretString;
 use url::Url;
 
-use super::transport::{Request, Transport, escape};
+use super::transport::{Request, Transport};
 use super::wire;
-use crate::model::Clock;
+use crate::model::{Clock, url_part};
 
 #[derive(Debug)]
 pub struct NewApp {
@@ -22,7 +22,7 @@ pub struct NewApp {
 
 pub async fn convert_manifest(api_url: &Url, ca_file: Option<&Path>, code: &str) -> anyhow::Result<NewApp> {
     let transport = Transport::new(api_url, ca_file, Duration::from_secs(60), Clock::default())?;
-    let url = transport.url(&format!("app-manifests/{}/conversions", escape(code)));
+    let url = transport.url(&format!("app-manifests/{}/conversions", url_part(code)));
     let answer = transport.send(&Request::write(Method::POST, url, None), None).await?.success();
     let advice = "the registration code is unknown, used or over an hour old: start again";
     let wire::NewApp { id, slug, html_url, pem, webhook_secret } =

@@ -26,10 +26,10 @@ pub use self::error::GitHubError;
 use self::error::Result;
 pub use self::manifest::{NewApp, convert_manifest};
 pub use self::repo::{RepoClient, Seen};
-use self::transport::{Transport, escape_path};
+use self::transport::Transport;
 pub use self::writes::{IssueState, MergeAnswer, Reaction, Status};
 use crate::config::GitHubSettings;
-use crate::model::{Clock, Login, RepoName};
+use crate::model::{Clock, Login, RepoName, url_path};
 
 /// One App or machine account on one GitHub. Clones share tokens, limits and the cache.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl GitHub {
 
     /// Finds a repository, also by a name that it had earlier. Call it again after the App was reinstalled.
     pub async fn repository(&self, name: &RepoName) -> Result<RepoClient> {
-        let path = format!("repos/{}", escape_path(name.as_str()));
+        let path = format!("repos/{}", url_path(name.as_str()));
         let root = &self.0.root;
         let account = if self.is_app() {
             let found = root.get::<wire::Installation>(&format!("{path}/installation")).await;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::error::{GitHubError, Result, optional};
 use super::repo::{PAGE_SIZE, RepoClient, Seen};
-use super::transport::{Request, escape, escape_path};
+use super::transport::Request;
 use super::wire;
 use crate::model::{
-    Activity, Branch, CommentId, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, TeamName,
+    Activity, Branch, CommentId, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, TeamName, url_part,
+    url_path,
 };
 
 impl RepoClient {
@@ -64,7 +65,7 @@ impl RepoClient {
     }
 
     pub async fn can_write(&self, user: &Login) -> Result<bool> {
-        let url = self.url(&format!("collaborators/{}/permission", escape(user.as_str())));
+        let url = self.url(&format!("collaborators/{}/permission", url_part(user.as_str())));
         let writes = |access: wire::Access| matches!(access.permission.as_str(), "admin" | "maintain" | "write");
         Ok(optional(self.read(url, writes).await)?.is_some_and(|seen| seen.value))
     }
@@ -72,14 +73,14 @@ impl RepoClient {
     /// An invitation that is not yet accepted does not count.
     pub async fn in_team(&self, team: &TeamName, user: &Login) -> Result<bool> {
         let Some((organization, slug)) = team.as_str().split_once('/') else { return Ok(false) };
-        let [organization, slug, user] = [organization, slug, user.as_str()].map(escape);
+        let [organization, slug, user] = [organization, slug, user.as_str()].map(url_part);
         let url = self.account.transport.url(&format!("orgs/{organization}/teams/{slug}/memberships/{user}"));
         let active = |membership: wire::Membership| membership.state == "active";
         Ok(optional(self.read(url, active).await)?.is_some_and(|seen| seen.value))
     }
 
     pub async fn branch_tip(&self, branch: &Branch) -> Result<Option<Sha>> {
-        let url = self.url(&format!("git/ref/heads/{}", escape_path(branch.as_str())));
+        let url = self.url(&format!("git/ref/heads/{}", url_path(branch.as_str())));
         match self.read(url, |reference: wire::Reference| reference.object.sha).await {
             // 409: the repository is empty.
             Err(GitHubError::NotFound | GitHubError::Refused { status: 409, .. }) => Ok(None),
@@ -99,7 +100,7 @@ impl RepoClient {
 
     /// Looks among the open issues.
     pub async fn find_issue(&self, author: &Login, containing: &str) -> Result<Option<IssueNumber>> {
-        let route = format!("issues?state=open&creator={}", escape(author.as_str()));
+        let route = format!("issues?state=open&creator={}", url_part(author.as_str()));
         let issues = self.list(&route, |issue: wire::Post| issue.pull_request.is_none().then_some(issue)).await?.value;
         Ok(issues.iter().find(|issue| issue.is(author, containing)).and_then(|issue| issue.number))
     }

@@ -14,8 +14,8 @@ use super::GitHub;
 use super::account::Account;
 use super::cache::Tagged;
 use super::error::{GitHubError, Result};
-use super::transport::{Answer, Request, escape_path};
-use crate::model::{Repo, RepoName, Timestamp};
+use super::transport::{Answer, Request};
+use crate::model::{Repo, RepoName, Timestamp, url_path};
 
 pub(super) const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 1000;
@@ -55,7 +55,7 @@ impl RepoClient {
 
     /// Another repository, seen with this one's credentials.
     pub async fn visit(&self, name: &RepoName) -> Result<Self> {
-        let repo = self.account.get::<super::wire::Repo>(&format!("repos/{}", escape_path(name.as_str()))).await?;
+        let repo = self.account.get::<super::wire::Repo>(&format!("repos/{}", url_path(name.as_str()))).await?;
         Ok(Self::new(self.github.clone(), self.account.clone(), repo.into_model(name)))
     }
 
@@ -83,7 +83,7 @@ impl RepoClient {
         self.account.transport.url(&if self.renamed.load(Ordering::Relaxed) {
             format!("repositories/{}/{route}", self.repo.id)
         } else {
-            format!("repos/{}/{route}", escape_path(self.repo.name.as_str()))
+            format!("repos/{}/{route}", url_path(self.repo.name.as_str()))
         })
     }
 

@@ -16,7 +16,8 @@ use url::Url;
 
 use super::error::{GitHubError, Result};
 use super::wire;
-use crate::model::{Clock, Timestamp, between, is_loopback, later};
+use crate::model::{Clock, Timestamp, between, later};
+use crate::system::http_client;
 
 /// Later versions drop `merge_commit_sha`.
 const API_VERSION: &str = "2022-11-28";
@@ -60,23 +61,8 @@ pub struct Answer {
 
 impl Transport {
     pub fn new(api_url: &Url, ca_file: Option<&Path>, timeout: Duration, clock: Clock) -> anyhow::Result<Self> {
-        // reqwest would turn a redirected POST into a GET.
-        let mut client = reqwest::Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
         // Each connection keeps a buffer as large as the largest answer that it has carried.
-        client = client.pool_max_idle_per_host(8);
-        if is_loopback(api_url) {
-            client = client.no_proxy();
-        }
-        if let Some(path) = ca_file {
-            let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            let pem = encoding_rs::UTF_8.decode(&pem).0;
-            let authorities = reqwest::Certificate::from_pem_bundle(pem.as_bytes()).unwrap_or_default();
-            anyhow::ensure!(!authorities.is_empty(), "{} holds no certificate in PEM form", path.display());
-            client = client.tls_certs_merge(authorities);
-        } else if api_url.scheme() == "http" {
-            // Plain HTTP must also work on a machine that has no certificate store.
-            client = client.tls_certs_only([]);
-        }
+        let client = http_client(api_url, ca_file)?.timeout(timeout).pool_max_idle_per_host(8);
         let client = client.build().context("cannot set up HTTPS: check github.ca_file and HTTPS_PROXY")?;
         let octocrab = Octocrab::builder().build_with_reqwest(client)?;
         Ok(Self { octocrab, api_url: api_url.clone(), clock, dated: Mutex::default() })
@@ -200,14 +186,4 @@ impl Answer {
     fn about(&self, text: &str) -> String {
         format!("{} {}: {text}", self.method, self.url.path())
     }
-}
-
-/// Text as one segment of a path, or one value of a query.
-pub fn escape(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-}
-
-/// Like `escape`, for names whose slashes stay.
-pub fn escape_path(text: &str) -> String {
-    escape(text).replace("%2F", "/")
 }

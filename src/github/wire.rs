@@ -105,16 +105,19 @@ impl Pull {
             head_repo,
             target: self.base.r#ref,
             labels: self.labels.into_iter().flatten().map(|label| label.name).collect(),
-            depends_on: self.body.iter().flat_map(|body| body.lines()).filter_map(depends_on).collect(),
+            depends_on: self.body.as_deref().map(depends_on).unwrap_or_default(),
             created_at: self.created_at.unwrap_or(self.updated_at),
             updated_at: self.updated_at,
         })
     }
 }
 
-fn depends_on(line: &str) -> Option<String> {
-    let (key, value) = line.split_once(':')?;
-    (key.eq_ignore_ascii_case("Depends-On") && !value.trim().is_empty()).then(|| value.trim().to_owned())
+fn depends_on(description: &str) -> Vec<String> {
+    let named = |line: &str| {
+        let (key, value) = line.split_once(':')?;
+        (key.eq_ignore_ascii_case("Depends-On") && !value.trim().is_empty()).then(|| value.trim().to_owned())
+    };
+    model::spoken_lines(description).filter_map(named).collect()
 }
 
 #[derive(Deserialize)]

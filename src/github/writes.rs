@@ -6,10 +6,9 @@ use serde_json::json;
 
 use super::error::{Result, optional};
 use super::repo::RepoClient;
-use super::transport::escape;
 use super::wire;
 use crate::config::MergeMethod;
-use crate::model::{CommentId, IssueNumber, Label, PullNumber, Sha, StatusState};
+use crate::model::{CommentId, IssueNumber, Label, PullNumber, Sha, StatusState, url_part};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Status {
@@ -58,7 +57,7 @@ impl RepoClient {
 
     /// Succeeds also when the label is not there.
     pub async fn remove_label(&self, number: PullNumber, label: &Label) -> Result<()> {
-        let route = format!("issues/{number}/labels/{}", escape(label.as_str()));
+        let route = format!("issues/{number}/labels/{}", url_part(label.as_str()));
         optional(self.send(Method::DELETE, &route, None).await?.success()).map(drop)
     }
 

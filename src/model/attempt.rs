@@ -81,6 +81,16 @@ impl AttemptState {
         matches!(self, Self::Passed | Self::Skipped)
     }
 
+    /// It ran or tried to, and did not pass.
+    pub fn is_red(self) -> bool {
+        matches!(self, Self::Failed | Self::Error)
+    }
+
+    /// As comments and pages have it: the moment of handing a job over is of no interest outside the runner.
+    pub fn shown(self) -> &'static str {
+        if self == Self::Submitting { Self::Queued } else { self }.as_str()
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",

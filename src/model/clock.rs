@@ -38,3 +38,8 @@ pub fn brief(time: Duration) -> String {
     let whole = humantime::format_duration(Duration::from_secs(time.as_secs().max(1))).to_string();
     Vec::from_iter(whole.split(' ').take(2)).join(" ")
 }
+
+/// A time for people, to the minute.
+pub fn moment(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%M UTC").to_string()
+}

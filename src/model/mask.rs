@@ -57,15 +57,6 @@ impl Masker {
     }
 }
 
-/// `text`, cut to `most` bytes with an ellipsis. Mask first: a secret that is cut is no longer known.
-pub fn clip(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.into();
-    }
-    let end = (0..=most.saturating_sub('…'.len_utf8())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
-    format!("{}…", &text[..end])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

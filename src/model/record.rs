@@ -1,44 +1,10 @@
-//! What the bot last read of a pull request, and what it remembers that GitHub cannot tell it.
+//! What the bot remembers of a pull request that GitHub cannot tell it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::*;
-
-/// One reading of a pull request and all that its rules depend on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Snapshot {
-    pub repo: RepoId,
-    /// Read after `activity`, so its head is at least as new as any event.
-    pub pull: Pull,
-    /// When the reading began, and when `pull` was read, by GitHub's clock.
-    pub began: Timestamp,
-    pub at: Timestamp,
-    pub activity: Activity,
-    /// Whether each person is trusted. Someone whose lookup failed is absent.
-    pub trust: BTreeMap<Login, bool>,
-    /// Some lookup failed.
-    pub is_in_doubt: bool,
-    /// Absent when the target branch is gone.
-    pub tip: Option<Sha>,
-    pub upstream: Vec<Upstream>,
-}
-
-/// What a `Depends-On` line names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Upstream {
-    pub url: String,
-    /// Absent unless it is a pull request of a listed dependency.
-    pub found: Option<UpstreamPull>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct UpstreamPull {
-    pub alias: Alias,
-    pub repo: RepoId,
-    pub pull: Pull,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -111,16 +77,6 @@ impl Record {
     }
 }
 
-/// The label event, comment or button press that asked for something.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    Label(EventId),
-    Comment(CommentId),
-    /// With the webhook's delivery id.
-    Button(String),
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     pub commit: Sha,
@@ -138,84 +94,6 @@ pub enum LabelRefusal {
     ForcePushed,
     TooSoon,
     Retargeted,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    pub origin: Origin,
-    pub by: Option<Login>,
-    pub wish: Wish,
-}
-
-impl Request {
-    pub fn is_by_label(&self) -> bool {
-        matches!(self.origin, Origin::Label(_))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Wish {
-    /// Whatever has no fresh pass.
-    Retest,
-    RetestAll,
-    RetestMatching(String),
-    Run {
-        jobs: String,
-        cases: Vec<String>,
-    },
-}
-
-impl Wish {
-    pub fn is_run(&self) -> bool {
-        matches!(self, Self::Run { .. })
-    }
-}
-
-/// A press of a check run's re-run button, which arrives only by webhook.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ButtonPress {
-    pub delivery: String,
-    pub by: Login,
-    pub head: Sha,
-    pub wish: Wish,
-}
-
-/// The ids of the check run's buttons.
-pub const RETEST_BUTTON: &str = "retest";
-pub const RETEST_ALL_BUTTON: &str = "retest-all";
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reply {
-    pub to: CommentId,
-    pub answer: Answer,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    Accepted,
-    Help,
-    Refused(Refusal),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Refusal {
-    Unknown(String),
-    /// With the command's right form.
-    Usage(String),
-    NotAFullSha,
-    NotTheHead(Sha),
-    Edited,
-    Retargeted,
-    Closed,
-    Uninspected,
-    Held,
-    NothingRuns,
-    NoSuchJob(String),
-    /// A conflict or a broken job file is in the way.
-    CannotRun,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,144 +1,11 @@
-//! Groups a round's causes, and finds whose fault each is from the experiments that have been run.
+//! Finds whose fault each of a round's causes is, from the experiments that have been run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use indexmap::IndexMap;
-
-use super::roster::inputs;
+use super::causes::{MOST_CAUSES, groups, shared_axes};
+use super::evidence::{Evidence, Experiment, has_same_tools};
 use super::round::is_final;
 use crate::model::*;
-
-/// Causes beyond these get no control and no place in the comment.
-const MOST_CAUSES: usize = 10;
-
-/// A job of a round on the target's own code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trial {
-    pub round: RoundId,
-    pub job: RoundJob,
-}
-
-/// What is known about one failed job, beyond its own round.
-#[derive(Clone, Debug, Default)]
-pub struct Evidence {
-    /// Its whole runs on the target and on this pull request.
-    pub history: Vec<Run>,
-    /// Its last pass on this target branch, with the dependency commits that it had.
-    pub last_pass: Option<(Attempt, Vec<DependencyPin>)>,
-    /// The recent trials with the inputs of each of its `experiments`, oldest first.
-    pub trials: BTreeMap<Inputs, Vec<Trial>>,
-}
-
-/// A control: a job on the round's base, with these dependency commits.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Experiment {
-    pub job: JobName,
-    pub inputs: Inputs,
-    pub dependencies: Vec<DependencyPin>,
-}
-
-impl Evidence {
-    /// The plain control, and the one with the last pass's dependencies if those differ.
-    pub fn experiments(&self, card: &JobCard, code: &Code) -> (Experiment, Option<Experiment>) {
-        let with = |dependencies: Vec<DependencyPin>| Experiment {
-            job: card.name.clone(),
-            inputs: inputs(card, &code.base.tree, &dependencies, &code.sources.labels),
-            dependencies,
-        };
-        let plain = with(code.base.dependencies.clone());
-        let then = self.last_pass.iter().flat_map(|(_, dependencies)| dependencies);
-        let rolled_back = plain.dependencies.iter().map(|now| {
-            let same = |then: &&DependencyPin| (&then.alias, &then.pin.url) == (&now.alias, &now.pin.url);
-            then.clone().find(same).filter(|_| card.dependencies.contains(&now.alias)).unwrap_or(now).clone()
-        });
-        let rolled_back = Some(with(rolled_back.collect())).filter(|old| old.inputs != plain.inputs && !card.unpinned);
-        (plain, rolled_back)
-    }
-
-    fn trial(&self, experiment: &Experiment) -> Option<&Trial> {
-        usable_trial(self.trials.get(&experiment.inputs)?)
-    }
-}
-
-/// The latest trial that has a result, or else one that will have.
-pub fn usable_trial(trials: &[Trial]) -> Option<&Trial> {
-    let mut usable =
-        trials.iter().filter(|trial| !matches!(trial.job.state(), AttemptState::Cancelled | AttemptState::Skipped));
-    usable.clone().rfind(|trial| is_final(&trial.job)).or_else(|| usable.next_back())
-}
-
-/// An older trial says nothing about a failure on a machine whose tools have changed since, nor about trouble
-/// of the moment, such as a server that is down.
-pub fn still_speaks(trial: &Trial, failure: &Attempt) -> bool {
-    let older = trial
-        .job
-        .latest()
-        .filter(|attempt| attempt.id < failure.id && attempt.ended_at.is_some_and(|end| Some(end) < failure.ended_at));
-    let of_the_moment = failure
-        .report
-        .causes
-        .first()
-        .filter(|cause| matches!(cause.kind, CauseKind::Network | CauseKind::Resource | CauseKind::Device));
-    older.is_none_or(|older| {
-        has_same_tools(older, failure) && of_the_moment.is_none_or(|cause| older.has_cause(&cause.signature))
-    })
-}
-
-/// A failure may have come before its fingerprint was taken.
-fn has_same_tools(other: &Attempt, failure: &Attempt) -> bool {
-    let (then, now) = (&other.report.environment, &failure.report.environment);
-    (now.fingerprint.is_empty() || then.fingerprint == now.fingerprint)
-        && (now.modules.is_empty() || then.modules == now.modules)
-}
-
-/// Whether the target passes the job that these trials are of.
-pub fn is_mended(trials: &[Trial]) -> bool {
-    usable_trial(trials).is_some_and(|trial| trial.job.state() == AttemptState::Passed)
-}
-
-struct Group<'a> {
-    cause: Cause,
-    jobs: Vec<&'a RoundJob>,
-    /// Optional jobs' causes last; then each job's first cause before any job's second.
-    rank: (bool, usize),
-}
-
-fn groups(round: &Round) -> Vec<Group<'_>> {
-    let mut groups = IndexMap::<_, Group>::new();
-    let is_red = |job: &&RoundJob| is_final(job) && matches!(job.state(), AttemptState::Failed | AttemptState::Error);
-    for job in round.jobs.iter().filter(is_red) {
-        for (position, cause) in job.attempts.last().iter().flat_map(|attempt| &attempt.report.causes).enumerate() {
-            let rank = (!job.card.required, position);
-            let new = || Group { cause: Cause { count: 0, ..cause.clone() }, jobs: Vec::new(), rank };
-            let group = groups.entry((&cause.signature, job.state() == AttemptState::Error)).or_insert_with(new);
-            group.cause.count += cause.count;
-            group.rank = group.rank.min(rank);
-            group.jobs.push(job);
-        }
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| (group.rank, std::cmp::Reverse(group.jobs.len())));
-    groups
-}
-
-/// All the round's causes, most important first, each with its jobs and without blame.
-pub fn grouped_causes(round: &Round) -> Vec<(Cause, Vec<&JobName>)> {
-    groups(round)
-        .into_iter()
-        .map(|group| (group.cause, group.jobs.iter().map(|job| &job.card.name).collect()))
-        .collect()
-}
-
-/// The jobs that `diagnose` wants evidence about: a few for each cause.
-pub fn suspects(round: &Round) -> Vec<&RoundJob> {
-    const PER_CAUSE: usize = 8;
-    let mut suspects = IndexMap::new();
-    for mut group in groups(round).into_iter().take(MOST_CAUSES) {
-        group.jobs.sort_by_key(|job| !job.card.controls);
-        suspects.extend(group.jobs.into_iter().take(PER_CAUSE).map(|job| (&job.card.name, job)));
-    }
-    suspects.into_values().collect()
-}
 
 /// The round's causes with their blame, and the controls that the blame rests on or waits for.
 pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagnosis, Vec<Experiment>) {
@@ -184,20 +51,6 @@ pub fn blocked_jobs(diagnosis: &Diagnosis) -> Vec<&JobName> {
         _ => None,
     });
     std::collections::BTreeSet::from_iter(controls).into_iter().collect()
-}
-
-fn shared_axes(round: &Round, failing: &[&RoundJob]) -> Vec<(String, String)> {
-    let has_run = |job: &&RoundJob| matches!(job.state(), AttemptState::Passed | AttemptState::Failed);
-    let is_telling = |(axis, value): &(&String, &String)| {
-        failing.iter().all(|job| job.card.matrix.get(*axis) == Some(value))
-            && round
-                .jobs
-                .iter()
-                .filter(has_run)
-                .any(|job| job.card.matrix.get(*axis).is_some_and(|other| other != *value))
-    };
-    let axes = failing.first().into_iter().flat_map(|job| &job.card.matrix);
-    axes.filter(is_telling).map(|(axis, value)| (axis.clone(), value.clone())).collect()
 }
 
 /// One cause in one job.

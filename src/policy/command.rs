@@ -1,6 +1,6 @@
 //! Reads the commands in a comment.
 
-use crate::model::{COMMAND_PREFIX, Refusal, Sha, Wish};
+use crate::model::{COMMAND_PREFIX, Refusal, Sha, Wish, spoken_lines};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -19,28 +19,9 @@ pub fn commands(body: &str) -> Vec<Result<Command, Refusal>> {
     if body.starts_with("<!-- autotester:") {
         return Vec::new();
     }
-    let mut closer: Option<&str> = None;
-    let mut found = Vec::new();
-    for line in body.lines() {
-        let text = line.trim_start();
-        let fence = ['`', '~'].map(|mark| &text[..text.len() - text.trim_start_matches(mark).len()]);
-        let fence = fence.into_iter().find(|run| run.len() >= 3 && !text[run.len()..].contains('`'));
-        match closer {
-            Some("-->") if line.contains("-->") => closer = None,
-            Some(open) if fence.is_some_and(|run| run.starts_with(open)) => closer = None,
-            Some(_) => {}
-            None if fence.is_some() => closer = fence,
-            None if line.rfind("<!--") > line.rfind("-->") => closer = Some("-->"),
-            None => {
-                let words: Vec<_> = line.split_whitespace().collect();
-                if line.starts_with(COMMAND_PREFIX) && words[0] == COMMAND_PREFIX {
-                    found.push(parse(&words[1..]));
-                }
-            }
-        }
-    }
-    found.truncate(MOST_COMMANDS);
-    found
+    let lines = spoken_lines(body).filter(|line| line.starts_with(COMMAND_PREFIX));
+    let lines = lines.map(|line| Vec::from_iter(line.split_whitespace())).filter(|words| words[0] == COMMAND_PREFIX);
+    lines.take(MOST_COMMANDS).map(|words| parse(&words[1..])).collect()
 }
 
 fn parse(words: &[&str]) -> Result<Command, Refusal> {

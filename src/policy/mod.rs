@@ -1,7 +1,9 @@
 //! The rules, as pure functions: state and time in, what to do out.
 
 mod blame;
+mod causes;
 mod command;
+mod evidence;
 mod inspection;
 mod intake;
 mod merge;
@@ -18,10 +20,9 @@ mod start;
 mod tests;
 mod verdict;
 
-pub use blame::{
-    Evidence, Experiment, Trial, blocked_jobs, diagnose, grouped_causes, is_mended, still_speaks, suspects,
-    usable_trial,
-};
+pub use blame::{blocked_jobs, diagnose};
+pub use causes::{grouped_causes, suspects};
+pub use evidence::{Evidence, Experiment, Trial, is_mended, still_speaks, usable_trial};
 pub use inspection::{see_head, whose_trust_matters};
 pub use pull::{Action, Decision, decide};
 pub use roster::{Entry, Roster, Seat, with_needs};

@@ -3,8 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use sha2::{Digest, Sha256};
-
 use super::round::is_final;
 use crate::config::{Job, name_glob};
 use crate::model::*;
@@ -35,11 +33,6 @@ pub struct Roster<'a> {
     /// How long a pass stays fresh; absent for ever.
     pub fresh_for: Option<Duration>,
     pub now: Timestamp,
-}
-
-fn digest(value: &impl serde::Serialize) -> String {
-    let json = serde_json::to_vec(value).expect("plain data has a JSON form");
-    hex::encode(&Sha256::digest(json)[..16])
 }
 
 /// The digest of a job's definition together with the code and labels that it sees.
@@ -141,7 +134,7 @@ impl<'a> Roster<'a> {
     fn keeps(&self, job: &Job, result: &RoundJob) -> bool {
         let age = result.latest().and_then(|attempt| attempt.ended_at).map(|ended| between(ended, self.now));
         let is_fresh = age.is_some_and(|age| self.fresh_for.is_none_or(|limit| age < limit));
-        let is_red = is_final(result) && matches!(result.state(), AttemptState::Failed | AttemptState::Error);
+        let is_red = is_final(result) && result.state().is_red();
         match &self.plan.trigger {
             Trigger::First | Trigger::Requested(Request { wish: Wish::RetestAll, .. }) => false,
             _ if result.state() == AttemptState::Passed => is_fresh,

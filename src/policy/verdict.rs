@@ -79,8 +79,7 @@ pub(super) fn goes_stale_at(round: &Round, rules: &Repository) -> Option<Timesta
 
 /// The jobs of a red round that have timed retries left after `used`, each with when its retry is due.
 pub(super) fn retries(round: &Round, used: usize) -> impl Iterator<Item = (&JobName, Timestamp)> {
-    let is_red = |job: &&RoundJob| matches!(job.state(), AttemptState::Failed | AttemptState::Error);
-    let left = round.jobs.iter().filter(is_red).filter(move |job| job.card.retry_times as usize > used);
+    let left = round.jobs.iter().filter(move |job| job.state().is_red() && job.card.retry_times as usize > used);
     left.filter_map(|job| {
         Some((&job.card.name, later(job.latest()?.ended_at?.max(round.ended_at?), job.card.retry_after)))
     })

@@ -1,10 +1,9 @@
 //! The things that a report wants shown, and whether and how urgently each differs from what is.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::budget::progress_gap;
+use super::shown::*;
 use crate::github::{CheckRun, CheckState, Reaction};
 use crate::model::*;
 use crate::render::NoticeView;
@@ -68,63 +67,6 @@ pub enum Deed {
     RemoveLabel(Label),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct StatusShown {
-    /// Absent while a write may or may not have taken effect.
-    pub status: Option<(StatusState, String)>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CommentShown {
-    pub id: Option<CommentId>,
-    /// Absent while a write may or may not have taken effect.
-    pub digest: Option<String>,
-    pub phase: Option<String>,
-    pub progress_edits: u32,
-    pub at: Timestamp,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CheckShown {
-    pub id: Option<CheckRunId>,
-    pub digest: Option<String>,
-    pub may_be_green: bool,
-    /// GitHub cannot take a conclusion back, so a check run that must wait again is succeeded by a new one.
-    pub may_have_concluded: bool,
-    pub generation: u32,
-    /// Updates add to a check run's annotations, so each is sent once.
-    pub annotations: Vec<String>,
-    pub annotated: Option<RoundId>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct IssueShown {
-    /// Absent when none is open.
-    pub number: Option<IssueNumber>,
-    pub digest: Option<String>,
-    /// One may have been opened whose number never came back.
-    pub in_doubt: bool,
-}
-
-pub fn digest(value: &impl Serialize) -> String {
-    hex::encode(&Sha256::digest(serde_json::to_vec(value).expect("plain data has a JSON form"))[..16])
-}
-
-pub fn status_slot(head: &Sha, context: &str) -> String {
-    format!("status {head} {context}")
-}
-
-pub fn check_slot(number: PullNumber, head: &Sha) -> String {
-    format!("check {number} {head}")
-}
-
-pub fn comment_slot(number: PullNumber) -> String {
-    format!("comment {number}")
-}
-
 /// Where open pull requests share a head, the worst state among the inspected ones shows.
 pub fn wanted_status(store: &Store, repo: RepoId, head: &Sha, gate: usize) -> Result<Option<(StatusState, String)>> {
     let mut standings = store.standings_on(repo, head)?;
@@ -151,7 +93,7 @@ impl Item {
             Self::Comment(comment) => comment_slot(comment.number),
             Self::Check { number, head, .. } => check_slot(*number, head),
             Self::Once { key, number, .. } => format!("once {number} {key}"),
-            Self::Issue { branch, .. } => format!("issue {branch}"),
+            Self::Issue { branch, .. } => issue_slot(branch),
         }
     }
 
@@ -212,21 +154,5 @@ impl CommentWanted {
         } else {
             Some(Due { urgency: self.urgency, at: Timestamp::MIN })
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::store::samples::assert_read_whole;
-
-    #[test]
-    fn what_earlier_versions_published_is_still_read() {
-        let slots = |kind| format!("published WHERE slot LIKE '{kind} %'");
-        assert_read_whole::<StatusShown>("data", &slots("status"));
-        assert_read_whole::<CommentShown>("data", &slots("comment"));
-        assert_read_whole::<CheckShown>("data", &slots("check"));
-        assert_read_whole::<IssueShown>("data", &slots("issue"));
-        assert_read_whole::<bool>("data", &slots("once"));
     }
 }

@@ -6,6 +6,7 @@ mod budget;
 mod item;
 mod lane;
 mod report;
+mod shown;
 mod write;
 
 use std::collections::HashMap;
@@ -18,8 +19,8 @@ use tokio::task::JoinSet;
 
 pub use report::{Audience, Report};
 
-use self::item::{CheckShown, StatusShown, check_slot, status_slot};
 use self::lane::Lane;
+use self::shown::{CheckShown, StatusShown, check_slot, status_slot};
 use crate::github::RepoClient;
 use crate::model::*;
 use crate::render::Templates;

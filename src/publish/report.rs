@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Press;
-use super::item::{CommentWanted, Deed, Item, Urgency, digest};
+use super::item::{CommentWanted, Deed, Item, Urgency};
 use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction, RepoClient};
 use crate::model::*;
 use crate::render::{IssueView, Names, NoticeView, PullFacts, PullView, ReplyView};
@@ -26,6 +26,12 @@ pub struct Audience {
     pub dashboard: Option<String>,
 }
 
+impl Audience {
+    fn page_of(&self, round: Option<RoundId>) -> Option<String> {
+        Some(format!("{}/rounds/{}", self.dashboard.as_ref()?, round?))
+    }
+}
+
 pub struct Report {
     pub(super) audience: Arc<Audience>,
     pub(super) subject: Subject,
@@ -45,8 +51,7 @@ impl Report {
 
     /// Only the statuses of a pull request's head, as the store has them.
     pub fn of_statuses(audience: &Arc<Audience>, pull: &Pull, round: Option<RoundId>) -> Self {
-        let url =
-            audience.dashboard.as_ref().zip(round).map(|(dashboard, round)| format!("{dashboard}/rounds/{round}"));
+        let url = audience.page_of(round);
         let contexts = audience.contexts.iter().enumerate().filter(|_| !audience.is_advisory);
         let status = |(gate, context): (usize, &String)| Item::Status {
             head: pull.head.clone(),
@@ -159,12 +164,7 @@ impl Report {
                 after_merge: None,
                 ..facts
             })),
-            url: self
-                .audience
-                .dashboard
-                .as_ref()
-                .zip(standing.round)
-                .map(|(dashboard, round)| format!("{dashboard}/rounds/{round}")),
+            url: self.audience.page_of(standing.round),
             annotations,
             buttons: buttons.into_iter().filter(|_| has_concluded).collect(),
         };

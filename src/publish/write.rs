@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::item::*;
+use super::shown::*;
 use super::{Audience, Press};
 use crate::github::{CheckRun, CheckState, GitHubError, IssueState, Status};
 use crate::model::*;

@@ -30,8 +30,7 @@ pub(super) struct Failure {
 
 /// One job for each cause comes first, so that cutting the list loses no cause.
 pub(super) fn failures(facts: RoundFacts) -> Few<Failure> {
-    let is_red = |job: &&RoundJob| matches!(job.state(), AttemptState::Failed | AttemptState::Error);
-    let mut jobs: Vec<_> = facts.round.jobs.iter().filter(is_red).collect();
+    let mut jobs: Vec<_> = facts.round.jobs.iter().filter(|job| job.state().is_red()).collect();
     let leads =
         |job: &RoundJob| facts.diagnosis.causes.iter().position(|cause| cause.jobs.first() == Some(&job.card.name));
     jobs.sort_by_cached_key(|job| leads(job).unwrap_or(usize::MAX));

@@ -5,6 +5,7 @@
 mod cause;
 mod failure;
 mod markdown;
+mod overrides;
 mod pull;
 mod round;
 mod table;
@@ -17,6 +18,7 @@ use anyhow::{Context, Result};
 use handlebars::{Handlebars, Helper, HelperResult, JsonRender, Output, RenderContext};
 use serde::Serialize;
 
+pub use overrides::Overrides;
 pub use pull::{IssueView, Names, NoticeView, PullFacts, PullView, ReplyView};
 pub use round::{RoundFacts, RoundView};
 
@@ -71,18 +73,11 @@ impl Templates {
             };
             registry.register_helper(name, Box::new(helper));
         }
-        if let Some(folder) = overrides {
-            std::fs::read_dir(folder).with_context(|| format!("cannot read templates_dir {}", folder.display()))?;
-        }
-        for (name, built_in) in BUILT_IN {
-            let Some(path) = overrides.map(|folder| folder.join(format!("{name}.md.hbs"))).filter(|path| path.exists())
-            else {
-                registry.register_template_string(name, built_in)?;
-                continue;
-            };
-            let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            let source = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
-            registry.register_template_string(name, source).with_context(|| path.display().to_string())?;
+        let files = BUILT_IN.map(|(name, _)| format!("{name}.md.hbs"));
+        let own = Overrides::find(overrides, &files)?;
+        for ((name, built_in), file) in BUILT_IN.into_iter().zip(files) {
+            let path = || overrides.unwrap_or(Path::new("")).join(&file).display().to_string();
+            registry.register_template_string(name, own.read(&file, built_in)?).with_context(path)?;
         }
         Ok(Self(registry))
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::round::{Heading, moment};
+use super::round::Heading;
 use super::{Few, RoundFacts, RoundView, Shrink, variant};
 use crate::model::*;
 

@@ -94,10 +94,6 @@ struct Place {
     environment: Vec<String>,
 }
 
-pub(super) fn moment(at: Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%M UTC").to_string()
-}
-
 impl Heading {
     pub fn new(round: &Round) -> Self {
         let plan = &round.plan;
@@ -112,10 +108,9 @@ impl Heading {
             started: moment(round.started_at),
             trigger: variant(&plan.trigger),
             asked_by: request.and_then(|request| request.by.clone()),
-            command: request.and_then(|request| match &request.wish {
-                Wish::Run { jobs, cases } => Some(clip(&format!("run {jobs} {}", cases.join(" ")), 200)),
-                _ => None,
-            }),
+            command: request
+                .filter(|request| request.wish.is_run())
+                .map(|request| clip(&request.wish.to_string(), 200)),
             tally: if round.jobs.is_empty() { round.tally } else { Tally::of(&round.jobs) }.to_string(),
             basis: variant(&plan.basis),
         }
@@ -227,14 +222,6 @@ fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, &'a String)>) -> Few<Note>
     )
 }
 
-fn repositories(code: &Code) -> Vec<Repository> {
-    let Sources { source, target, .. } = &code.sources;
-    let own = [("source", source), ("target", target)].into_iter().skip(usize::from(source == target));
-    let dependencies = code.dependencies.iter().map(|dependency| (dependency.alias.as_str(), &dependency.pin));
-    let shown = |pin: &Pin| Pin { url: Masker::default().mask(&pin.url), ..pin.clone() };
-    own.chain(dependencies).map(|(role, pin)| Repository { role: role.into(), pin: shown(pin) }).collect()
-}
-
 impl Place {
     fn new(job: &RoundJob) -> Option<Self> {
         let attempt = job.latest().filter(|attempt| attempt.placed_at.is_some())?;
@@ -257,4 +244,9 @@ impl Place {
                 .collect(),
         })
     }
+}
+
+fn repositories(code: &Code) -> Vec<Repository> {
+    let shown = |pin: &Pin| Pin { url: Masker::default().mask(&pin.url), ..pin.clone() };
+    code.pins().map(|(role, pin)| Repository { role: role.into(), pin: shown(pin) }).collect()
 }

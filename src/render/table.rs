@@ -69,7 +69,7 @@ impl Tables {
     pub fn new(round: &Round, link: impl Fn(&Attempt) -> Option<String>) -> Self {
         let cell = |job: &RoundJob| Cell {
             icon: icon(job.state()),
-            state: if job.state() == AttemptState::Submitting { "queued" } else { job.state().as_str() },
+            state: job.state().shown(),
             step: job.latest().and_then(|attempt| Some(attempt.report.failed_step.as_ref()?.name.clone())),
             optional: !job.card.required,
             kept: job.latest().is_some_and(|attempt| attempt.round < round.id),
@@ -86,9 +86,7 @@ impl Tables {
         }
         // Where the list may be cut, what went wrong comes first.
         if listed.len() > 20 {
-            listed.sort_by_key(|job| {
-                (!matches!(job.state(), AttemptState::Failed | AttemptState::Error), job.state().is_green())
-            });
+            listed.sort_by_key(|job| (!job.state().is_red(), job.state().is_green()));
         }
         let rows = listed.into_iter().map(|job| Row {
             name: job.card.name.to_string(),

@@ -9,7 +9,6 @@ use regex::Regex;
 
 use super::{MAX_FILE, MAX_MESSAGE, ResultsError, pattern};
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)"));
 /// As Jenkins and GitHub Actions put it before each line.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?[0-9]{4}-[0-9-]{5}T[0-9:.]+Z\]? "));
 
@@ -63,7 +62,7 @@ impl<'a> Lines<'a> {
         }
         let mut text = UTF_8.decode_without_bom_handling(&self.bytes).0;
         if text.contains('\x1b') {
-            text = Cow::Owned(COLOUR.replace_all(&text, "").into_owned());
+            text = Cow::Owned(anstream::adapter::strip_str(&text).to_string());
         }
         self.text.clear();
         self.text.push_str(&text[TIMESTAMP.find(&text).map_or(0, |stamp| stamp.end())..]);

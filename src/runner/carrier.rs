@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::layout::Layout;
 use super::watch::Watch;
-use super::{Message, Shared, Site, context, devices, gather, judge, retention};
+use super::{Message, Shared, Site, context, devices, gather, judge, masking, retention};
 use crate::config::Job;
 use crate::executor::{
     Answer, CacheUse, CacheWrites, Collected, ExecutorError, Exit, Folder, Health, Launch, Placed, Progress,
@@ -354,7 +354,7 @@ impl Carrier {
     /// A log that cannot be masked is not kept.
     async fn mask_log(&self) -> Result<()> {
         let (log, masker) = (self.folder().log(), self.site.masker.clone());
-        let mask = move || gather::mask_log(&log, &masker).inspect_err(|_| _ = std::fs::remove_file(&log));
+        let mask = move || masking::mask_log(&log, &masker).inspect_err(|_| _ = std::fs::remove_file(&log));
         spawn_blocking(mask).await?.context("cannot mask the secrets in its log")
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::{Site, judge};
 use crate::config::{Globs, Job, ResultSource};
 use crate::executor::{Exit, Folder};
-use crate::model::{Case, CaseStatus, Cause, DisabledTest, LogLine, Masker, Signature};
+use crate::model::{Case, CaseStatus, Cause, DisabledTest, LogLine, Signature};
 use crate::results::{self, DisabledList, Results};
 use crate::{triage, workspace};
 
@@ -166,28 +166,4 @@ impl Gathered {
 fn read_result(source: &ResultSource, file: File) -> Result<Results> {
     anyhow::ensure!(file.metadata()?.len() > 0, "it is empty");
     Ok(results::read(source.format, BufReader::new(file))?)
-}
-
-pub(super) fn hand_over_artifacts(need: &Folder, checkout: &Path) -> Result<()> {
-    let files = workspace::find_files(&need.artifacts(), |_| true).unwrap_or_default();
-    anyhow::ensure!(!files.is_empty(), "the artifacts of a job that it needs are gone");
-    workspace::copy_files(&need.artifacts(), checkout, &files, u64::MAX)?;
-    Ok(())
-}
-
-/// Rewrites a stored log with its secrets hidden.
-pub(super) fn mask_log(log: &Path, masker: &Masker) -> io::Result<()> {
-    const LONGEST_LINE: u64 = 16 << 20;
-    let mut input = match File::open(log) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        input => BufReader::new(input?),
-    };
-    let masked = log.with_extension("masked");
-    let (mut output, mut line) = (BufWriter::new(File::create(&masked)?), Vec::new());
-    while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        output.write_all(&masker.mask_bytes(&line))?;
-        line.clear();
-    }
-    output.flush()?;
-    std::fs::rename(masked, log)
 }

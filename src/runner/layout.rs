@@ -1,9 +1,11 @@
 //! Makes an attempt's workspace: its checkouts, and the artifacts of the jobs that it needs.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
 
-use super::{Ground, context, gather};
+use super::{Ground, context};
 use crate::config::Job;
 use crate::executor::Folder;
 use crate::model::*;
@@ -43,13 +45,13 @@ impl Layout<'_> {
         }
         for need in self.needs {
             let (need, checkout) = (need.clone(), draft.checkout());
-            spawn_blocking(move || gather::hand_over_artifacts(&need, &checkout)).await??;
+            spawn_blocking(move || hand_over_artifacts(&need, &checkout)).await??;
         }
         Ok(tokio::fs::rename(draft.work(), folder.work()).await?)
     }
 
     /// Each repository's URL, its commit and its place. Submodules follow their parents.
-    fn checkouts(&self, code: &Code, folder: &Folder) -> Vec<(String, Sha, std::path::PathBuf)> {
+    fn checkouts(&self, code: &Code, folder: &Folder) -> Vec<(String, Sha, PathBuf)> {
         let Sources { target, commit, submodules, .. } = &code.sources;
         let submodules = submodules.iter().filter(|_| self.job.submodules).cloned();
         let submodules = submodules.map(|Submodule { path, url, sha }| (url, sha, folder.checkout().join(path)));
@@ -102,4 +104,11 @@ impl Layout<'_> {
         }
         Ok(())
     }
+}
+
+fn hand_over_artifacts(need: &Folder, checkout: &Path) -> Result<()> {
+    let files = workspace::find_files(&need.artifacts(), |_| true).unwrap_or_default();
+    ensure!(!files.is_empty(), "the artifacts of a job that it needs are gone");
+    workspace::copy_files(&need.artifacts(), checkout, &files, u64::MAX)?;
+    Ok(())
 }

@@ -2,51 +2,34 @@
 
 mod carrier;
 mod context;
+mod dependencies;
 mod devices;
 mod gather;
 mod judge;
 mod layout;
+mod masking;
 mod retention;
 mod scheduler;
 mod site;
 mod watch;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 pub use context::reproducer;
+pub use dependencies::pin_dependencies;
 pub use site::Site;
 
-use crate::config::{Dependency, Job};
 use crate::executor::Folder;
 use crate::model::*;
 use crate::policy::{Entry, Seat};
 use crate::store::{Companion, NewJob, Store};
 use crate::workspace::{Access, Mirrors};
-
-/// Fetches each of the jobs' dependencies, and resolves its ref once for the whole round.
-pub async fn pin_dependencies(mirrors: &Mirrors, jobs: &[Job], access: Option<&Access>) -> Result<Vec<DependencyPin>> {
-    let all: BTreeMap<_, _> =
-        jobs.iter().flat_map(|job| &job.dependencies).map(|dependency| (&dependency.alias, dependency)).collect();
-    let mut pins = Vec::new();
-    for Dependency { alias, url, reference } in all.into_values() {
-        let sha = mirrors
-            .fetch_reference(url, reference, access)
-            .await
-            .with_context(|| format!("cannot fetch the dependency {alias}"))?;
-        pins.push(DependencyPin {
-            alias: alias.clone(),
-            pin: Pin { url: url.clone(), branch: reference.clone(), sha },
-        });
-    }
-    Ok(pins)
-}
 
 /// That something in a round has changed.
 #[derive(Debug)]
@@ -170,6 +153,6 @@ impl Drop for Runner {
 mod tests {
     #[test]
     fn the_jobs_that_earlier_versions_stored_are_still_read() {
-        crate::store::samples::assert_read_whole::<super::Job>("data", "definitions");
+        crate::store::samples::assert_read_whole::<crate::config::Job>("data", "definitions");
     }
 }

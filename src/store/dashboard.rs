@@ -126,9 +126,4 @@ impl Store {
         );
         self.all(&sql, params![first, end], |row| Ok(((row.get(0)?, row.get(1)?), row.get::<_, u32>(2)?.into())))
     }
-
-    pub fn total_kept_bytes(&self) -> Result<i64> {
-        let sql = "SELECT coalesce(sum(kept_bytes), 0) FROM attempts WHERE kept_bytes IS NOT NULL";
-        Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(0))
-    }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::columns::{Json, Millis, json};
-use super::rounds::{read_attempt, read_round};
+use super::rounds::read_attempt;
 use super::{Store, execute};
 use crate::model::*;
 
@@ -55,17 +55,6 @@ impl Store {
             Ok((round, RoundJob { attempts: self.all(sql, params![round, card.name], read_attempt)?, card }))
         };
         jobs.into_iter().map(with_attempts).collect()
-    }
-
-    /// The branch's scheduled rounds that hold some job's latest attempt, or have not ended; oldest first.
-    pub fn scheduled_rounds(&self, repo: RepoId, branch: &Branch) -> Result<Vec<Round>> {
-        let sql = "WITH recent AS (SELECT id, ended_at FROM rounds WHERE repo = ? AND purpose = 'schedule' AND target = ?
-                                   ORDER BY id DESC LIMIT 1000)
-                   SELECT * FROM rounds WHERE id IN
-                       (SELECT max(round) FROM jobs WHERE round IN (SELECT id FROM recent WHERE ended_at IS NOT NULL) GROUP BY name
-                        UNION SELECT id FROM recent WHERE ended_at IS NULL)
-                   ORDER BY id";
-        self.all(sql, params![repo, branch], read_round)?.into_iter().map(|round| self.with_jobs(round)).collect()
     }
 
     /// Replaces the rounds that `subject` waits for, and returns the controls that nobody waits for

@@ -6,19 +6,21 @@ mod backup;
 mod columns;
 mod dashboard;
 mod disabled;
+mod folder;
 mod history;
 mod outages;
 mod published;
 mod pulls;
+mod retention;
 mod rounds;
 #[cfg(test)]
 pub mod samples;
+mod schedules;
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
@@ -27,6 +29,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use backup::back_up;
 pub use dashboard::JobDay;
+pub use folder::{Ownership, make_state_dir};
 pub use pulls::{PullRow, WatchedRepo};
 pub use rounds::{Companion, NewJob};
 
@@ -38,36 +41,6 @@ pub struct Store {
     connection: Arc<Mutex<Connection>>,
 }
 
-/// Held by the one process that may act on a state folder.
-pub struct Ownership {
-    _lock: File,
-}
-
-impl Ownership {
-    /// Makes the folder if need be. The system lets go of the lock when the process ends, however it ends.
-    pub fn take(state_dir: &Path) -> Result<Self> {
-        let cannot = || format!("cannot use the state folder {}", state_dir.display());
-        make_state_dir(state_dir).with_context(cannot)?;
-        let lock = File::create(state_dir.join("lock")).with_context(cannot)?;
-        // A child that a killed process was just starting holds the lock until it runs its program.
-        for _ in 0..20 {
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
-                other => return other.map(|()| Self { _lock: lock }).with_context(cannot),
-            }
-        }
-        bail!("another autotester is using the state folder {}", state_dir.display())
-    }
-}
-
-/// Others may pass through it, for a job may run as another user, but not list it.
-pub fn make_state_dir(state_dir: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o711).create(state_dir)?;
-    // It often lies in a work tree, and must not become part of what `autotester run` tests.
-    let ignore = state_dir.join(".gitignore");
-    if ignore.exists() { Ok(()) } else { std::fs::write(ignore, "*\n") }
-}
-
 impl Store {
     /// Opens the state folder's database, making or migrating it. One from a newer version is refused untouched.
     pub fn open(state_dir: &Path) -> Result<Self> {
@@ -75,8 +48,7 @@ impl Store {
         let open = || {
             make_state_dir(state_dir)?;
             if !path.exists() {
-                std::os::unix::fs::OpenOptionsExt::mode(File::options().create(true).append(true), 0o600)
-                    .open(&path)?;
+                File::options().create(true).append(true).mode(0o600).open(&path)?;
             }
             Self::prepare(Connection::open(&path)?)
         };

@@ -148,19 +148,4 @@ impl Store {
         let sql = "SELECT data FROM button_presses WHERE repo = ? AND number = ? ORDER BY rowid";
         self.all(sql, params![repo, number], |row| json(row, "data"))
     }
-
-    /// Up to when the branch's schedules have been served.
-    pub fn schedule_mark(&self, repo: RepoId, branch: &Branch) -> Result<Option<Timestamp>> {
-        let sql = "SELECT served_at FROM schedules WHERE repo = ? AND branch = ?";
-        self.one(sql, params![repo, branch], |row| time(row, "served_at"))
-    }
-
-    pub fn mark_schedule(&self, repo: RepoId, branch: &Branch, at: Timestamp) -> Result<()> {
-        mark_schedule(&self.connection.lock(), repo, branch, at)
-    }
-}
-
-pub(super) fn mark_schedule(connection: &Connection, repo: RepoId, branch: &Branch, at: Timestamp) -> Result<()> {
-    execute(connection, "INSERT OR REPLACE INTO schedules VALUES (?, ?, ?)", params![repo, branch, Millis(at)])?;
-    Ok(())
 }

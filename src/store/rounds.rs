@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
-use super::{PullRow, Store, execute, pulls};
+use super::{PullRow, Store, execute, pulls, schedules};
 use crate::model::*;
 
 pub struct NewJob<'a, D> {
@@ -85,7 +85,7 @@ impl Store {
             }
             match (with, plan.repo) {
                 (Companion::Pull(row), _) => pulls::save_pull(connection, row)?,
-                (Companion::Schedule(at), Some(repo)) => pulls::mark_schedule(connection, repo, &plan.target, at)?,
+                (Companion::Schedule(at), Some(repo)) => schedules::mark_schedule(connection, repo, &plan.target, at)?,
                 _ => {}
             }
             Ok(round)
@@ -191,35 +191,5 @@ impl Store {
         let found =
             self.one("SELECT diagnosis FROM rounds WHERE id = ?", [round], |row| optional_json(row, "diagnosis"))?;
         Ok(found.flatten().unwrap_or_default())
-    }
-
-    /// The attempts that still have files, newest first, each with its end and size.
-    pub fn kept_files(&self) -> Result<Vec<(AttemptId, Timestamp, u64)>> {
-        let sql = "SELECT id, ended_at, kept_bytes FROM attempts WHERE kept_bytes IS NOT NULL ORDER BY ended_at DESC";
-        self.all(sql, [], |row| {
-            Ok((row.get("id")?, time(row, "ended_at")?, row.get::<_, i64>("kept_bytes")?.cast_unsigned()))
-        })
-    }
-
-    /// Drops the text that only comments need, once it is older than `horizon` and no pull request that is open,
-    /// or was closed since, shows it. Results stay, as the history of their jobs.
-    pub fn forget_before(&self, horizon: Timestamp) -> Result<()> {
-        const IS_CURRENT: &str =
-            "(p.is_open OR p.unpublished OR unixepoch(p.snapshot ->> '$.pull.updated_at') * 1000 >= ?1)";
-        let transcripts = format!(
-            "DELETE FROM transcripts WHERE EXISTS (SELECT 1 FROM attempts a JOIN rounds r ON r.id = a.round
-                 WHERE a.id = attempt AND r.ended_at < ?1
-                 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo = r.repo AND p.number = r.pull AND {IS_CURRENT}))"
-        );
-        let published = format!(
-            "DELETE FROM published WHERE EXISTS
-                 (SELECT 1 FROM pulls p WHERE p.repo = published.repo AND p.number = published.pull AND NOT {IS_CURRENT})"
-        );
-        [transcripts, published].iter().try_for_each(|sql| self.execute(sql, [Millis(horizon)]).map(drop))
-    }
-
-    pub fn set_kept_bytes(&self, attempt: AttemptId, bytes: Option<u64>) -> Result<()> {
-        self.execute("UPDATE attempts SET kept_bytes = ? WHERE id = ?", params![bytes.map(u64::cast_signed), attempt])?;
-        Ok(())
     }
 }

@@ -73,7 +73,7 @@ pub fn of_case(case: &Case, rules: &Rules, masker: &Masker) -> Cause {
     };
     let (file, line) = place.unzip();
     let signature = signature::of(CauseKind::Test, &name);
-    Cause { kind: CauseKind::Test, message: text::shorten(message), count: 1, file, line, signature, log_line: None }
+    Cause { kind: CauseKind::Test, message: text::shorten(&message), count: 1, file, line, signature, log_line: None }
 }
 
 /// Groups causes by signature, the most important first.

@@ -83,9 +83,9 @@ pub fn sight(
     let cause = Cause {
         kind,
         // A template's last field may be missing.
-        message: text::shorten(message.trim_end_matches([':', ' ']).to_owned()),
+        message: text::shorten(message.trim_end_matches([':', ' '])),
         count: 1,
-        file: fields.get("file").map(|file| text::shorten(file.to_owned())),
+        file: fields.get("file").map(text::shorten),
         line: fields.get("line").and_then(|line| line.parse().ok()),
         signature: signature::of(kind, &group),
         log_line: None,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use memchr::{memchr, memchr2};
 use regex::bytes::Regex;
 
-use crate::model::Masker;
+use crate::model::{Masker, clip};
 
 const ESCAPE: u8 = 0x1b;
 /// Rules see this much of each end of a longer line.
@@ -57,32 +57,10 @@ pub fn clean<'a>(raw: &'a [u8], masker: &Masker) -> Cow<'a, [u8]> {
 
 /// Without escape sequences, and without the states of a progress bar that a CR has overwritten.
 fn as_displayed(raw: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(raw.len());
-    for mut rest in raw.rsplit(|&byte| byte == b'\r') {
-        while let Some(at) = memchr(ESCAPE, rest) {
-            plain.extend_from_slice(&rest[..at]);
-            rest = after_escape(&rest[at + 1..]);
-        }
-        plain.extend_from_slice(rest);
-        plain.truncate(plain.trim_ascii_end().len());
-        if !plain.is_empty() {
-            break;
-        }
-    }
-    plain
-}
-
-fn after_escape(sequence: &[u8]) -> &[u8] {
-    let (body, last) = match sequence {
-        [b'[', body @ ..] => (body, body.iter().position(|&byte| byte >= b'@')),
-        // A link or a title ends with a bell, or with the next sequence.
-        [b']', body @ ..] => {
-            let rest = &body[memchr2(0x07, ESCAPE, body).unwrap_or(body.len())..];
-            return rest.strip_prefix(b"\x07").unwrap_or(rest);
-        }
-        body => (body, body.iter().position(|&byte| byte >= b'0')),
-    };
-    last.map_or(&[], |last| &body[last + 1..])
+    let mut states = raw.rsplit(|&byte| byte == b'\r').map(|state| anstream::adapter::strip_bytes(state).into_vec());
+    let mut last = states.find(|state| !state.trim_ascii_end().is_empty()).unwrap_or_default();
+    last.truncate(last.trim_ascii_end().len());
+    last
 }
 
 /// A clean line as the program itself wrote it.
@@ -92,7 +70,7 @@ pub fn unlabelled(line: &[u8]) -> &[u8] {
 
 /// A raw line, ready for people.
 pub fn shown(raw: &[u8], masker: &Masker) -> String {
-    shorten(readable(&clean(raw, masker), masker))
+    shorten(&readable(&clean(raw, masker), masker))
 }
 
 /// Clean bytes as masked text.
@@ -106,14 +84,6 @@ pub fn readable(clean: &[u8], masker: &Masker) -> String {
     without_checkout(&text).into_owned()
 }
 
-pub fn shorten(mut text: String) -> String {
-    if text.len() > SHOWN_BYTES {
-        text.truncate((0..=SHOWN_BYTES).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0));
-        text.push('…');
-    }
-    text
-}
-
 /// Paths in an attempt's checkout become paths in the repository.
 pub fn without_checkout(text: &str) -> Cow<'_, str> {
     if text.contains("/work/src/") { CHECKOUT.replace_all(text, "") } else { text.into() }
@@ -123,4 +93,8 @@ pub fn without_checkout(text: &str) -> Cow<'_, str> {
 pub fn place(text: &str) -> Option<(String, u32)> {
     let (file, line) = text.trim().rsplit_once(':')?;
     (file.contains('.') && !file.contains(' ')).then_some((file.to_owned(), line.parse().ok()?))
+}
+
+pub fn shorten(text: &str) -> String {
+    clip(text, SHOWN_BYTES)
 }

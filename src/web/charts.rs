@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::views::{DAYS, JobHealth, state_name};
+use super::views::{DAYS, JobHealth};
 use crate::model::*;
 
 const MOST_COLUMNS: usize = 12;
@@ -56,7 +56,7 @@ fn grid(axes: &[&str], jobs: &[&RoundJob], round: RoundId) -> Option<Grid> {
             (rows.entry(name).or_insert_with(|| columns.iter().map(|_| Vec::new()).collect()), job.latest());
         row[columns.get_index_of(&job.card.matrix[*across])?].push(Cell {
             job: job.card.name.clone(),
-            state: state_name(job.state()),
+            state: job.state().shown(),
             attempt: latest.map(|attempt| attempt.id),
             step: latest.and_then(|attempt| Some(attempt.report.failed_step.as_ref()?.name.clone())),
             seconds: latest.and_then(Attempt::run_time).map(|time| time.as_secs().max(1)),
@@ -89,7 +89,7 @@ pub fn bars(job: &RoundJob, round: &Round, now: Timestamp) -> Vec<Bar> {
     let own = job.attempts.iter().filter(|attempt| attempt.round == round.id).filter(has_queued);
     own.flat_map(|attempt| {
         let end = attempt.ended_at.unwrap_or(now);
-        let ran = attempt.started_at.map(|start| bar(Some(state_name(attempt.state)), start, end));
+        let ran = attempt.started_at.map(|start| bar(Some(attempt.state.shown()), start, end));
         [bar(None, attempt.created_at, attempt.started_at.unwrap_or(end))].into_iter().chain(ran)
     })
     .collect()

@@ -18,6 +18,8 @@ use axum::Router;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use webhook::WEBHOOK_EVENTS;
+
 use self::templates::Templates;
 use crate::bot::Handle;
 use crate::config::Settings;

@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 
 use super::Backend;
-use super::views::{Polling, state_name, verdict_name};
+use super::views::{Polling, verdict_name};
 use crate::model::*;
 use crate::store::Store;
 
@@ -123,7 +123,7 @@ impl Metrics {
         for job in open.iter().flat_map(|round| &round.jobs) {
             let Some(attempt) = job.latest().filter(|attempt| !attempt.state.has_ended()) else { continue };
             let name = ("executor", job.card.executor.as_str());
-            live.get_or_create(&labels([name, ("state", state_name(attempt.state))])).inc();
+            live.get_or_create(&labels([name, ("state", attempt.state.shown())])).inc();
             if attempt.state == AttemptState::Waiting {
                 let longest = oldest.get_or_create(&labels([name]));
                 longest.set(longest.get().max(between(attempt.created_at, backend.handle.now()).as_secs() as i64));

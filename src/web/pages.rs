@@ -85,8 +85,7 @@ pub fn round(visit: &Visit) -> Result<Value> {
     view.jobs.clear();
     let mut jobs = Vec::from_iter(&round.jobs);
     if jobs.len() > JOBS_A_PAGE {
-        let is_red = |state| matches!(state, AttemptState::Failed | AttemptState::Error);
-        jobs.sort_by_key(|job| (!is_red(job.state()), !job.state().holds_a_slot(), job.state().is_green()));
+        jobs.sort_by_key(|job| (!job.state().is_red(), !job.state().holds_a_slot(), job.state().is_green()));
     }
     let pager = turn_to(visit, &mut jobs, JOBS_A_PAGE, |job| format!("{} is:{}", job.card.name, job.state().as_str()));
     let has_artifacts =

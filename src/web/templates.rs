@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use handlebars::{Handlebars, handlebars_helper};
 use serde_json::Value;
 
-use crate::model::{Timestamp, between, brief};
+use crate::model::{self, Timestamp, between, brief, url_path};
+use crate::render::Overrides;
 
 macro_rules! built_in {
     ($suffix:literal: $($name:literal),*) => {
@@ -49,7 +50,7 @@ handlebars_helper!(tone: |state: str| match state {
 });
 handlebars_helper!(words: |name: str| name.replace('_', " "));
 handlebars_helper!(short: |sha: str| sha.get(..7).unwrap_or(sha));
-handlebars_helper!(moment: |at: Json| time(at).map(|at| at.strftime("%Y-%m-%d %H:%M UTC").to_string()));
+handlebars_helper!(moment: |at: Json| time(at).map(model::moment));
 handlebars_helper!(seconds: |n: f64| brief(Duration::try_from_secs_f64(n.round()).unwrap_or_default()));
 handlebars_helper!(hours: |n: f64| match n {
     ..1.0 => brief(Duration::from_secs((n * 3600.0) as u64)),
@@ -73,23 +74,15 @@ handlebars_helper!(ago: |at: Json, now: Json| match time(at).zip(time(now)).map(
 });
 // Addresses come from GitHub and Jenkins, and only those of the web are linked.
 handlebars_helper!(link: |url: str| if url.starts_with("https://") || url.starts_with("http://") { url } else { "" });
-handlebars_helper!(encode: |text: str| {
-    let part = |part: &str| String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes())).replace('+', "%20");
-    Vec::from_iter(text.split('/').map(part)).join("/")
-});
+handlebars_helper!(encode: |text: str| url_path(text));
 handlebars_helper!(first: |items: array, most: u64| Value::from(&items[..items.len().min(most as usize)]));
 handlebars_helper!(beyond: |items: array, most: u64| Value::from(&items[items.len().min(most as usize)..]));
 
 impl Templates {
     pub fn load(templates_dir: Option<&Path>) -> Result<Self> {
-        let read = |file: &str, built_in: &str| {
-            let Some(path) = templates_dir.map(|folder| folder.join("web").join(file)).filter(|path| path.exists())
-            else {
-                return anyhow::Ok(built_in.to_owned());
-            };
-            let bytes = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
-        };
+        let files = PAGES.iter().map(|(name, _)| format!("{name}.html.hbs")).chain(ASSETS.map(|(name, _)| name.into()));
+        let folder = templates_dir.map(|folder| folder.join("web")).filter(|folder| folder.is_dir());
+        let own = Overrides::find(folder.as_deref(), &Vec::from_iter(files))?;
         let mut pages = Handlebars::new();
         pages.set_strict_mode(true);
         pages.set_prevent_indent(true);
@@ -102,10 +95,10 @@ impl Templates {
         );
         for (name, built_in) in PAGES {
             let file = format!("{name}.html.hbs");
-            let source = read(&file, built_in)?;
+            let source = own.read(&file, built_in)?;
             pages.register_template_string(name, source.trim_end()).with_context(|| format!("web/{file}"))?;
         }
-        let assets = ASSETS.into_iter().map(|(name, built_in)| Ok((name, read(name, built_in)?)));
+        let assets = ASSETS.into_iter().map(|(name, built_in)| Ok((name, own.read(name, built_in)?)));
         Ok(Self { pages, assets: assets.collect::<Result<_>>()? })
     }
 

@@ -24,7 +24,8 @@ const MOST_BYTES: usize = 5 << 20;
 /// GitHub has given up by then.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-const EVENTS: [&str; 6] = ["pull_request", "pull_request_review", "issue_comment", "push", "check_run", "check_suite"];
+pub const WEBHOOK_EVENTS: [&str; 6] =
+    ["check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review", "push"];
 
 struct Receiver {
     backend: Backend,
@@ -104,7 +105,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     let (event, delivery) = (header("x-github-event"), header("x-github-delivery"));
     if event.is_empty() || delivery.is_empty() {
         return (StatusCode::BAD_REQUEST, "X-GitHub-Event or X-GitHub-Delivery is missing".into());
-    } else if !EVENTS.contains(&event) {
+    } else if !WEBHOOK_EVENTS.contains(&event) {
         return (StatusCode::OK, "ignored".into());
     }
     let news = match serde_json::from_slice(&body) {

@@ -12,7 +12,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use url::Url;
 
-use crate::model::{Masker, Sha, is_loopback};
+use crate::model::{Masker, Sha};
+use crate::system::{command_keeping, is_loopback};
 
 /// Long enough for the first fetch of a large repository. A silent HTTP server is given up on much sooner.
 const DEADLINE: Duration = Duration::from_secs(30 * 60);
@@ -50,8 +51,7 @@ pub(super) struct Git {
 impl Git {
     /// Sees no configuration but the repository's own, so that every machine gets the same result.
     pub fn isolated(git_dir: &Path) -> Self {
-        let mut command = Command::new("git");
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let mut command = command_keeping("git", &[]);
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1"), ("GIT_LITERAL_PATHSPECS", "1")]);
         Self { command, input: None }.env("GIT_DIR", git_dir)
     }

@@ -5,17 +5,18 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each module, with those that it may use besides `model`.
-const TABLE: [(&str, &str); 17] = [
+const TABLE: [(&str, &str); 18] = [
     ("model", ""),
-    ("config", ""),
+    ("system", ""),
+    ("config", "system"),
     ("policy", "config"),
     ("script", "config"),
     ("triage", ""),
     ("results", ""),
-    ("render", ""),
-    ("github", "config"),
-    ("workspace", ""),
-    ("executor", "config script"),
+    ("render", "system"),
+    ("github", "system config"),
+    ("workspace", "system"),
+    ("executor", "system config script"),
     ("store", ""),
     ("runner", "config policy script triage results workspace executor store"),
     ("publish", "script render github store"),

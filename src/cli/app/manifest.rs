@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::permissions::{self, Feature};
-
-const EVENTS: [&str; 6] = ["check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review", "push"];
+use crate::web::WEBHOOK_EVENTS;
 
 #[derive(clap::Args)]
 pub struct Wishes {
@@ -64,7 +63,7 @@ impl Wishes {
         // GitHub refuses `hook_attributes` without an address, even when it is inactive.
         if let Some(url) = &self.webhook_url {
             manifest["hook_attributes"] = json!({ "url": url });
-            manifest["default_events"] = json!(EVENTS);
+            manifest["default_events"] = json!(WEBHOOK_EVENTS);
         }
         manifest
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use secrecy::ExposeSecret;
 
 use super::{Fault, Finding, Note, works};
-use crate::config::{JobSource, Pool, Sandbox, SecretSource, Settings};
+use crate::config::{Pool, Sandbox, SecretSource, Settings};
 use crate::executor::{self, Health};
 use crate::model::ExecutorName;
 use crate::render::Templates;
@@ -89,9 +89,8 @@ pub async fn check_executor(settings: &Settings, name: &ExecutorName) -> Vec<Fin
 }
 
 fn is_unused(settings: &Settings, name: &ExecutorName) -> bool {
-    let avoids =
-        |jobs: &JobSource| matches!(jobs, JobSource::File(jobs) if jobs.iter().all(|job| job.executor != *name));
-    !settings.repositories.is_empty() && settings.repositories.iter().all(|rules| avoids(&rules.jobs))
+    !settings.repositories.is_empty()
+        && !settings.repositories.iter().any(|rules| rules.jobs.may_have(|job| job.executor == *name))
 }
 
 /// Quarantines and readmits nothing.

@@ -25,7 +25,7 @@ pub async fn check(
     github: Option<&GitHub>,
     missing: MissingLabels,
 ) -> Vec<Finding> {
-    let jobs = if let JobSource::File(jobs) = &rules.jobs { jobs.to_vec() } else { Vec::new() };
+    let jobs = rules.jobs.known().to_vec();
     let mut visit = Visit { settings, rules, jobs, access: None, findings: Vec::new() };
     match github {
         Some(github) => {

@@ -63,7 +63,7 @@ pub fn json<'a>(round: &'a Round, folder: &Path) -> RunJson<'a> {
 
 pub fn text(round: &Round, folder: &Path, store: &Store) -> Result<String> {
     let mut parts = Vec::from_iter(causes(round));
-    let is_red = |job: &&RoundJob| matches!(job.state(), AttemptState::Failed | AttemptState::Error);
+    let is_red = |job: &&RoundJob| job.state().is_red();
     let mut shown = Vec::new();
     for (job, attempt) in round.jobs.iter().filter(is_red).filter_map(|job| Some((job, job.latest()?))) {
         let first_cause = attempt.report.causes.first().map(|cause| &cause.signature);

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode, header, redirect};
+use percent_encoding::percent_decode_str;
+use reqwest::{Client, RequestBuilder, Response, StatusCode, header};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +17,7 @@ use url::Url;
 use crate::config::JenkinsSettings;
 use crate::executor::Answer;
 use crate::executor::ExecutorError::{self, Refused, Unreachable};
+use crate::system::http_client;
 
 /// The longest silence. A long console may take any time, as long as it flows.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -124,22 +126,8 @@ pub struct Api {
 impl Api {
     pub fn new(settings: &JenkinsSettings) -> anyhow::Result<Self> {
         anyhow::ensure!(matches!(settings.url.scheme(), "http" | "https"), "{} is not a web address", settings.url);
-        // A redirect is one of the answers to a submission.
-        let client = Client::builder().redirect(redirect::Policy::none());
-        let mut client = client.connect_timeout(PATIENCE).read_timeout(PATIENCE);
-        if matches!(settings.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            client = client.no_proxy();
-        }
-        client = match &settings.ca_file {
-            Some(path) => {
-                let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-                let found = Certificate::from_pem_bundle(encoding_rs::UTF_8.decode(&pem).0.as_bytes());
-                let found = found.ok().filter(|found| !found.is_empty());
-                client.tls_certs_merge(found.with_context(|| format!("{} holds no PEM certificate", path.display()))?)
-            }
-            None if settings.url.scheme() == "http" => client.tls_certs_only([]),
-            None => client,
-        };
+        let client =
+            http_client(&settings.url, settings.ca_file.as_deref())?.connect_timeout(PATIENCE).read_timeout(PATIENCE);
         Ok(Self { client: client.build().context("cannot set up HTTPS for Jenkins")?, settings: settings.clone() })
     }
 
@@ -254,7 +242,7 @@ impl Api {
 /// What names a job in its URL, since Jenkins may know itself by another host, prefix and escaping than we do.
 fn job_path(url: &str) -> Option<PathBuf> {
     let (_, path) = url.split_once("/job/")?;
-    Url::parse(&format!("file:///{path}")).ok()?.to_file_path().ok()
+    Some(percent_decode_str(path).decode_utf8_lossy().into_owned().into())
 }
 
 fn found(response: Response) -> Answer<Option<Response>> {

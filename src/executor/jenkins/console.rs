@@ -64,7 +64,7 @@ pub fn reproducer(mut log: impl BufRead) -> io::Result<Option<String>> {
     let (mut block, mut line) = (Vec::new(), Vec::new());
     while block.len() < MAX_REPRODUCER_LINES && log.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? > 0 {
         if !block.is_empty() || start.find(&line).is_some() {
-            let text = strip_ansi_escapes::strip_str(String::from_utf8_lossy(&line));
+            let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&line)).to_string();
             if block.len() > 1 && text.trim_end().ends_with("##########") {
                 break;
             }

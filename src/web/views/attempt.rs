@@ -70,7 +70,7 @@ impl From<&Attempt> for AttemptBrief {
         let report = &attempt.report;
         Self {
             id: attempt.id,
-            state: state_name(attempt.state),
+            state: attempt.state.shown(),
             note: attempt.note.clone(),
             failed_step: report.failed_step.as_ref().map(|step| step.name.clone()),
             created_at: attempt.created_at,

@@ -128,11 +128,6 @@ fn trigger_name(trigger: &Trigger) -> &'static str {
     }
 }
 
-/// The moment of handing a job over is of no interest outside the runner.
-pub fn state_name(state: AttemptState) -> &'static str {
-    if state == AttemptState::Submitting { "queued" } else { state.as_str() }
-}
-
 fn named<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Vec<Named> {
     pairs.into_iter().map(|(name, value)| Named { name: name.clone(), value: value.clone() }).collect()
 }

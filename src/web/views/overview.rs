@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{JobCounts, Repos, RoundBrief, Topic, state_name};
+use super::{JobCounts, Repos, RoundBrief, Topic};
 use crate::bot::RepoHealth;
 use crate::config::ExecutorKind;
 use crate::model::*;
@@ -182,7 +182,7 @@ fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage
                 job: job.card.name.clone(),
                 round: round.id,
                 topic: repos.topic(&round.plan),
-                state: state_name(attempt.state),
+                state: attempt.state.shown(),
                 since: attempt.started_at.or(attempt.placed_at).unwrap_or(attempt.created_at),
                 note: attempt.note.clone(),
             });

@@ -152,16 +152,14 @@ fn note(round: &Round) -> Option<String> {
 }
 
 fn sources(code: &Code) -> Vec<Source> {
-    let Sources { source, target, .. } = &code.sources;
-    let own = [("source", source), ("target", target)].into_iter().skip(usize::from(source == target));
-    let all = own.chain(code.dependencies.iter().map(|dependency| (dependency.alias.as_str(), &dependency.pin)));
-    all.map(|(role, pin)| Source {
-        role: role.into(),
-        url: pin.url.clone(),
-        branch: pin.branch.clone(),
-        commit: pin.sha.clone(),
-    })
-    .collect()
+    code.pins()
+        .map(|(role, pin)| Source {
+            role: role.into(),
+            url: pin.url.clone(),
+            branch: pin.branch.clone(),
+            commit: pin.sha.clone(),
+        })
+        .collect()
 }
 
 fn origin_name(origin: &Origin) -> &'static str {
@@ -174,13 +172,7 @@ fn origin_name(origin: &Origin) -> &'static str {
 
 impl From<&Request> for RequestView {
     fn from(Request { origin, by, wish }: &Request) -> Self {
-        let command = match wish {
-            Wish::Retest => "retest".into(),
-            Wish::RetestAll => "retest all".into(),
-            Wish::RetestMatching(jobs) => format!("retest {jobs}"),
-            Wish::Run { jobs, cases } => format!("run {jobs} {}", cases.join(" ")).trim_end().into(),
-        };
-        Self { by: by.clone(), command, through: origin_name(origin) }
+        Self { by: by.clone(), command: wish.to_string(), through: origin_name(origin) }
     }
 }
 
@@ -191,7 +183,7 @@ impl JobView {
             matrix: named(&job.card.matrix),
             executor: job.card.executor.clone(),
             required: job.card.required,
-            state: state_name(job.state()),
+            state: job.state().shown(),
             kept: job.latest().is_some_and(|attempt| attempt.round != round.id),
             attempts: job.attempts.iter().map(AttemptBrief::from).collect(),
         }

@@ -1,0 +1,178 @@
+//! What is fixed when a round starts: its subject, why it runs, what lets it, and its code.
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Pull(PullNumber),
+    Merged(PullNumber),
+    Schedule(Branch),
+    Control,
+    Local,
+}
+
+impl Subject {
+    /// Whether the code is the target's own, so that the results are history for every pull request.
+    pub fn is_target(&self) -> bool {
+        matches!(self, Self::Merged(_) | Self::Schedule(_) | Self::Control)
+    }
+
+    pub fn pull(&self) -> Option<PullNumber> {
+        match self {
+            Self::Pull(number) | Self::Merged(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pull(number) => write!(f, "pull request {number}"),
+            Self::Merged(number) => write!(f, "the merge of pull request {number}"),
+            Self::Schedule(branch) => write!(f, "the schedule of {branch}"),
+            Self::Control => f.write_str("a control"),
+            Self::Local => f.write_str("a local run"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    /// The first round of this head, target and `Depends-On`; for other subjects, their only one.
+    First,
+    /// After a hold or a close cancelled the last round.
+    Resumed,
+    Retry,
+    /// The last round could not run, and the target has moved since.
+    TargetMoved,
+    TargetMended,
+    MergeQueue,
+    Requested(Request),
+}
+
+impl Trigger {
+    pub fn is_automatic(&self) -> bool {
+        !matches!(self, Self::Requested(_))
+    }
+}
+
+/// What lets a round's code run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Admission {
+    /// All of it comes from trusted people.
+    Trusted,
+    /// A person had to inspect some of it, so it gets no secrets and changes no cache.
+    Inspected(Vec<Grant>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    /// Absent for `autotester run`.
+    pub repo: Option<RepoId>,
+    pub subject: Subject,
+    pub trigger: Trigger,
+    pub admission: Admission,
+    pub head: Sha,
+    pub target: Branch,
+    /// The heads of the open pull requests that `Depends-On` names.
+    pub upstream: Vec<Sha>,
+    /// The target's tip when the round started.
+    pub tip: Sha,
+    pub basis: Basis,
+    /// How many lines of a failed log to keep for the comment.
+    pub log_tail: usize,
+}
+
+impl Plan {
+    /// For code that needs no inspection: the target's own, or a local work tree.
+    pub fn of_trusted(
+        repo: Option<RepoId>,
+        subject: Subject,
+        branch: &Branch,
+        commit: &Sha,
+        basis: Basis,
+        log_tail: usize,
+    ) -> Self {
+        let (head, tip, target) = (commit.clone(), commit.clone(), branch.clone());
+        Self {
+            repo,
+            subject,
+            trigger: Trigger::First,
+            admission: Admission::Trusted,
+            head,
+            target,
+            upstream: Vec::new(),
+            tip,
+            basis,
+            log_tail,
+        }
+    }
+
+    pub fn code(&self) -> Option<&Code> {
+        match &self.basis {
+            Basis::Ready(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    /// The cases of a `run` command, which are none for whole jobs. Absent for any other round.
+    pub fn commanded_cases(&self) -> Option<&[String]> {
+        match &self.trigger {
+            Trigger::Requested(Request { wish: Wish::Run { cases, .. }, .. }) => Some(cases),
+            _ => None,
+        }
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        match self.subject {
+            Subject::Pull(_) if self.commanded_cases().is_some() => Purpose::Command,
+            Subject::Pull(_) => Purpose::PullRequest,
+            Subject::Merged(_) => Purpose::Merged,
+            Subject::Schedule(_) => Purpose::Schedule,
+            Subject::Control => Purpose::Control,
+            Subject::Local => Purpose::Local,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Ready(Box<Code>),
+    /// With the files in conflict.
+    Conflict(Vec<String>),
+    BadJobFile(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    pub sources: Sources,
+    /// Of all the round's jobs together.
+    pub dependencies: Vec<DependencyPin>,
+    /// What a control tests: this code without the change.
+    pub base: Base,
+    /// What the change adds to disabled-test lists.
+    pub newly_disabled: Vec<DisabledTest>,
+}
+
+impl Code {
+    /// Each repository that is tested, with its role: `source`, `target` or a dependency's alias.
+    pub fn pins(&self) -> impl Iterator<Item = (&str, &Pin)> {
+        let Sources { source, target, .. } = &self.sources;
+        let own = [("source", source), ("target", target)].into_iter().skip(usize::from(source == target));
+        own.chain(self.dependencies.iter().map(|dependency| (dependency.alias.as_str(), &dependency.pin)))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Base {
+    pub commit: Sha,
+    pub tree: Sha,
+    pub dependencies: Vec<DependencyPin>,
+}

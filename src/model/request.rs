@@ -1,0 +1,105 @@
+//! What people ask of the bot by label, comment or button, and what it answers.
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// The label event, comment or button press that asked for something.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Label(EventId),
+    Comment(CommentId),
+    /// With the webhook's delivery id.
+    Button(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub origin: Origin,
+    pub by: Option<Login>,
+    pub wish: Wish,
+}
+
+impl Request {
+    pub fn is_by_label(&self) -> bool {
+        matches!(self.origin, Origin::Label(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wish {
+    /// Whatever has no fresh pass.
+    Retest,
+    RetestAll,
+    RetestMatching(String),
+    Run {
+        jobs: String,
+        cases: Vec<String>,
+    },
+}
+
+impl Wish {
+    pub fn is_run(&self) -> bool {
+        matches!(self, Self::Run { .. })
+    }
+}
+
+/// The command that asks for it, without the prefix.
+impl std::fmt::Display for Wish {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Retest => f.write_str("retest"),
+            Self::RetestAll => f.write_str("retest all"),
+            Self::RetestMatching(jobs) => write!(f, "retest {jobs}"),
+            Self::Run { jobs, cases } => f.write_str(format!("run {jobs} {}", cases.join(" ")).trim_end()),
+        }
+    }
+}
+
+/// A press of a check run's re-run button, which arrives only by webhook.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ButtonPress {
+    pub delivery: String,
+    pub by: Login,
+    pub head: Sha,
+    pub wish: Wish,
+}
+
+/// The ids of the check run's buttons.
+pub const RETEST_BUTTON: &str = "retest";
+pub const RETEST_ALL_BUTTON: &str = "retest-all";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub to: CommentId,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Accepted,
+    Help,
+    Refused(Refusal),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Refusal {
+    Unknown(String),
+    /// With the command's right form.
+    Usage(String),
+    NotAFullSha,
+    NotTheHead(Sha),
+    Edited,
+    Retargeted,
+    Closed,
+    Uninspected,
+    Held,
+    NothingRuns,
+    NoSuchJob(String),
+    /// A conflict or a broken job file is in the way.
+    CannotRun,
+}

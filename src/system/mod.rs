@@ -1,0 +1,9 @@
+//! What several modules ask of the machine in the same way: child processes, HTTP clients and text files.
+
+mod child;
+mod http;
+mod text;
+
+pub use child::command_keeping;
+pub use http::{http_client, is_loopback};
+pub use text::read_text;
