@@ -43,6 +43,8 @@ pub(super) struct Inquest<'a> {
     watched: &'a Watched,
     subject: Subject,
     awaited: BTreeSet<RoundId>,
+    /// Why a control could not be started. The verdict does not wait for it.
+    pub setback: Option<anyhow::Error>,
 }
 
 /// The diagnoses of a pull request's gating, command and post-merge rounds.
@@ -66,19 +68,23 @@ pub(super) async fn explain_pull(
     {
         let probe = &mut reconcile.row.record.probe;
         if tip != round.plan.tip && probe.as_ref().is_none_or(|probe| (probe.round, &probe.tip) != (round.id, &tip)) {
-            (*probe, probing) = (Some(inquest.probe(&pull, round, tip, &blocked).await?), Probing::Begun);
+            match inquest.probe(&pull, round, tip, &blocked).await {
+                Ok(begun) => (*probe, probing) = (Some(begun), Probing::Begun),
+                Err(error) => inquest.note_setback(error),
+            }
         }
         for (inputs, at) in probe.iter().flat_map(|probe| probe.controls.iter().map(|inputs| (inputs, probe.at))) {
             inquest.await_trial(&trials(&inquest.core.store, inquest.watched.id(), inputs, at)?);
         }
     }
+    reconcile.setback = reconcile.setback.take().or(inquest.setback.take());
     inquest.close()?;
     Ok((diagnoses, probing))
 }
 
 impl<'a> Inquest<'a> {
     pub fn new(core: &'a Core, watched: &'a Watched, subject: Subject) -> Self {
-        Self { core, watched, subject, awaited: BTreeSet::new() }
+        Self { core, watched, subject, awaited: BTreeSet::new(), setback: None }
     }
 
     pub async fn explain(&mut self, round: &Round) -> Result<Diagnosis> {
@@ -90,12 +96,19 @@ impl<'a> Inquest<'a> {
         let (diagnosis, wanted) = policy::diagnose(round, &evidence);
         for experiment in wanted.iter().filter(|_| may_start) {
             let trials = evidence.get(&experiment.job).and_then(|evidence| evidence.trials.get(&experiment.inputs));
-            if !self.await_trial(trials.map_or(&[], Vec::as_slice)) {
-                self.start_control(round, experiment).await?;
+            if !self.await_trial(trials.map_or(&[], Vec::as_slice))
+                && self.setback.is_none()
+                && let Err(error) = self.start_control(round, experiment).await
+            {
+                self.note_setback(error);
             }
         }
         self.core.store.save_diagnosis(round.id, &diagnosis)?;
         Ok(diagnosis)
+    }
+
+    fn note_setback(&mut self, error: anyhow::Error) {
+        self.setback = Some(error.context("cannot start a control"));
     }
 
     /// Whether one of the trials will do. If it has not ended, the subject waits for it.

@@ -48,6 +48,7 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Workshop<'a> {
     pub async fn new(core: &'a Core, watched: &'a Watched) -> Result<Self> {
+        core.store.ensure_room()?;
         Ok(Self { core, watched, access: watched.access().await? })
     }
 

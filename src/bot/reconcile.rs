@@ -30,12 +30,14 @@ pub(super) struct Reconcile<'a> {
     /// When the snapshot's reading began, if that was in this reconcile and nothing has outdated it.
     pub read_at: Option<Timestamp>,
     pub turn: Option<MergeTurn>,
+    /// What could not be done. The rest is reported first, and this is tried again later.
+    pub setback: Option<anyhow::Error>,
 }
 
 pub(super) async fn reconcile(core: &Core, watched: &Watched, number: PullNumber, freshness: Freshness) -> Result<()> {
     let row = core.store.pull(watched.id(), number)?.unwrap_or_else(|| PullRow::new(watched.id(), number));
     let has_spare_quota = watched.client().quota_left().is_none_or(|left| left > QUOTA_RESERVE);
-    let mut reconcile = Reconcile { core, watched, stored: row.clone(), row, read_at: None, turn: None };
+    let mut reconcile = Reconcile { core, watched, stored: row.clone(), row, read_at: None, turn: None, setback: None };
     if freshness == Freshness::Reread || freshness == Freshness::Spare && has_spare_quota {
         reconcile.read().await?;
     }
@@ -111,8 +113,6 @@ impl Reconcile<'_> {
     }
 
     async fn run(&mut self) -> Result<()> {
-        // What could not be done is reported first, and tried again later.
-        let mut failure = None;
         let mut may_act = true;
         for _ in 0..MOST_STEPS {
             let (decision, rounds) = decide(&self.core.store, self.watched, &self.row, self.core.clock.now())?;
@@ -130,6 +130,8 @@ impl Reconcile<'_> {
             (self.row.record, self.row.standing) = (decision.record.clone(), decision.standing.clone());
             self.row.watches_target = decision.watches_target;
             self.save()?;
+            // What follows may be slow or fail, and an outdated green must not wait for it.
+            self.core.publisher.withdraw(&self.watched.audience, &self.snapshot()?.pull)?;
             let acted = match decision.action.as_ref().filter(|_| may_act) {
                 Some(Action::Start(start)) => self.start(start, &rounds).await,
                 Some(Action::Merge { bid, tree }) => {
@@ -145,11 +147,11 @@ impl Reconcile<'_> {
                         continue;
                     }
                     self.watched.remember(&self.row, decision.wake_at);
-                    return failure.map_or(Ok(()), Err);
+                    return self.setback.take().map_or(Ok(()), Err);
                 }
             };
             may_act = matches!(acted, Ok(true));
-            failure = acted.err();
+            self.setback = acted.err();
         }
         anyhow::bail!("it did not settle in {MOST_STEPS} steps")
     }
@@ -158,8 +160,7 @@ impl Reconcile<'_> {
     async fn start(&mut self, start: &Start, earlier: &[Round]) -> Result<bool> {
         let (core, watched) = (self.core, self.watched);
         let pull = self.snapshot()?.pull.clone();
-        // The fetch may be slow, and an outdated green must not wait for it.
-        core.publisher.withdraw(&watched.audience, &pull)?;
+
         let prepared = async { Workshop::new(core, watched).await?.pull_round(&pull, start).await };
         let Prepared { plan, jobs, changed } = match prepared.await {
             Ok(Some(prepared)) => prepared,

@@ -22,17 +22,20 @@ fn is_due(job: &Job, served_at: Timestamp, now: Timestamp) -> bool {
 }
 
 pub(super) async fn wake_due(core: &Core, watched: &Watched) -> Result<()> {
-    if matches!(&watched.rules.jobs, JobSource::File(jobs) if jobs.iter().all(|job| job.schedule.is_none())) {
-        return Ok(());
-    }
+    let has_schedules = watched.rules.jobs.may_have(|job| job.schedule.is_some());
     for branch in watched.main_branches() {
+        if !has_schedules && !core.publisher.has_open_issue(watched.id(), &branch)? {
+            continue;
+        }
         let tip = match &watched.rules.jobs {
             JobSource::File(_) => None,
             JobSource::InRepo(_) => watched.client().branch_tip(&branch).await?,
         };
         let (memory, now) = (watched.memory.lock(), core.clock.now());
-        let is_quiet =
-            |memo: &ScheduleMemo| memo.tip == tip && !memo.jobs.iter().any(|job| is_due(job, memo.served_at, now));
+        let is_quiet = |memo: &ScheduleMemo| {
+            memo.tip == tip
+                && !memo.jobs.as_deref().unwrap_or_default().iter().any(|job| is_due(job, memo.served_at, now))
+        };
         let subject = Subject::Schedule(branch.clone());
         if !memory.schedules.get(&branch).is_some_and(is_quiet) && !memory.retries.contains_key(&subject) {
             core.wake(watched.id(), subject, Freshness::Stored);
@@ -43,7 +46,8 @@ pub(super) async fn wake_due(core: &Core, watched: &Watched) -> Result<()> {
 
 pub(super) async fn reconcile(core: &Core, watched: &Watched, branch: &Branch) -> Result<()> {
     let (store, repo, now) = (&core.store, watched.id(), core.clock.now());
-    let (tip, all) = jobs_of(core, watched, branch).await?;
+    let (tip, known) = jobs_of(core, watched, branch).await?;
+    let all = known.clone().unwrap_or_default();
     // What was due before the first look is history.
     let mut served_at = match store.schedule_mark(repo, branch)? {
         Some(mark) => mark,
@@ -62,27 +66,27 @@ pub(super) async fn reconcile(core: &Core, watched: &Watched, branch: &Branch) -
         round.jobs.retain(|job| round.ended_at.is_some() && unseen.remove(&job.card.name));
         !round.jobs.is_empty()
     });
-    report(core, watched, branch, &rounds).await?;
-    watched.memory.lock().schedules.insert(branch.clone(), ScheduleMemo { tip, jobs: all, served_at });
+    if known.is_some() {
+        report(core, watched, branch, &rounds).await?;
+    }
+    watched.memory.lock().schedules.insert(branch.clone(), ScheduleMemo { tip, jobs: known, served_at });
     Ok(())
 }
 
-/// With the tip that they were read from, if they are the branch's own.
-async fn jobs_of(core: &Core, watched: &Watched, branch: &Branch) -> Result<(Option<Sha>, Arc<[Job]>)> {
+/// With the tip that they were read from, if they are the branch's own. A broken file leaves them as they were.
+async fn jobs_of(core: &Core, watched: &Watched, branch: &Branch) -> Result<(Option<Sha>, Option<Arc<[Job]>>)> {
     if let JobSource::File(jobs) = &watched.rules.jobs {
-        return Ok((None, jobs.clone()));
+        return Ok((None, Some(jobs.clone())));
     }
-    let Some(tip) = watched.client().branch_tip(branch).await? else { return Ok((None, Arc::default())) };
+    let Some(tip) = watched.client().branch_tip(branch).await? else { return Ok((None, Some(Arc::default()))) };
     let workshop = Workshop::new(core, watched).await?;
     if workshop.fetch_commit(watched.url(), &tip).await.is_err() {
         workshop.fetch_branch(branch).await?;
     }
-    let known = || watched.memory.lock().schedules.get(branch).map(|memo| memo.jobs.clone()).unwrap_or_default();
-    let jobs = workshop.jobs(&tip).await?.unwrap_or_else(|error| {
-        tracing::warn!(%branch, "the job file is broken: {error}");
-        known()
-    });
-    Ok((Some(tip), jobs))
+    let known = || watched.memory.lock().schedules.get(branch).and_then(|memo| memo.jobs.clone());
+    let jobs =
+        workshop.jobs(&tip).await?.inspect_err(|error| tracing::warn!(%branch, "the job file is broken: {error}"));
+    Ok((Some(tip), jobs.ok().or_else(known)))
 }
 
 async fn start(core: &Core, watched: &Watched, branch: &Branch, jobs: &[Job], now: Timestamp) -> Result<()> {
@@ -107,11 +111,12 @@ async fn report(core: &Core, watched: &Watched, branch: &Branch, rounds: &[Round
         let (transcript, dashboard) = (|attempt| core.transcript(attempt), watched.audience.dashboard.as_deref());
         views.push(RoundView::new(RoundFacts { round, diagnosis: &diagnosis, transcript: &transcript, dashboard }));
     }
+    let setback = inquest.setback.take();
     inquest.close()?;
-    if rounds.is_empty() || watched.rules.advisory {
-        return Ok(());
-    }
     let is_red = rounds.iter().flat_map(|round| &round.jobs).any(|job| job.card.required && !job.state().is_green());
     let view = IssueView { branch: branch.clone(), is_red, rounds: views };
-    core.publisher.want(Report::of_schedule(&watched.audience, core.publisher.press(), view))
+    if !watched.rules.advisory {
+        core.publisher.want(Report::of_schedule(&watched.audience, core.publisher.press(), view))?;
+    }
+    setback.map_or(Ok(()), Err)
 }

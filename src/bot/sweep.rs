@@ -178,7 +178,7 @@ fn stirred(
         let has_moved = |known: &Known| {
             known.watched_tip.as_ref().is_some_and(|tip| tips.get(&pull.target).is_some_and(|now| now != tip))
         };
-        let freshness = match memory.pulls.get(&pull.number).and_then(Option::as_ref) {
+        let freshness = match memory.pulls.get_mut(&pull.number).and_then(Option::as_mut) {
             None if memory.closed.contains(&pull.number) => Freshness::Reread,
             None if policy::is_asleep(&watched.rules, pull, listed.at)
                 || !policy::is_watched(&watched.rules, &pull.target) =>
@@ -186,7 +186,8 @@ fn stirred(
                 continue;
             }
             None if between(pull.updated_at, listed.at) > IDLE => Freshness::Spare,
-            Some(known) if known.is_settled && known.pull == **pull && !has_moved(known) => {
+            Some(known) if known.is_settled && known.pull == *pull && !has_moved(known) => {
+                known.pull = pull.clone();
                 if audits == Audits::First || between(known.read_at, listed.at) > AUDIT_AFTER {
                     quiet.push((known.read_at, pull));
                 }

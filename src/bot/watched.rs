@@ -48,7 +48,8 @@ pub(super) struct Memory {
 
 /// An open pull request as it was last read.
 pub(super) struct Known {
-    pub pull: Pull,
+    /// Shared with the list of open ones, once a sweep has found the two equal.
+    pub pull: Arc<Pull>,
     /// Whether only a change in the list can mean news.
     pub is_settled: bool,
     /// The target's tip, if its moving matters.
@@ -59,7 +60,8 @@ pub(super) struct Known {
 
 pub(super) struct ScheduleMemo {
     pub tip: Option<Sha>,
-    pub jobs: Arc<[Job]>,
+    /// Absent while the job file has been broken for as long as this process knows it.
+    pub jobs: Option<Arc<[Job]>>,
     pub served_at: Timestamp,
 }
 
@@ -73,7 +75,7 @@ impl Known {
             .filter_map(|upstream| upstream.found.as_ref())
             .any(|found| found.pull.state == PullState::Open);
         Some(Self {
-            pull: snapshot.pull.clone(),
+            pull: Arc::new(snapshot.pull.clone()),
             is_settled: is_quiet && !has_open_upstream && !snapshot.is_in_doubt,
             watched_tip: row.watches_target.then(|| snapshot.tip.clone()),
             wake_at,

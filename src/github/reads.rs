@@ -93,15 +93,15 @@ impl RepoClient {
     }
 
     /// The oldest such comment on an issue or pull request.
-    pub async fn find_comment(&self, number: u64, author: &Login, containing: &str) -> Result<Option<CommentId>> {
-        let comments = self.list(&format!("issues/{number}/comments"), Some::<wire::Post>).await?.value;
-        Ok(comments.iter().find(|comment| comment.is(author, containing)).map(|comment| CommentId(comment.id)))
+    pub async fn find_comment(&self, number: u64, author: &Login, marker: &str) -> Result<Option<CommentId>> {
+        let comments = self.list(&format!("issues/{number}/comments"), wire::Post::if_marked).await?.value;
+        Ok(comments.iter().find(|comment| comment.is(author, marker)).map(|comment| CommentId(comment.id)))
     }
 
     /// Looks among the open issues.
-    pub async fn find_issue(&self, author: &Login, containing: &str) -> Result<Option<IssueNumber>> {
+    pub async fn find_issue(&self, author: &Login, marker: &str) -> Result<Option<IssueNumber>> {
         let route = format!("issues?state=open&creator={}", url_part(author.as_str()));
-        let issues = self.list(&route, |issue: wire::Post| issue.pull_request.is_none().then_some(issue)).await?.value;
-        Ok(issues.iter().find(|issue| issue.is(author, containing)).and_then(|issue| issue.number))
+        let issues = self.list(&route, wire::Post::if_marked).await?.value;
+        Ok(issues.iter().find(|issue| issue.is(author, marker)).and_then(|issue| issue.number))
     }
 }

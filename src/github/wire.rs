@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{
-    self, Branch, COMMAND_PREFIX, CheckRunId, CommentId, EventId, EventKind, IssueNumber, Login, PullNumber, PullState,
-    RepoId, RepoName, ReviewId, ReviewVerdict, STATUS_MARKER, Sha, Timestamp,
+    self, Branch, COMMAND_PREFIX, CheckRunId, CommentId, EventId, EventKind, IssueNumber, Login, MARKER_PREFIX,
+    PullNumber, PullState, RepoId, RepoName, ReviewId, ReviewVerdict, STATUS_MARKER, Sha, Timestamp,
 };
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -204,15 +204,22 @@ pub struct Post {
     pub id: u64,
     pub number: Option<IssueNumber>,
     /// Lists of issues hold the pull requests too.
-    pub pull_request: Option<Value>,
+    pull_request: Option<Value>,
     user: Option<User>,
     body: Option<String>,
 }
 
 impl Post {
-    pub fn is(&self, author: &Login, containing: &str) -> bool {
+    /// Only the lines with a marker are kept, since the cache would hold whole conversations.
+    pub fn if_marked(self) -> Option<Self> {
+        let marked = self.body.iter().flat_map(|body| body.lines()).filter(|line| line.contains(MARKER_PREFIX));
+        let marked = String::from_iter(marked);
+        (!marked.is_empty() && self.pull_request.is_none()).then_some(Self { body: Some(marked), ..self })
+    }
+
+    pub fn is(&self, author: &Login, marker: &str) -> bool {
         person(self.user.clone()).as_ref() == Some(author)
-            && self.body.as_ref().is_some_and(|body| body.contains(containing))
+            && self.body.as_ref().is_some_and(|body| body.contains(marker))
     }
 }
 

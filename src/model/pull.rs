@@ -83,6 +83,8 @@ pub enum EventKind {
     Retargeted,
 }
 
+/// Starts each of the HTML comments by which the bot finds what it wrote.
+pub const MARKER_PREFIX: &str = "<!-- autotester:";
 /// Starts the status comment.
 pub const STATUS_MARKER: &str = "<!-- autotester:status -->";
 

@@ -1,6 +1,6 @@
 //! Reads the commands in a comment.
 
-use crate::model::{COMMAND_PREFIX, Refusal, Sha, Wish, spoken_lines};
+use crate::model::{COMMAND_PREFIX, MARKER_PREFIX, Refusal, Sha, Wish, spoken_lines};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -16,7 +16,7 @@ const MOST_COMMANDS: usize = 10;
 /// The commands at the start of a line. Those in a code block or an HTML comment are only talk, and
 /// the bot's own comments hold none, even when it shares its account with a person.
 pub fn commands(body: &str) -> Vec<Result<Command, Refusal>> {
-    if body.starts_with("<!-- autotester:") {
+    if body.starts_with(MARKER_PREFIX) {
         return Vec::new();
     }
     let lines = spoken_lines(body).filter(|line| line.starts_with(COMMAND_PREFIX));

@@ -118,8 +118,7 @@ impl Item {
             Self::Once { .. } => store.published::<bool>(repo, &slot)?.is_none().then_some(Urgency::Verdict),
             Self::Issue { body, is_red, .. } => {
                 let shown: IssueShown = store.published(repo, &slot)?.unwrap_or_default();
-                let differs =
-                    if *is_red { shown.digest != Some(digest(body)) } else { shown.number.is_some() || shown.in_doubt };
+                let differs = if *is_red { shown.digest != Some(digest(body)) } else { shown.may_be_open() };
                 differs.then_some(Urgency::Verdict)
             }
         };

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 pub use report::{Audience, Report};
 
 use self::lane::Lane;
-use self::shown::{CheckShown, StatusShown, check_slot, status_slot};
+use self::shown::{CheckShown, IssueShown, StatusShown, check_slot, issue_slot, status_slot};
 use crate::github::RepoClient;
 use crate::model::*;
 use crate::render::Templates;
@@ -69,7 +69,7 @@ impl Publisher {
 
     /// Has the head's statuses written ahead of the rest of the report, if they show a green that no longer holds.
     pub fn withdraw(&self, audience: &Arc<Audience>, pull: &Pull) -> Result<()> {
-        let report = Report::of_statuses(audience, pull, None);
+        let report = Report { is_last: false, ..Report::of_statuses(audience, pull, None) };
         for item in &report.items {
             if item.due(&self.press.store, report.repo())?.is_some_and(|due| due.urgency == item::Urgency::Withdrawal) {
                 return self.want(report);
@@ -106,6 +106,14 @@ impl Publisher {
     pub fn has_annotated(&self, repo: RepoId, number: PullNumber, round: &Round) -> Result<bool> {
         let shown: Option<CheckShown> = self.press.store.published(repo, &check_slot(number, &round.plan.head))?;
         Ok(shown.is_some_and(|shown| shown.annotated == Some(round.id)))
+    }
+
+    pub fn has_open_issue(&self, repo: RepoId, branch: &Branch) -> Result<bool> {
+        Ok(self
+            .press
+            .store
+            .published::<IssueShown>(repo, &issue_slot(branch))?
+            .is_some_and(|shown| shown.may_be_open()))
     }
 
     /// The writes that are failing, each with its last error.

@@ -45,6 +45,12 @@ pub struct IssueShown {
     pub in_doubt: bool,
 }
 
+impl IssueShown {
+    pub fn may_be_open(&self) -> bool {
+        self.number.is_some() || self.in_doubt
+    }
+}
+
 pub fn status_slot(head: &Sha, context: &str) -> String {
     format!("status {head} {context}")
 }

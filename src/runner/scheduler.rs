@@ -194,7 +194,14 @@ impl Scheduler {
     fn place(&mut self, rounds: &mut BTreeMap<RoundId, Round>, outages: &[Outage]) -> Result<()> {
         let shared = self.shared.clone();
         let now = shared.ground.clock.now();
-        let placements = policy::place(rounds.values(), &shared.site.settings, outages, now);
+        let mut placements = policy::place(rounds.values(), &shared.site.settings, outages, now);
+        let starts = placements.iter_mut().map(|(_, placement)| placement);
+        let mut starts = starts.filter(|placement| matches!(placement, Placement::Start(_))).peekable();
+        if starts.peek().is_some()
+            && let Err(full) = shared.ground.store.ensure_room()
+        {
+            starts.for_each(|start| *start = Placement::Stuck(full.to_string()));
+        }
         self.unstick(rounds, &placements)?;
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };

@@ -34,7 +34,7 @@ impl Store {
     pub fn reader(&self) -> Result<Self> {
         let path = self.connection.lock().path().map(String::from).context("the state database has no file")?;
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), reserve: None })
     }
 
     /// The open pull requests, newest first. One that has never been read is absent.

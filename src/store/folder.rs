@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::reserve;
+
 /// Held by the one process that may act on a state folder.
 pub struct Ownership {
     _lock: File,
@@ -22,7 +24,12 @@ impl Ownership {
         for _ in 0..20 {
             match lock.try_lock() {
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
-                other => return other.map(|()| Self { _lock: lock }).with_context(cannot),
+                Err(error) => return Err(error).with_context(cannot),
+                Ok(()) => {
+                    // Even opening the database writes. Work that needs more room is refused when it asks.
+                    let _ = reserve::hold_or_free(&state_dir.join(reserve::FILE));
+                    return Ok(Self { _lock: lock });
+                }
             }
         }
         bail!("another autotester is using the state folder {}", state_dir.display())

@@ -11,6 +11,7 @@ mod history;
 mod outages;
 mod published;
 mod pulls;
+mod reserve;
 mod retention;
 mod rounds;
 #[cfg(test)]
@@ -39,18 +40,21 @@ const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01-tables.sql"))];
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<Mutex<Connection>>,
+    /// Absent where nothing is written to a disk.
+    reserve: Option<Arc<Path>>,
 }
 
 impl Store {
     /// Opens the state folder's database, making or migrating it. One from a newer version is refused untouched.
     pub fn open(state_dir: &Path) -> Result<Self> {
-        let path = state_dir.join(FILE);
+        let (path, reserve) = (state_dir.join(FILE), state_dir.join(reserve::FILE));
         let open = || {
             make_state_dir(state_dir)?;
+
             if !path.exists() {
                 File::options().create(true).append(true).mode(0o600).open(&path)?;
             }
-            Self::prepare(Connection::open(&path)?)
+            anyhow::Ok(Self { reserve: Some(reserve.into()), ..Self::prepare(Connection::open(&path)?)? })
         };
         open().with_context(|| format!("cannot open {}", path.display()))
     }
@@ -86,11 +90,11 @@ impl Store {
         connection.set_prepared_statement_cache_capacity(64);
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)) })
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), reserve: None })
     }
 
     fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        execute(&self.connection.lock(), sql, params)
+        self.write(|connection| execute(connection, sql, params))
     }
 
     fn one<T>(
@@ -107,11 +111,18 @@ impl Store {
     }
 
     fn transaction<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock();
-        let transaction = connection.transaction()?;
-        let result = work(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+        self.write(|connection| {
+            let transaction = connection.transaction()?;
+            let result = work(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        })
+    }
+
+    /// A write that fails for lack of room frees the reserve, so that its next try works.
+    fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let result = work(&mut self.connection.lock());
+        result.map_err(|error| self.ensure_room().err().map_or(error, Into::into))
     }
 }
 

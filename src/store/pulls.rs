@@ -149,3 +149,19 @@ impl Store {
         self.all(sql, params![repo, number], |row| json(row, "data"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// Each compares its own exact time with the others', so two that see each other as earlier would wait for ever.
+    #[test]
+    fn the_merge_queue_tells_apart_those_that_joined_within_a_millisecond() {
+        let store = crate::store::samples::samples().last().unwrap();
+        let repo = store.repos().unwrap()[0].repo.id;
+        let mut row = store.open_pulls(repo).unwrap().into_iter().find(|row| row.snapshot.is_some()).unwrap();
+        let joined = "2030-01-01T00:00:00.000400Z".parse().unwrap();
+        row.record.queued_at = Some(joined);
+        store.save_pull(&row).unwrap();
+        let queue = store.merge_queue(repo, &row.snapshot.unwrap().pull.target).unwrap();
+        assert!(queue.contains(&(joined, row.number)), "{queue:?}");
+    }
+}

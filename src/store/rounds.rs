@@ -149,7 +149,7 @@ impl Store {
     }
 
     pub fn add_attempt(&self, job: &JobName, attempt: Attempt) -> Result<Attempt> {
-        Ok(Attempt { id: add_attempt(&self.connection.lock(), job, &attempt)?, ..attempt })
+        Ok(Attempt { id: self.write(|connection| add_attempt(connection, job, &attempt))?, ..attempt })
     }
 
     pub fn save_attempt(&self, attempt: &Attempt, transcript: Option<&Transcript>) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{MIGRATIONS, Store};
 use crate::model::*;
 
 /// One of each format, migrated to today's.
-fn samples() -> impl Iterator<Item = Store> {
+pub(super) fn samples() -> impl Iterator<Item = Store> {
     (1..=MIGRATIONS.len()).map(|format| {
         let path = format!("{}/tests/it/fixtures/state/{format}.sql", env!("CARGO_MANIFEST_DIR"));
         let connection = Connection::open_in_memory().unwrap();

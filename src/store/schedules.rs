@@ -16,7 +16,7 @@ impl Store {
     }
 
     pub fn mark_schedule(&self, repo: RepoId, branch: &Branch, at: Timestamp) -> Result<()> {
-        mark_schedule(&self.connection.lock(), repo, branch, at)
+        self.write(|connection| mark_schedule(connection, repo, branch, at))
     }
 
     /// The branch's scheduled rounds that hold some job's latest attempt, or have not ended; oldest first.

@@ -85,3 +85,16 @@ fn read_only_folders_are_removed() {
     remove_tree(&root).unwrap();
     assert!(!root.exists());
 }
+
+#[test]
+fn a_glob_that_matches_too_many_files_is_an_error_and_not_a_shorter_list() {
+    let root = tempfile::tempdir().unwrap();
+    for thousand in 0..100 {
+        let file = root.path().join(thousand.to_string());
+        fs::write(&file, "").unwrap();
+        (1..1000).for_each(|n| fs::hard_link(&file, file.with_extension(n.to_string())).unwrap());
+    }
+    assert_eq!(find_files(root.path(), |_| true).unwrap().len(), 100_000);
+    fs::write(root.path().join("one more"), "").unwrap();
+    assert_eq!(find_files(root.path(), |_| true).unwrap_err().to_string(), "more than 100000 files match");
+}

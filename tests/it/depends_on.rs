@@ -80,3 +80,17 @@ fn a_repository_that_is_no_listed_dependency_is_not_fetched() {
     assert_has(&status_comment(&pull), "no pull request of a listed dependency");
     assert!(!scene.read("commits").contains(&stray.head()));
 }
+
+#[test]
+fn the_example_in_a_pull_request_template_is_no_dependency() {
+    let scene = Scene::with_rules("jobs: [{ name: build, steps: 'true' }]", "automerge: true");
+    let pull = scene.repo.propose("maintainer", [("new.c", "")]);
+    pull.describe(
+        "Add a kernel",
+        "<!-- If it needs another pull request, write\r\n\r\nDepends-On: URL\r\n-->\r\nAdds it.",
+    );
+    pull.approve("reviewer");
+    pull.label("maintainer", AUTOMERGE);
+    scene.settle();
+    assert!(pull.merge_commit().is_some(), "{}", status_comment(&pull));
+}

@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use autotester::demo::{Intercept, LiveBot, Reply};
+
 use crate::crash_rig::*;
 use crate::scene::*;
 
@@ -40,7 +42,7 @@ fn a_round_goes_on_with_the_same_merge_after_its_mirror_is_damaged_or_removed() 
         pull.push([("more.c", "")]);
         eventually("the next head passes", || {
             scene.hub.advance(MINUTE);
-            scene.with_bot(autotester::demo::LiveBot::settle).is_ok()
+            scene.with_bot(LiveBot::settle).is_ok()
         });
         assert_passed(&pull);
     }
@@ -48,35 +50,80 @@ fn a_round_goes_on_with_the_same_merge_after_its_mirror_is_damaged_or_removed() 
 
 #[test]
 #[ignore = "needs the privilege to mount, in a namespace of its own"]
-fn a_full_disk_is_named_and_never_green_and_the_bot_goes_on_when_there_is_room() {
-    let scene = Scene::with_rules(
-        &one_job(&format!("{HOLD}; trap 'echo >> $SCENE/ended' EXIT; head -c 200000 /dev/zero > kernel.o")),
-        "controls: false",
-    );
+fn a_full_disk_is_named_keeps_no_green_standing_and_the_bot_goes_on_when_there_is_room() {
+    let scene = Scene::new(&one_job(HOLD));
     let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
-    let mut command = Command::new("unshare");
-    let script = "mkdir state && mount -t tmpfs -o size=8m tmpfs state && exec \"$0\" serve";
-    command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_autotester")]).current_dir(scene.path(""));
-    let mut bot = Served::through(&scene, command);
-    eventually("the job runs", || {
-        assert_eq!(bot.0.try_wait().unwrap(), None, "{}", scene.read("bot.log"));
-        verdict(&pull) == "pending" && !scene.read("runs").is_empty()
-    });
-    let filler = format!("/proc/{}/cwd/state/filler", bot.0.id());
-    assert_eq!(fs::write(&filler, vec![0; 8 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+    let approval = pull.approve("reviewer");
+    let bot = serve_on_a_small_disk(&scene);
+    eventually("the job runs", || states(&pull) == ["success", "pending", "success"] && !scene.read("runs").is_empty());
+
+    let state = format!("/proc/{}/cwd/state", bot.0.id());
+    let free = rustix::fs::statvfs(&state).map(|disk| disk.f_bavail * disk.f_frsize).unwrap();
+    let filler = format!("{state}/filler");
+    // It takes what is free now, and not the reserve, which the bot may free meanwhile.
+    let _ = fs::write(&filler, vec![0; free as usize]);
+    pull.dismiss_review(approval);
+    eventually("the approval is withdrawn", || states(&pull)[2] == "pending");
+
     let newcomer = scene.repo.propose("maintainer", [("other.c", "")]);
-    scene.write("go", "");
-    await_lines(&scene, "ended", 1);
-    eventually("the log names the cause", || {
-        let log = scene.read("bot.log");
-        log.lines().any(|line| line.contains("attempt") && line.contains("disk is full"))
+    eventually("the comment names the cause", || {
+        newcomer.comments().iter().any(|comment| comment.body.contains("state folder is full"))
     });
-    assert_eq!([&pull, &newcomer].map(|pull| greens(&scene, &pull.head())), [0, 0]);
+    assert_eq!((greens(&scene, &newcomer.head()), scene.runs().len()), (0, 1));
 
     fs::remove_file(filler).unwrap();
+    scene.write("go", "");
     eventually("both pass", || verdict(&pull) == "success" && verdict(&newcomer) == "success");
-    assert!(scene.runs().len() > 2, "the job that had no room counted as a pass");
     assert_eq!(pull.comments().len(), 1);
+}
+
+#[test]
+#[ignore = "needs the privilege to mount, in a namespace of its own"]
+fn a_job_that_fills_the_disk_is_not_blamed_and_waits_for_room() {
+    let script = "test -e $SCENE/go || head -c 64M /dev/zero > ../../../../filler";
+    let scene = Scene::new(&one_job(script));
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    let bot = serve_on_a_small_disk(&scene);
+    eventually("it waits", || pull.comments().iter().any(|comment| comment.body.contains("state folder is full")));
+    assert_eq!((verdict(&pull).as_str(), scene.runs().len()), ("pending", 1));
+
+    scene.write("go", "");
+    fs::remove_file(format!("/proc/{}/cwd/state/filler", bot.0.id())).unwrap();
+    eventually("it passes", || verdict(&pull) == "success");
+    assert_eq!(scene.runs(), ["pull_request test"]);
+}
+
+fn serve_on_a_small_disk(scene: &Scene) -> Served {
+    let mut command = Command::new("unshare");
+    let script = "mkdir state && mount -t tmpfs -o size=32m tmpfs state && exec \"$0\" serve";
+    command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_autotester")]).current_dir(scene.path(""));
+    let mut bot = Served::through(scene, command);
+    eventually("it serves", || {
+        assert_eq!(bot.0.try_wait().unwrap(), None, "{}", scene.read("bot.log"));
+        scene.read("bot.log").contains("serving")
+    });
+    bot
+}
+
+#[test]
+fn a_control_that_cannot_start_does_not_hold_back_the_verdict() {
+    let scene = Scene::new(&one_job(&format!("{HOLD}; test ! -e broken")));
+    let pull = scene.repo.propose("maintainer", [("broken", "")]);
+    scene.poll();
+    await_lines(&scene, "runs", 1);
+    fs::remove_dir_all(scene.path("state/mirrors")).unwrap();
+    scene.hub.set_hook(|request| match request.path.contains(".git/") {
+        true => Intercept::Instead(Reply::error(503, "git is down")),
+        false => Intercept::Proceed,
+    });
+    scene.write("go", "");
+    assert_has(&scene.with_bot(LiveBot::settle).unwrap_err().to_string(), "cannot start a control");
+    assert_eq!((verdict(&pull).as_str(), blames(&pull)), ("failure", vec!["unknown".into()]));
+
+    scene.hub.clear_hook();
+    scene.hub.advance(HOUR);
+    scene.settle();
+    assert_eq!(blames(&pull), ["change"]);
 }
 
 #[test]

@@ -67,3 +67,13 @@ fn the_comment_fits_however_much_has_failed_and_keeps_its_verdict() {
     assert_has(&comment, "10 of 10 required jobs failed");
     assert_has(&comment, "To reproduce it");
 }
+
+#[test]
+fn triage_reads_the_first_fifty_of_a_jobs_logs() {
+    let script = "for n in {10..60}; do echo \"k$n.c:1:1: error: no kernel_$n\" > $n.log; done; false";
+    let scene = Scene::new(&format!("defaults: {{ logs: '*.log' }}\n{}", one_job(script)));
+    let clone = scene.path("clone");
+    scene.repo.git(&["clone", "-q", ".", clone.to_str().unwrap()]);
+    let said = exits_with(1, &scene, &["run", "--json", "--jobs", "jobs.yaml", "clone"]);
+    assert_eq!([said.contains("kernel_59"), said.contains("kernel_60")], [true, false], "{said}");
+}

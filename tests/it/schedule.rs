@@ -65,3 +65,28 @@ fn a_scheduled_run_serves_as_a_control() {
     assert_eq!(blames(&pull), ["target"]);
     assert_eq!(scene.runs(), ["pull_request build"]);
 }
+
+#[test]
+fn the_issue_is_closed_when_its_jobs_are_no_longer_scheduled() {
+    let scene = watched(Scene::new(JOBS));
+    night(&scene, &unsound("first"));
+    scene.write("jobs.yaml", "jobs: [{ name: build, steps: make }]");
+    scene.kill_bot();
+    scene.settle();
+    assert!(!scene.repo.issues()[0].is_open());
+    assert_has(&scene.repo.issues()[0].body, "no longer scheduled");
+}
+
+#[test]
+fn a_broken_job_file_does_not_close_the_issue() {
+    let scene = Scene::with_rules(JOBS, "jobs_in_repo: jobs.yaml");
+    scene.repo.commit("main", [("jobs.yaml", JOBS)]);
+    let scene = watched(scene);
+    night(&scene, &unsound("first"));
+    scene.kill_bot();
+    for broken in ["jobs: [", "jobs: {"] {
+        scene.repo.commit("main", [("jobs.yaml", broken)]);
+        scene.settle();
+        assert!(scene.repo.issues()[0].is_open());
+    }
+}

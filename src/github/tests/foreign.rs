@@ -99,11 +99,11 @@ async fn the_app_works_against_an_independent_emulator() {
     assert_eq!((bot.as_str(), client.installation()), ("tester[bot]", Some(9)));
     assert_eq!(client.open_pulls().await.unwrap().value, []);
 
-    let issue = client.create_issue("main is broken", "<!-- main -->").await.unwrap();
-    assert_eq!(client.find_issue(&bot, "<!-- main -->").await, Ok(Some(issue)));
+    let issue = client.create_issue("main is broken", "<!-- autotester:main -->").await.unwrap();
+    assert_eq!(client.find_issue(&bot, "<!-- autotester:main -->").await, Ok(Some(issue)));
     let comment = client.create_comment(issue.0, "one").await.unwrap();
-    client.edit_comment(comment, "two").await.unwrap();
-    assert_eq!(client.find_comment(issue.0, &bot, "two").await, Ok(Some(comment)));
+    client.edit_comment(comment, "<!-- autotester:two -->").await.unwrap();
+    assert_eq!(client.find_comment(issue.0, &bot, "<!-- autotester:two -->").await, Ok(Some(comment)));
 
     let label = "AT: RETEST".into();
     client.create_label(&label, "0e8a16", "Test again").await.unwrap();

@@ -10,11 +10,11 @@ use crate::model::StatusState;
 async fn our_comments_and_issues_are_found_by_author_and_marker() {
     let Scene { hub: _hub, repo, pull, client, .. } = scene().await;
     let bot = Hub::BOT.into();
-    let forged = pull.comment("outsider", "<!-- mark -->");
-    assert_eq!(client.find_comment(1, &bot, "<!-- mark -->").await, Ok(None));
-    let id = client.create_comment(1, "<!-- mark --> one").await.unwrap();
-    client.edit_comment(id, "<!-- mark --> two").await.unwrap();
-    assert_eq!(client.find_comment(1, &bot, "<!-- mark --> two").await, Ok(Some(id)));
+    let forged = pull.comment("outsider", "<!-- autotester:mark -->");
+    assert_eq!(client.find_comment(1, &bot, "<!-- autotester:mark -->").await, Ok(None));
+    let id = client.create_comment(1, "<!-- autotester:mark --> one").await.unwrap();
+    client.edit_comment(id, "<!-- autotester:mark --> two").await.unwrap();
+    assert_eq!(client.find_comment(1, &bot, "<!-- autotester:mark --> two").await, Ok(Some(id)));
     for reaction in [Reaction::Accepted, Reaction::Accepted, Reaction::Refused] {
         client.react(crate::model::CommentId(forged), reaction).await.unwrap();
     }
@@ -23,13 +23,13 @@ async fn our_comments_and_issues_are_found_by_author_and_marker() {
     pull.delete_comment(id.0);
     assert_eq!(client.edit_comment(id, "three").await, Err(GitHubError::NotFound));
 
-    repo.propose(Hub::BOT, [("dot.c", "")]).describe("Not an issue", "<!-- main -->");
-    let issue = client.create_issue("main is broken", "<!-- main -->").await.unwrap();
-    repo.propose(Hub::BOT, [("nrm2.c", "")]).describe("Not an issue", "<!-- main -->");
-    assert_eq!(client.find_issue(&bot, "<!-- main -->").await, Ok(Some(issue)));
-    client.edit_issue(issue, "<!-- main --> mended", IssueState::Closed).await.unwrap();
-    assert_eq!(client.find_issue(&bot, "<!-- main -->").await, Ok(None));
-    assert_eq!(repo.issues()[0].body, "<!-- main --> mended");
+    repo.propose(Hub::BOT, [("dot.c", "")]).describe("Not an issue", "<!-- autotester:main -->");
+    let issue = client.create_issue("main is broken", "<!-- autotester:main -->").await.unwrap();
+    repo.propose(Hub::BOT, [("nrm2.c", "")]).describe("Not an issue", "<!-- autotester:main -->");
+    assert_eq!(client.find_issue(&bot, "<!-- autotester:main -->").await, Ok(Some(issue)));
+    client.edit_issue(issue, "<!-- autotester:main --> mended", IssueState::Closed).await.unwrap();
+    assert_eq!(client.find_issue(&bot, "<!-- autotester:main -->").await, Ok(None));
+    assert_eq!(repo.issues()[0].body, "<!-- autotester:main --> mended");
 }
 
 #[tokio::test]
