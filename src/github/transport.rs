@@ -5,7 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Context;
+use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode, header};
+use http_body_util::BodyExt;
 use jiff::fmt::rfc2822::DateTimeParser;
 use octocrab::Octocrab;
 use parking_lot::Mutex;
@@ -54,7 +56,7 @@ pub struct Answer {
     pub url: Url,
     pub status: StatusCode,
     headers: HeaderMap,
-    body: String,
+    body: Bytes,
     /// By GitHub's clock.
     pub at: Timestamp,
 }
@@ -125,7 +127,7 @@ impl Transport {
         if let Some(date) = date {
             *self.dated.lock() = Some((date, self.clock.now()));
         }
-        let body = self.octocrab.body_to_string(response).await?;
+        let body = response.into_body().collect().await?.to_bytes();
         Ok(Answer {
             method: request.method.clone(),
             url,
@@ -153,7 +155,7 @@ impl Answer {
 
     /// GitHub's own words for a failure.
     pub fn complaint(&self) -> String {
-        match serde_json::from_str::<wire::Complaint>(&self.body) {
+        match serde_json::from_slice::<wire::Complaint>(&self.body) {
             Ok(complaint) => complaint.to_string(),
             Err(_) => self.status.to_string(),
         }
@@ -175,7 +177,7 @@ impl Answer {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body)
+        serde_json::from_slice(&self.body)
             .map_err(|error| GitHubError::Unavailable(self.about(&format!("unexpected answer: {error}"))))
     }
 

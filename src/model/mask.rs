@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use regex::bytes::Regex;
 
 const HIDDEN: &[u8] = b"***";
@@ -37,7 +37,9 @@ impl Masker {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         let lines = secrets.into_iter().flat_map(str::lines).map(str::trim);
         let lines = lines.filter(|line| line.len() >= SHORTEST_SECRET);
-        let secrets = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(lines);
+        // Left to choose, it would spend most of a MiB on the lines of the App's key alone.
+        let compact = Some(AhoCorasickKind::ContiguousNFA);
+        let secrets = AhoCorasick::builder().kind(compact).match_kind(MatchKind::LeftmostLongest).build(lines);
         Self { secrets: Some(secrets.expect("secrets are far smaller than the automaton's limit")) }
     }
 

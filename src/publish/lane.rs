@@ -44,7 +44,8 @@ impl Lane {
         Self { account, press, state: Mutex::default(), stirred: Notify::new(), writes: watch::Sender::new(()) }
     }
 
-    pub fn want(&self, report: Report) -> Result<()> {
+    pub fn want(&self, mut report: Report) -> Result<()> {
+        report.items.shrink_to_fit();
         let mut state = self.state.lock();
         let key = (report.repo(), report.subject.clone());
         let setbacks = state.backlog.take(&key).map(|pending| pending.setbacks).unwrap_or_default();

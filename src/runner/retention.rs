@@ -42,12 +42,7 @@ impl Retention {
         (self.is_sweeping, self.total) = (false, total);
     }
 
-    pub fn start_if_due<'a>(
-        &mut self,
-        shared: &Arc<Shared>,
-        open: impl Iterator<Item = &'a Round>,
-        tasks: &mut JoinSet<()>,
-    ) {
+    pub fn start_if_due(&mut self, shared: &Arc<Shared>, tasks: &mut JoinSet<()>) {
         let now = shared.ground.clock.now();
         let pace = LOOK_EVERY.min(shared.site.settings.retention.age).max(Duration::from_secs(1));
         let is_time = self.looked_at.is_none_or(|at| between(at, now) >= pace);
@@ -57,11 +52,10 @@ impl Retention {
         let looked_at = if is_time { Some(now) } else { self.looked_at };
         let Self { ended, total, .. } =
             std::mem::replace(self, Self { looked_at, is_sweeping: true, ..Self::default() });
-        let in_use =
-            open.flat_map(|round| &round.jobs).flat_map(|job| &job.attempts).map(|attempt| attempt.id).collect();
+
         let (shared, claim) = (shared.clone(), shared.ground.load.claim(Work::Active));
         tasks.spawn(async move {
-            let mut sweep = Sweep { shared: &shared, in_use, now, out_of_reach: BTreeSet::new() };
+            let mut sweep = Sweep { shared: &shared, now, out_of_reach: BTreeSet::new() };
             let swept = match total.filter(|_| !is_time) {
                 Some(total) => sweep.add(&ended, total).await,
                 None => sweep.all().await.and_then(|total| sweep.forget().map(|()| total)),
@@ -94,8 +88,7 @@ enum Chore {
 
 struct Sweep<'a> {
     shared: &'a Shared,
-    /// The attempts of the rounds that were open at `now`.
-    in_use: HashSet<AttemptId>,
+
     now: Timestamp,
     /// Each is asked once, since every try may take as long as its timeout.
     out_of_reach: BTreeSet<ExecutorName>,
@@ -120,8 +113,9 @@ impl Sweep<'_> {
         for (id, _, bytes) in kept.iter_mut().filter(|(.., bytes)| *bytes == UNTIDIED) {
             *bytes = self.attend(*id, Chore::Tidy).await?.unwrap_or(UNTIDIED);
         }
+        let in_use = HashSet::<_>::from_iter(ground.store.attempts_in_use()?);
         for id in expired(&kept, site.settings.retention, self.now) {
-            if !self.in_use.contains(&id) {
+            if !in_use.contains(&id) {
                 self.attend(id, Chore::Remove).await?;
             }
         }

@@ -101,7 +101,7 @@ impl Scheduler {
         } else {
             self.move_along(&mut rounds)?;
         }
-        self.retention.start_if_due(&self.shared, rounds.values(), &mut self.tasks);
+        self.retention.start_if_due(&self.shared, &mut self.tasks);
         self.rounds = Some(rounds);
         Ok(())
     }

@@ -16,6 +16,14 @@ impl Store {
         })
     }
 
+    /// Those of open rounds, and those that such a round keeps from an earlier one.
+    pub fn attempts_in_use(&self) -> Result<Vec<AttemptId>> {
+        let sql = "SELECT a.id FROM rounds r INDEXED BY rounds_open CROSS JOIN jobs j ON j.round = r.id
+                   CROSS JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name
+                   WHERE r.ended_at IS NULL";
+        self.all(sql, [], |row| row.get(0))
+    }
+
     pub fn set_kept_bytes(&self, attempt: AttemptId, bytes: Option<u64>) -> Result<()> {
         self.execute("UPDATE attempts SET kept_bytes = ? WHERE id = ?", params![bytes.map(u64::cast_signed), attempt])?;
         Ok(())
