@@ -79,7 +79,15 @@ impl Reconcile<'_> {
         let (row, began) = (&mut self.row, self.core.clock.now());
         let buttons = self.core.store.button_presses(row.repo, row.number)?;
         match (observe(self.watched, row.number, &row.record, &buttons).await, &mut row.snapshot) {
-            (Ok(read), snapshot) => *snapshot = Some(read),
+            (Ok(read), snapshot) => {
+                let was_read_lately = snapshot.as_ref().is_some_and(|old| self.watched.is_recent(old.at, read.at));
+                if !was_read_lately
+                    && let Err(error) = self.core.publisher.verify(&self.watched.audience, &read.pull).await
+                {
+                    tracing::warn!("cannot compare the statuses with what was written: {error:#}");
+                }
+                *snapshot = Some(read);
+            }
             (Err(error), _) if error.downcast_ref() != Some(&GitHubError::NotFound) => return Err(error),
             // GitHub deletes a spammer's pull requests outright.
             (Err(_), Some(Snapshot { pull, .. })) if pull.state == PullState::Open => pull.state = PullState::Closed,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::dispatch::{Freshness, Wake};
-use super::watched::{Known, Memory, Watched};
+use super::watched::{AUDIT_AFTER, Known, Memory, Watched};
 use super::{Core, schedule};
 use crate::config::{Occasion, Repository};
 use crate::github::{GitHubError, Seen};
@@ -22,7 +22,6 @@ const IDLE: Duration = Duration::from_secs(3600);
 /// of the pull requests that have gone unread the longest: many in a process's first, few after.
 const AUDITS_AT_FIRST: usize = 20;
 const AUDITS: usize = 2;
-const AUDIT_AFTER: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outcome {

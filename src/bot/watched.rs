@@ -18,6 +18,8 @@ use crate::workspace::Access;
 
 /// `updated_at` counts whole seconds, so only a reading that began this long after it has surely seen all.
 const SETTLING: Duration = Duration::from_secs(2);
+/// A reading that is older says little of what `updated_at` does not show.
+pub(super) const AUDIT_AFTER: Duration = Duration::from_secs(30 * 60);
 
 pub(super) struct Watched {
     pub rules: Arc<Repository>,
@@ -25,6 +27,8 @@ pub(super) struct Watched {
     pub audience: Arc<Audience>,
     /// The bot's first look at it, by GitHub's clock.
     pub since: Timestamp,
+    /// This process's first.
+    taken_up_at: Timestamp,
     pub memory: Mutex<Memory>,
     /// Held while controls are looked for and made, so that pull requests share them.
     pub controls: tokio::sync::Mutex<()>,
@@ -94,6 +98,7 @@ impl Watched {
     ) -> Result<Self> {
         let Repository { labels, statuses, .. } = &**rules;
         let dashboard = settings.dashboard.as_ref().and_then(|dashboard| dashboard.public_url.as_ref());
+        let taken_up_at = client.now();
         let audience = Audience {
             client,
             login: github.login().await?,
@@ -115,6 +120,7 @@ impl Watched {
             github: github.clone(),
             audience: Arc::new(audience),
             since,
+            taken_up_at,
             memory: Mutex::default(),
             controls: Default::default(),
             ca_file: settings.github.as_ref().and_then(|github| github.ca_file.clone()),
@@ -135,6 +141,11 @@ impl Watched {
 
     pub async fn access(&self) -> Result<Access> {
         Ok(Access { url: self.url().into(), token: self.client().git_token().await?, ca_file: self.ca_file.clone() })
+    }
+
+    /// Whether this process made a reading, and not long ago.
+    pub fn is_recent(&self, read_at: Timestamp, now: Timestamp) -> bool {
+        read_at > self.taken_up_at && between(read_at, now) <= AUDIT_AFTER
     }
 
     pub fn main_branches(&self) -> Vec<Branch> {

@@ -8,8 +8,8 @@ use super::repo::{PAGE_SIZE, RepoClient, Seen};
 use super::transport::Request;
 use super::wire;
 use crate::model::{
-    Activity, Branch, CommentId, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, TeamName, url_part,
-    url_path,
+    Activity, Branch, CommentId, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName,
+    url_part, url_path,
 };
 
 impl RepoClient {
@@ -86,6 +86,14 @@ impl RepoClient {
             Err(GitHubError::NotFound | GitHubError::Refused { status: 409, .. }) => Ok(None),
             other => Ok(Some(other?.value)),
         }
+    }
+
+    /// The latest state of each context, for the first hundred.
+    pub async fn statuses(&self, commit: &Sha) -> Result<Vec<(String, StatusState)>> {
+        let url = self.url(&format!("commits/{commit}/status?per_page={PAGE_SIZE}"));
+        let keep =
+            |all: wire::Statuses| all.statuses.into_iter().map(|status| (status.context, status.state)).collect();
+        Ok(optional(self.read(url, keep).await)?.map(|seen| seen.value).unwrap_or_default())
     }
 
     pub async fn label_names(&self) -> Result<Vec<Label>> {

@@ -224,6 +224,17 @@ impl Post {
 }
 
 #[derive(Deserialize)]
+pub struct Statuses {
+    pub statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+pub struct Status {
+    pub context: String,
+    pub state: model::StatusState,
+}
+
+#[derive(Deserialize)]
 pub struct CheckRuns {
     pub check_runs: Vec<CheckRun>,
 }

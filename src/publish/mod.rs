@@ -86,20 +86,46 @@ impl Publisher {
     /// Whether GitHub shows all three statuses green on `head`, after giving them a while to get there.
     pub async fn shows_green(&self, audience: &Audience, head: &Sha) -> Result<bool> {
         let repo = audience.client.repo().id;
-        let is_green = || {
-            audience.contexts.iter().try_fold(true, |all, context| {
-                let shown: Option<StatusShown> = self.press.store.published(repo, &status_slot(head, context))?;
-                anyhow::Ok(
-                    all && shown.and_then(|shown| shown.status).is_some_and(|(state, _)| state == StatusState::Success),
-                )
-            })
-        };
+        let is_green = || anyhow::Ok(self.states_on_record(audience, head)? == [Some(StatusState::Success); 3]);
         let lane = self.lane(&audience.client);
         let mut writes = lane.writes();
         while !is_green()? && lane.is_busy_with(repo, head) {
             let _ = tokio::time::timeout(Duration::from_secs(1), writes.changed()).await;
         }
         is_green()
+    }
+
+    /// Forgets what is on record of the statuses that GitHub shows otherwise, so that the next report writes them.
+    /// The record falls behind when the database is restored or loses its last writes, or someone else sets a status.
+    pub async fn verify(&self, audience: &Audience, pull: &Pull) -> Result<()> {
+        let before = self.states_on_record(audience, &pull.head)?;
+        if audience.is_advisory || before == [None; 3] {
+            return Ok(());
+        }
+        let shown = audience.client.statuses(&pull.head).await?;
+        if self.states_on_record(audience, &pull.head)? != before {
+            // A write of ours came in between, which the answer may or may not show.
+            return Ok(());
+        }
+        for (context, on_record) in audience.contexts.iter().zip(before) {
+            let its = shown.iter().find(|(its, _)| its.eq_ignore_ascii_case(context));
+            if its.zip(on_record).is_some_and(|((_, shown), on_record)| *shown != on_record) {
+                tracing::warn!("GitHub shows another state of {context} than was last written; writing it again");
+                let (repo, slot) = (audience.client.repo().id, status_slot(&pull.head, context));
+                self.press.store.set_published(repo, &slot, Some(pull.number), &StatusShown::default())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn states_on_record(&self, audience: &Audience, head: &Sha) -> Result<[Option<StatusState>; 3]> {
+        let mut states = [None; 3];
+        for (state, context) in states.iter_mut().zip(&audience.contexts) {
+            let shown =
+                self.press.store.published::<StatusShown>(audience.client.repo().id, &status_slot(head, context))?;
+            *state = shown.and_then(|shown| shown.status).map(|(state, _)| state);
+        }
+        Ok(states)
     }
 
     /// Whether the check run on `head` has the annotations of this round already.

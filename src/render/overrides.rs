@@ -26,7 +26,7 @@ impl Overrides {
     /// The text of the operator's file of this name, or else `built_in`.
     pub fn read(&self, name: &str, built_in: &str) -> Result<String> {
         match self.0.iter().find(|file| file.ends_with(name)) {
-            Some(file) => Ok(read_text(file)?.replace("\r\n", "\n")),
+            Some(file) => Ok(read_text(file)?.replace("\r\n", "\n").replace('\r', "\n")),
             None => Ok(built_in.to_owned()),
         }
     }

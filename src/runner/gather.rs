@@ -51,7 +51,7 @@ pub(super) fn gather(
     let mut gathered =
         Gathered { results: cases.map(|cases| Results { cases, ..Default::default() }), ..Default::default() };
     for source in &job.results {
-        gathered.read_results(source, folder);
+        gathered.read_results(source, folder, exit);
     }
     let excused = gathered.excuse(job, &folder.checkout());
     if !job.artifacts.is_empty() {
@@ -74,7 +74,7 @@ pub(super) fn gather(
 }
 
 impl Gathered {
-    fn read_results(&mut self, source: &ResultSource, folder: &Folder) {
+    fn read_results(&mut self, source: &ResultSource, folder: &Folder, exit: &Exit) {
         let checkout = folder.checkout();
         let (name, paths) = match source.path.patterns() {
             [] => ("the job's log".into(), Ok(vec![None])),
@@ -104,6 +104,10 @@ impl Gathered {
                     all.cases.extend(read.cases);
                     all.findings.extend(read.findings);
                     all.notes.extend(read.summary.into_iter().chain(read.notes));
+                }
+                // The failed step is the cause, but the totals lack this file's cases.
+                Err(error) if *exit != Exit::Success && path.is_some() => {
+                    self.results.get_or_insert_default().notes.push(format!("not counted: {error:#}"));
                 }
                 Err(error) => self.faults.push(format!("{error:#}")),
             }

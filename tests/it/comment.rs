@@ -122,6 +122,13 @@ fn an_operators_template_replaces_only_its_own_part() {
     scene.settle();
     assert_has(&status_comment(&pull), "**Next:**");
 
+    std::fs::write(scene.path("templates/next.md.hbs"), b"Ask in the caf\xe9.").unwrap();
+    scene.write("templates/Verdict.hbs", "");
+    scene.kill_bot();
+    let warnings = String::from_utf8(scene.command(&["poll"]).output().unwrap().stderr).unwrap();
+    assert_has(&warnings, "next.md.hbs is not UTF-8 text");
+    assert_has(&warnings, "Verdict.hbs is not used; to replace a template, name it verdict.md.hbs");
+
     scene.write("templates/next.md.hbs", "\n{{#if}");
     let output = scene.command(&["poll"]).output().unwrap();
     assert_eq!(output.status.code(), Some(2));

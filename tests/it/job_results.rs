@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::crash_rig::one_job;
 use crate::scene::*;
 
 const JUNIT: &str =
@@ -136,4 +137,15 @@ fn a_review_tool_that_dies_is_shown_with_its_stage_and_log() {
     assert_has(&comment, "out of 42 ideas");
     assert!(!comment.contains("no such result file"), "{comment}");
     assert_eq!(run(&scene, &files).1["jobs"][0]["failed_step"], "ask");
+}
+
+#[test]
+fn a_result_file_that_a_crash_cut_short_is_named_but_is_no_cause() {
+    let script = "echo '<testsuite><testcase name=\"a\"/><testc' > junit.xml; exit 1";
+    let jobs = format!("defaults: {{ results: [{{ format: junit, path: junit.xml }}] }}\n{}", one_job(script));
+    let scene = Scene::with_rules(&jobs, "controls: false");
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.settle();
+    assert_has(&status_comment(&pull), "not counted: junit.xml: truncated");
+    assert_eq!(blames(&pull).len(), 1);
 }

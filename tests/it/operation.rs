@@ -158,6 +158,22 @@ fn a_backup_made_while_serving_goes_on_without_a_rerun_or_a_second_comment() {
 }
 
 #[test]
+fn a_green_that_a_restored_backup_never_knew_is_still_withdrawn() {
+    let site = Installation::new();
+    let pull = propose(&site, "kernel");
+    site.run("poll --wait", 0);
+    site.run("backup copy.db", 0);
+    let approval = pull.approve("example");
+    site.run("poll --wait", 0);
+    assert!(is_green(&pull, REVIEW));
+
+    restore(&site, "copy.db");
+    pull.dismiss_review(approval);
+    site.run("poll --wait", 0);
+    assert_eq!([is_green(&pull, TESTS), is_green(&pull, REVIEW)], [true, false]);
+}
+
+#[test]
 fn jobs_that_were_unfinished_at_the_backup_run_after_a_restore() {
     let site = Installation::new();
     site.write("hold", "");

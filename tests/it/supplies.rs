@@ -86,6 +86,31 @@ jobs:
     assert_passed(&pull);
 }
 
+#[test]
+fn an_open_round_keeps_the_files_of_the_results_that_it_kept_however_old_they_get() {
+    let jobs = format!(
+        r#"
+jobs:
+  - {{ name: build, artifacts: [kernel], steps: "touch kernel" }}
+  - {{ name: gate, steps: ["test -e $SCENE/mended", "{HOLD}"] }}
+  - {{ name: run, needs: [build, gate], steps: "test -e kernel" }}
+"#
+    );
+    let scene = Scene::new(&jobs);
+    scene.configure("retention: { age: 1h }", "controls: false\nretry: { times: 0 }");
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.settle();
+    scene.write("mended", "");
+    pull.label("maintainer", "AT: RETEST");
+    scene.poll();
+    scene.hub.advance(2 * HOUR);
+    scene.poll();
+    scene.write("go", "");
+    scene.settle();
+    assert_passed(&pull);
+    assert_eq!(scene.runs().iter().filter(|run| run.ends_with("build")).count(), 1);
+}
+
 /// Each job leaves a megabyte named after its pull request, and fails unless the checkout has `good`.
 fn littering(retention: &str) -> Scene {
     let script = "head -c 1000000 /dev/urandom > core-$PULLREQUESTNUM; echo last words; test -e good";

@@ -23,12 +23,16 @@ impl Progress {
     }
 
     pub fn show(&mut self, round: &Round) {
-        for (job, attempt) in round.jobs.iter().flat_map(|job| job.attempts.iter().map(move |attempt| (job, attempt))) {
+        let attempts =
+            round.jobs.iter().flat_map(|job| job.attempts.iter().zip(1..).map(move |attempt| (job, attempt)));
+        for (job, (attempt, number)) in attempts {
             if !attempt.state.has_ended() && attempt.note.is_none() {
                 continue;
             }
             let note = attempt.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-            let line = format!("{:<9} {}{note}", attempt.state.as_str(), job.card.name).replace(char::is_control, " ");
+            let again = if number > 1 { format!(" (attempt {number})") } else { String::new() };
+            let line =
+                format!("{:<9} {}{again}{note}", attempt.state.as_str(), job.card.name).replace(char::is_control, " ");
             if self.told.insert(attempt.id, line.clone()).as_ref() != Some(&line) {
                 self.bar.suspend(|| eprintln!("{line}"));
             }

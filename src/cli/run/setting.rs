@@ -90,7 +90,7 @@ impl Setting {
         }
         let folder = runs.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id()));
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(folder)
+        Ok(folder.canonicalize()?)
     }
 }
 

@@ -1,8 +1,11 @@
 //! Calls about commits: branch tips, statuses and check runs, with GitHub's limits.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{Call, Outcome, not_found, require, valid};
+use crate::demo::Hub;
 use crate::demo::hub::auth::Caller;
 use crate::demo::hub::http::Reply;
 use crate::demo::hub::records::{Access, HubCheck, HubStatus};
@@ -44,6 +47,22 @@ impl Call<'_> {
         require(earlier < 1000, 422, "This SHA and context has reached the maximum number of statuses.")?;
         statuses.push(status);
         Ok(Reply::json(201, json))
+    }
+
+    pub(super) fn get_statuses(&self, repo: u64, commit: &str) -> Outcome {
+        let repo = &self.world.repos[&repo];
+        let all = repo.statuses.iter().filter(|status| status.commit == commit);
+        let latest = BTreeMap::from_iter(all.map(|status| (&status.context, status)));
+        let any = |state| latest.values().any(|status| status.state == state);
+        let state = match any("failure") || any("error") {
+            true => "failure",
+            false if latest.is_empty() || any("pending") => "pending",
+            false => "success",
+        };
+        let statuses = Value::from_iter(latest.values().map(|status| self.world.status_json(status, Hub::BOT)));
+        let url = self.world.api_url() + &self.request.path;
+        self.found(json!({"state": state, "sha": commit, "total_count": latest.len(), "statuses": statuses,
+            "repository": self.world.repo_json(repo), "commit_url": url, "url": url}))
     }
 
     pub(super) fn create_check(&mut self, repo: u64) -> Outcome {

@@ -86,6 +86,7 @@ impl Call<'_> {
             ("GET", ["collaborators", user, "permission"]) => self.get_permission(repo, user),
             ("GET", ["git", "ref", "heads", branch @ ..]) => self.get_branch(repo, &branch.join("/")),
             ("POST", ["statuses", commit]) => self.create_status(repo, commit),
+            ("GET", ["commits", commit, "status"]) => self.get_statuses(repo, commit),
             ("POST", ["check-runs"]) => self.create_check(repo),
             ("PATCH", ["check-runs", id]) => self.update_check(repo, number(id)?),
             ("GET", ["commits", commit, "check-runs"]) => self.list_checks(repo, commit),
