@@ -87,6 +87,12 @@ impl Rig {
         process
     }
 
+    pub fn amend_settings(&self, old: &str, new: &str) {
+        let settings = fs::read_to_string(self.path("autotester.yaml")).unwrap();
+        assert!(settings.contains(old));
+        fs::write(self.path("autotester.yaml"), settings.replace(old, new)).unwrap();
+    }
+
     fn buildbot(&self, jobs: usize, command: &str) -> Command {
         let master = self.path("master");
         let made = Command::new("buildbot").args(["create-master", "-q"]).arg(&master).status();

@@ -1,12 +1,14 @@
 //! The bot at its usual size and at ten times that.
 
+use std::io::Write;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use autotester::demo::{Commit, HubPull};
 
 use crate::peer::has_passed;
-use crate::rig::{Rig, Tool, median};
+use crate::rig::{Process, Rig, Tool, median};
 
 fn grow<const N: usize>(what: &str, usual: usize, names: [&str; N], measure: impl Fn(usize) -> [f64; N]) {
     let [small, large] = [usual, 10 * usual].map(measure);
@@ -49,10 +51,9 @@ pub fn quota() {
     recent.iter().for_each(|pull| drop(pull.push([("a", "a")])));
     rig.hub.set_quota(5000);
     let mut command = rig.autotester(&["serve"], 1, "true");
-    let settings = std::fs::read_to_string(rig.path("autotester.yaml")).unwrap();
-    std::fs::write(rig.path("autotester.yaml"), settings.replace("\"1s\"", "\"30s\"").replace("\"0s\"", "\"1s\""))
-        .unwrap();
-    let _process = crate::rig::Process(command.spawn().unwrap());
+    rig.amend_settings("\"1s\"", "\"30s\"");
+    rig.amend_settings("\"0s\"", "\"1s\"");
+    let _process = Process(command.spawn().unwrap());
     rig.wait_until("the recent ones have their comments", || recent.iter().all(|pull| !pull.comments().is_empty()));
     let others = pulls.iter().filter(|pull| !pull.comments().is_empty()).count() - recent.len();
     rig.wait_for_polls(2);
@@ -77,9 +78,17 @@ fn seconds(command: &mut Command) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The time of a whole `poll --wait` in which a job fails and gets its control, so that history is searched.
+/// The time of a whole `poll --wait` in which a job fails and gets its control, so that history is searched,
+/// and that of the pages which sum it up. Each is the median of five.
 pub fn history() {
-    grow("stored attempts", 10_000, ["seconds for a round that fails, median of 5"], |attempts| {
+    let names = [
+        "seconds for a round that fails",
+        "ms for the overview",
+        "ms for Health",
+        "ms for /metrics",
+        "peak MiB of `serve`",
+    ];
+    grow("stored attempts", 10_000, names, |attempts| {
         let rig = Rig::new(1);
         let mut poll = rig.autotester(&["poll", "--wait"], 10, "test ! -e broken");
         let first = rig.repos[0].propose("maintainer", [("a", "a")]);
@@ -102,8 +111,25 @@ pub fn history() {
             pull.close("maintainer");
             taken
         };
-        [median((0..5).map(trial).collect())]
+        let round = median((0..5).map(trial).collect());
+
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut serve = rig.autotester(&["serve"], 10, "true");
+        rig.amend_settings("\"poll_interval\"", &format!(r#""dashboard":{{"listen":"{address}"}},"poll_interval""#));
+        let process = Process(serve.spawn().unwrap());
+        rig.wait_for_polls(2);
+        let [overview, health, metrics] =
+            ["/", "/health", "/metrics"].map(|path| median((0..5).map(|_| visit(address, path)).collect()));
+        [round, overview, health, metrics, process.peak_mib()]
     });
+}
+
+/// In milliseconds.
+fn visit(dashboard: SocketAddr, path: &str) -> f64 {
+    let (start, mut stream) = (Instant::now(), TcpStream::connect(dashboard).unwrap());
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    assert!(std::io::read_to_string(stream).unwrap().starts_with("HTTP/1.0 200"));
+    start.elapsed().as_secs_f64() * 1000.
 }
 
 pub fn checkout() {

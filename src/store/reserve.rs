@@ -5,14 +5,13 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use rustix::fs::{FallocateFlags, fallocate};
+use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
+use rustix::process::{Resource, getrlimit};
 
 use super::Store;
 
 pub(super) const FILE: &str = "reserve";
-const BYTES: u64 = 16 << 20;
-/// With less than this free beside the reserve, the disk counts as full.
-const LEAST_FREE: u64 = 4 << 20;
+const MOST_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the disk of the bot's state folder is full")]
@@ -31,8 +30,14 @@ impl Store {
 pub(super) fn hold_or_free(reserve: &Path) -> Result<(), DiskFull> {
     let hold = || -> io::Result<()> {
         let file = File::options().write(true).create(true).truncate(false).open(reserve)?;
-        fallocate(&file, FallocateFlags::empty(), 0, BYTES + LEAST_FREE)?;
-        file.set_len(BYTES)
+        let disk = fstatvfs(&file)?;
+        // A file beyond `ulimit -f` would kill the bot.
+        let room =
+            disk.f_blocks.saturating_mul(disk.f_frsize).min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
+        let bytes = MOST_BYTES.min(room / 8);
+        // Without a quarter as much again, the disk counts as full.
+        fallocate(&file, FallocateFlags::empty(), 0, bytes + bytes / 4)?;
+        file.set_len(bytes)
     };
     match hold() {
         Err(error) if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {

@@ -95,7 +95,7 @@ fn a_job_that_fills_the_disk_is_not_blamed_and_waits_for_room() {
 
 fn serve_on_a_small_disk(scene: &Scene) -> Served {
     let mut command = Command::new("unshare");
-    let script = "mkdir state && mount -t tmpfs -o size=32m tmpfs state && exec \"$0\" serve";
+    let script = "mkdir state && mount -t tmpfs -o size=16m tmpfs state && exec \"$0\" serve";
     command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_autotester")]).current_dir(scene.path(""));
     let mut bot = Served::through(scene, command);
     eventually("it serves", || {
