@@ -39,6 +39,12 @@ pub enum CheckState {
     Cancelled,
 }
 
+impl CheckState {
+    pub fn is_conclusion(self) -> bool {
+        !matches!(self, Self::Queued | Self::InProgress)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Annotation {
     pub path: String,
@@ -63,6 +69,14 @@ pub struct Button {
     pub description: String,
 }
 
+/// One of a series of runs that succeed each other, whose external ids are `SERIES:GENERATION`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FoundCheck {
+    pub id: CheckRunId,
+    pub generation: u32,
+    pub has_concluded: bool,
+}
+
 impl RepoClient {
     pub async fn create_check(&self, commit: &Sha, check: &CheckRun) -> Result<CheckRunId> {
         let mut body = check.body();
@@ -75,14 +89,17 @@ impl RepoClient {
         self.write(Method::PATCH, &format!("check-runs/{id}"), check.body()).await.map(drop)
     }
 
-    /// Our newest run with this name and external id.
-    pub async fn find_check(&self, commit: &Sha, name: &str, external_id: &str) -> Result<Option<CheckRunId>> {
+    /// Our newest run of this name and series, which is the one that GitHub shows.
+    pub async fn find_check(&self, commit: &Sha, name: &str, series: &str) -> Result<Option<FoundCheck>> {
         let mut route = format!("commits/{commit}/check-runs?check_name={}&filter=all", url_part(name));
         route += &format!("&per_page={PAGE_SIZE}");
         route.extend(self.github.0.root.app_id().map(|id| format!("&app_id={id}")));
         let runs = self.read(self.url(&route), |list: wire::CheckRuns| list.check_runs).await?.value;
-        let ours = runs.iter().filter(|run| run.name == name && run.external_id.as_deref() == Some(external_id));
-        Ok(ours.map(|run| run.id).max())
+        let ours = runs.iter().filter(|run| run.name == name).filter_map(|run| {
+            let generation = run.external_id.as_deref()?.strip_prefix(series)?.strip_prefix(':')?.parse().ok()?;
+            Some(FoundCheck { id: run.id, generation, has_concluded: run.conclusion.is_some() })
+        });
+        Ok(ours.max_by_key(|found| found.id))
     }
 }
 
@@ -112,7 +129,7 @@ impl CheckRun {
             },
             "actions": Value::from_iter(actions),
         });
-        if !matches!(self.state, CheckState::Queued | CheckState::InProgress) {
+        if self.state.is_conclusion() {
             body["status"] = json!("completed");
             body["conclusion"] = json!(self.state);
         }

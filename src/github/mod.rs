@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use self::account::{Account, Credential};
-pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState};
+pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState, FoundCheck};
 pub use self::error::GitHubError;
 use self::error::Result;
 pub use self::manifest::{NewApp, convert_manifest};

@@ -244,6 +244,7 @@ pub struct CheckRun {
     pub id: CheckRunId,
     pub name: String,
     pub external_id: Option<String>,
+    pub conclusion: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -113,6 +113,11 @@ impl Publisher {
                 tracing::warn!("GitHub shows another state of {context} than was last written; writing it again");
                 let (repo, slot) = (audience.client.repo().id, status_slot(&pull.head, context));
                 self.press.store.set_published(repo, &slot, Some(pull.number), &StatusShown::default())?;
+                // The check run cannot be compared for free, and falls behind when the statuses do.
+                let slot = check_slot(pull.number, &pull.head);
+                if let Some(check) = self.press.store.published::<CheckShown>(repo, &slot)? {
+                    self.press.store.set_published(repo, &slot, Some(pull.number), &check.in_doubt())?;
+                }
             }
         }
         Ok(())

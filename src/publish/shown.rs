@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::github::{CheckState, FoundCheck};
 use crate::model::*;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -33,6 +34,29 @@ pub struct CheckShown {
     /// Updates add to a check run's annotations, so each is sent once.
     pub annotations: Vec<String>,
     pub annotated: Option<RoundId>,
+}
+
+impl CheckShown {
+    pub fn move_to(&mut self, generation: u32) {
+        (self.generation, self.id, self.annotated) = (generation, None, None);
+        self.annotations.clear();
+    }
+
+    /// Takes account of GitHub's newest run, which a restored database may not know.
+    /// Returns the run to update, or nothing if it takes a new one to show `wanted`.
+    pub fn catch_up(&mut self, newest: FoundCheck, wanted: CheckState) -> Option<CheckRunId> {
+        let is_spent = newest.has_concluded && !wanted.is_conclusion();
+        let generation = newest.generation.saturating_add(is_spent.into());
+        if generation > self.generation {
+            self.move_to(generation);
+        }
+        (newest.generation == self.generation).then_some(newest.id)
+    }
+
+    /// Has it looked up and written again, as urgently as a green one.
+    pub fn in_doubt(self) -> Self {
+        Self { id: None, digest: None, may_be_green: true, ..self }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -94,31 +94,34 @@ impl Writer<'_> {
         let client = &self.audience.client;
         let mut shown: CheckShown = self.shown(&self.slot)?;
         let is_green = wanted.state == CheckState::Success;
-        let concludes = !matches!(wanted.state, CheckState::Queued | CheckState::InProgress);
+        let concludes = wanted.state.is_conclusion();
         if shown.may_have_concluded && !concludes {
-            shown =
-                CheckShown { generation: shown.generation + 1, may_be_green: shown.may_be_green, ..Default::default() };
+            shown.move_to(shown.generation + 1);
         }
         let (id, was_green) = (shown.id.take(), shown.may_be_green);
         (shown.digest, shown.may_be_green, shown.may_have_concluded) = (None, was_green || is_green, concludes);
         self.note(&shown)?;
-        let mut check =
-            CheckRun { external_id: format!("{}:{}", wanted.external_id, shown.generation), ..wanted.clone() };
-        check.annotations.retain(|annotation| !shown.annotations.contains(&digest(annotation)));
         let written = async {
             let known = match id {
                 Some(id) => Some(id),
-                None => client.find_check(head, &check.name, &check.external_id).await?,
+                None => {
+                    let newest = client.find_check(head, &wanted.name, &wanted.external_id).await?;
+                    newest.and_then(|newest| shown.catch_up(newest, wanted.state))
+                }
             };
+            let external_id = format!("{}:{}", wanted.external_id, shown.generation);
+            let mut check = CheckRun { external_id, ..wanted.clone() };
+            check.annotations.retain(|annotation| !shown.annotations.contains(&digest(annotation)));
+            shown.annotations.extend(check.annotations.iter().map(digest));
             Ok(match known {
                 Some(id) => client.update_check(id, &check).await.map(|()| id)?,
                 None => client.create_check(head, &check).await?,
             })
-        };
+        }
+        .await;
         // Branch rules may require the check, so a green one is never given up on.
-        shown.id = if was_green && !is_green { Some(written.await?) } else { self.tolerate(written.await)? };
+        shown.id = if was_green && !is_green { Some(written?) } else { self.tolerate(written)? };
         shown.may_be_green = is_green && (was_green || shown.id.is_some());
-        shown.annotations.extend(check.annotations.iter().map(digest));
         self.note(&CheckShown { digest: Some(its_digest.into()), annotated: round, ..shown })
     }
 

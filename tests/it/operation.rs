@@ -174,6 +174,37 @@ fn a_green_that_a_restored_backup_never_knew_is_still_withdrawn() {
 }
 
 #[test]
+fn a_check_run_that_a_restored_backup_never_saw_conclude_is_succeeded_while_jobs_run_again() {
+    let site = Installation::new();
+    let newest = |pull: &HubPull| pull.checks().into_iter().max_by_key(|check| check.id).unwrap();
+    site.write("hold", "");
+    let known = propose(&site, "known");
+    site.run("poll", 0);
+    site.run("backup copy.db", 0);
+    fs::remove_file(site.path("hold")).unwrap();
+    let pulls = [known, propose(&site, "unknown")];
+    site.run("poll --wait", 0);
+    for pull in &pulls {
+        pull.comment("maintainer", "/autotest retest all");
+    }
+    site.run("poll --wait", 0);
+    assert!(pulls.iter().all(|pull| newest(pull).state == "success"));
+
+    restore(&site, "copy.db");
+    site.write("hold", "");
+    site.run("poll", 0);
+    for pull in &pulls {
+        assert!(!is_green(pull, TESTS) && !newest(pull).is_completed(), "{:?}", pull.checks());
+    }
+    fs::remove_file(site.path("hold")).unwrap();
+    site.run("poll --wait", 0);
+    for pull in &pulls {
+        assert_eq!(newest(pull).state, "success");
+        assert!(pull.checks().iter().all(|check| check.is_completed()), "{:?}", pull.checks());
+    }
+}
+
+#[test]
 fn jobs_that_were_unfinished_at_the_backup_run_after_a_restore() {
     let site = Installation::new();
     site.write("hold", "");

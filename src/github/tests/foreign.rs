@@ -117,6 +117,7 @@ async fn the_app_works_against_an_independent_emulator() {
     let tip = client.branch_tip(&client.repo().default_branch).await.unwrap().unwrap();
     let running = check(CheckState::InProgress);
     let id = client.create_check(&tip, &running).await.unwrap();
-    client.update_check(id, &CheckRun { external_id: "done".into(), ..check(CheckState::Success) }).await.unwrap();
-    assert_eq!(client.find_check(&tip, &running.name, "done").await, Ok(Some(id)));
+    client.update_check(id, &CheckRun { external_id: "done:0".into(), ..check(CheckState::Success) }).await.unwrap();
+    let found = FoundCheck { id, generation: 0, has_concluded: true };
+    assert_eq!(client.find_check(&tip, &running.name, "done").await, Ok(Some(found)));
 }

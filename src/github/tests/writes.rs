@@ -61,10 +61,13 @@ async fn a_status_description_is_made_to_fit() {
 #[tokio::test]
 async fn a_check_run_is_made_to_fit_and_found_again() {
     let Scene { hub: _hub, pull, client, .. } = scene().await;
-    let (queued, head) = (check(CheckState::Queued), head(&pull));
+    let (queued, head) = (CheckRun { external_id: "1:7:2".into(), ..check(CheckState::Queued) }, head(&pull));
     let id = client.create_check(&head, &queued).await.unwrap();
-    assert_eq!(client.find_check(&head, &queued.name, "1:7").await, Ok(Some(id)));
-    assert_eq!(client.find_check(&head, &queued.name, "1:8").await, Ok(None));
+    let found = FoundCheck { id, generation: 2, has_concluded: false };
+    assert_eq!(client.find_check(&head, &queued.name, "1:7").await, Ok(Some(found)));
+    for other in ["1:8", "1:", "1"] {
+        assert_eq!(client.find_check(&head, &queued.name, other).await, Ok(None));
+    }
 
     let long = "€".repeat(30_000);
     let level = AnnotationLevel::Failure;
