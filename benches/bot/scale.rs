@@ -138,12 +138,16 @@ pub fn checkout() {
         .map(|n| (format!("src/{}/{n}.c", n / 100), format!("int kernel_{n}(void) {{ return {n}; }}\n").repeat(30)));
     rig.repos[0].commit("main", Commit::from(files));
     let pull = rig.repos[0].propose("maintainer", [("a", "a")]);
-    let ours = seconds(&mut rig.autotester(&["poll", "--wait"], 20, "test -e src/499/49999.c"));
-    assert!(has_passed(&pull, 20));
+    let start = Instant::now();
+    let mut bot = rig.autotester(&["poll", "--wait"], 20, "test -e src/499/49999.c").spawn().unwrap();
+    rig.wait_until("the jobs pass", || has_passed(&pull, 20));
+    let verdict = start.elapsed().as_secs_f64();
+    assert!(bot.wait().unwrap().success());
+    let tidy = start.elapsed().as_secs_f64();
     let clones = "seq 20 | xargs -P 2 -I N sh -c 'git clone -q \"$0\" clone-N && rm -rf clone-N' \"$0\"";
     let git = seconds(Command::new("sh").args(["-c", clones, &rig.repos[0].clone_url()]).current_dir(rig.path("")));
-    println!(
-        "  50,000 files, 20 jobs, two at a time: {ours:.1} s; as many plain clones and removals: {git:.1} s; ratio {:.2}",
-        ours / git
-    );
+    println!("  50,000 files, two at a time: 20 plain clones and removals take {git:.1} s");
+    for (what, ours) in [("the verdict of 20 jobs", verdict), ("the removal of their last workspace", tidy)] {
+        println!("  until {what}: {ours:.1} s, ratio {:.2}", ours / git);
+    }
 }
