@@ -119,7 +119,11 @@ impl Git {
     }
 
     /// For commands whose exit status is an answer.
-    pub async fn output(mut self) -> Result<Output> {
+    pub async fn output(self) -> Result<Output> {
+        self.output_within(DEADLINE).await
+    }
+
+    async fn output_within(mut self, deadline: Duration) -> Result<Output> {
         let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
         self.command.env("LC_ALL", "C").stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let mut child = self.command.spawn().context("cannot run git; version 2.38 or later must be on the PATH")?;
@@ -131,8 +135,8 @@ impl Git {
                 let _ = stdin.write_all(&input).await;
             }
         };
-        let ended = tokio::time::timeout(DEADLINE, async { tokio::join!(feed, child.wait_with_output()).1 }).await;
-        let output = ended.map_err(|_| anyhow!("git did not end within {}", humantime::format_duration(DEADLINE)))?;
+        let ended = tokio::time::timeout(deadline, async { tokio::join!(feed, child.wait_with_output()).1 }).await;
+        let output = ended.map_err(|_| anyhow!("git did not end within {}", humantime::format_duration(deadline)))?;
         group.0 = None;
         Ok(output?)
     }
@@ -180,5 +184,39 @@ pub(super) fn without_credentials(url: &str) -> String {
             parsed.into()
         }
         _ => url.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    async fn silent_server() -> (TcpListener, Git) {
+        let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/kernels.git", server.local_addr().unwrap());
+        // With git's own patience lifted, only we can end the call.
+        (server, Git::remote(&url, None).setting("http.lowSpeedTime", "0").args(["ls-remote", &url]))
+    }
+
+    #[tokio::test]
+    async fn a_silent_server_ends_in_a_message() {
+        let (_server, git) = silent_server().await;
+        let error = git.output_within(Duration::from_millis(200)).await.unwrap_err();
+        assert_eq!(error.to_string(), "git did not end within 200ms");
+    }
+
+    #[tokio::test]
+    async fn a_call_that_is_given_up_leaves_no_transport_connected() {
+        let (server, git) = silent_server().await;
+        let mut connection = tokio::select! {
+            ended = git.output() => panic!("git ended by itself: {ended:?}"),
+            accepted = server.accept() => accepted.unwrap().0,
+        };
+        let mut request = Vec::new();
+        let closed = tokio::time::timeout(Duration::from_secs(60), connection.read_to_end(&mut request)).await;
+        assert!(closed.is_ok(), "git's transport still holds its connection");
     }
 }
