@@ -107,18 +107,23 @@ impl Publisher {
             // A write of ours came in between, which the answer may or may not show.
             return Ok(());
         }
-        for (context, on_record) in audience.contexts.iter().zip(before) {
+        let differs = |(context, on_record): &(&String, Option<StatusState>)| {
             let its = shown.iter().find(|(its, _)| its.eq_ignore_ascii_case(context));
-            if its.zip(on_record).is_some_and(|((_, shown), on_record)| *shown != on_record) {
-                tracing::warn!("GitHub shows another state of {context} than was last written; writing it again");
-                let (repo, slot) = (audience.client.repo().id, status_slot(&pull.head, context));
-                self.press.store.set_published(repo, &slot, Some(pull.number), &StatusShown::default())?;
-                // The check run cannot be compared for free, and falls behind when the statuses do.
-                let slot = check_slot(pull.number, &pull.head);
-                if let Some(check) = self.press.store.published::<CheckShown>(repo, &slot)? {
-                    self.press.store.set_published(repo, &slot, Some(pull.number), &check.in_doubt())?;
-                }
-            }
+            its.zip(*on_record).is_some_and(|((_, shown), on_record)| *shown != on_record)
+        };
+        let behind = Vec::from_iter(audience.contexts.iter().zip(before).filter(differs));
+        if behind.is_empty() {
+            return Ok(());
+        }
+        // The check run cannot be compared for free, and falls behind when the statuses do. It goes first,
+        // since a forgotten status no longer differs.
+        let (store, repo, slot) = (&self.press.store, audience.client.repo().id, check_slot(pull.number, &pull.head));
+        if let Some(check) = store.published::<CheckShown>(repo, &slot)? {
+            store.set_published(repo, &slot, Some(pull.number), &check.in_doubt())?;
+        }
+        for (context, _) in behind {
+            tracing::warn!("GitHub shows another state of {context} than was last written; writing it again");
+            store.set_published(repo, &status_slot(&pull.head, context), Some(pull.number), &StatusShown::default())?;
         }
         Ok(())
     }
