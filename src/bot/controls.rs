@@ -43,8 +43,7 @@ pub(super) struct Inquest<'a> {
     watched: &'a Watched,
     subject: Subject,
     awaited: BTreeSet<RoundId>,
-    /// Why a control could not be started. The verdict does not wait for it.
-    pub setback: Option<anyhow::Error>,
+    setback: Option<anyhow::Error>,
 }
 
 /// The diagnoses of a pull request's gating, command and post-merge rounds.
@@ -77,8 +76,8 @@ pub(super) async fn explain_pull(
             inquest.await_trial(&trials(&inquest.core.store, inquest.watched.id(), inputs, at)?);
         }
     }
-    reconcile.setback = reconcile.setback.take().or(inquest.setback.take());
-    inquest.close()?;
+    let setback = inquest.close()?;
+    reconcile.setback = reconcile.setback.take().or(setback);
     Ok((diagnoses, probing))
 }
 
@@ -210,7 +209,8 @@ impl<'a> Inquest<'a> {
     }
 
     /// Registers what the subject waits for, and cancels the controls that nobody does any more.
-    pub fn close(self) -> Result<()> {
+    /// Gives why a control could not be started, if so. The verdict does not wait for it.
+    pub fn close(self) -> Result<Option<anyhow::Error>> {
         let (store, repo, awaited) = (&self.core.store, self.watched.id(), Vec::from_iter(self.awaited));
         for unwanted in store.set_interests(repo, &self.subject, &awaited)? {
             self.core.runner.cancel(unwanted, &CancelReason::Unwanted)?;
@@ -221,7 +221,7 @@ impl<'a> Inquest<'a> {
                 self.core.wake(repo, self.subject.clone(), super::Freshness::Stored);
             }
         }
-        Ok(())
+        Ok(self.setback)
     }
 }
 

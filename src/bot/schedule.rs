@@ -111,8 +111,7 @@ async fn report(core: &Core, watched: &Watched, branch: &Branch, rounds: &[Round
         let (transcript, dashboard) = (|attempt| core.transcript(attempt), watched.audience.dashboard.as_deref());
         views.push(RoundView::new(RoundFacts { round, diagnosis: &diagnosis, transcript: &transcript, dashboard }));
     }
-    let setback = inquest.setback.take();
-    inquest.close()?;
+    let setback = inquest.close()?;
     let is_red = rounds.iter().flat_map(|round| &round.jobs).any(|job| job.card.required && !job.state().is_green());
     let view = IssueView { branch: branch.clone(), is_red, rounds: views };
     if !watched.rules.advisory {
