@@ -168,7 +168,6 @@ impl Reconcile<'_> {
     async fn start(&mut self, start: &Start, earlier: &[Round]) -> Result<bool> {
         let (core, watched) = (self.core, self.watched);
         let pull = self.snapshot()?.pull.clone();
-
         let prepared = async { Workshop::new(core, watched).await?.pull_round(&pull, start).await };
         let Prepared { plan, jobs, changed } = match prepared.await {
             Ok(Some(prepared)) => prepared,

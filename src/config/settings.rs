@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::SecretString;
-
 use url::Url;
 
 use super::{Repository, SlurmOptions};

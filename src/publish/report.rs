@@ -143,7 +143,6 @@ impl Report {
             verdict if verdict.is_red() => CheckState::Failure,
             _ => CheckState::Queued,
         };
-        let has_concluded = !matches!(state, CheckState::InProgress | CheckState::Queued);
         let button = |id: &str, label: &str, description: &str| Button {
             id: id.into(),
             label: label.into(),
@@ -166,7 +165,7 @@ impl Report {
             })),
             url: self.audience.page_of(standing.round),
             annotations,
-            buttons: buttons.into_iter().filter(|_| has_concluded).collect(),
+            buttons: buttons.into_iter().filter(|_| state.is_conclusion()).collect(),
         };
         // Progress is for the comment.
         let ended = facts.round.map(|facts| facts.round).filter(|round| round.ended_at.is_some()).map(|round| round.id);

@@ -139,7 +139,7 @@ impl Writer<'_> {
                 self.press.templates.notice(&view)
             }
         };
-        let marker = format!("<!-- autotester:{key} -->");
+        let marker = format!("{MARKER_PREFIX}{key} -->");
         if client.find_comment(number.0, login, &marker).await?.is_none() {
             client.create_comment(number.0, &format!("{marker}\n{text}")).await?;
         }
@@ -148,7 +148,7 @@ impl Writer<'_> {
 
     async fn issue(&self, branch: &Branch, body: &str, is_red: bool) -> Result<()> {
         let Audience { client, login, .. } = self.audience;
-        let marker = format!("<!-- autotester:schedule {} -->", digest(branch));
+        let marker = format!("{MARKER_PREFIX}schedule {} -->", digest(branch));
         let text = format!("{marker}\n{body}");
         let known = match self.shown::<IssueShown>(&self.slot)?.number {
             Some(number) => Some(number),

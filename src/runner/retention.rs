@@ -52,7 +52,6 @@ impl Retention {
         let looked_at = if is_time { Some(now) } else { self.looked_at };
         let Self { ended, total, .. } =
             std::mem::replace(self, Self { looked_at, is_sweeping: true, ..Self::default() });
-
         let (shared, claim) = (shared.clone(), shared.ground.load.claim(Work::Active));
         tasks.spawn(async move {
             let mut sweep = Sweep { shared: &shared, now, out_of_reach: BTreeSet::new() };
@@ -88,7 +87,6 @@ enum Chore {
 
 struct Sweep<'a> {
     shared: &'a Shared,
-
     now: Timestamp,
     /// Each is asked once, since every try may take as long as its timeout.
     out_of_reach: BTreeSet<ExecutorName>,

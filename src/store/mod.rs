@@ -50,7 +50,6 @@ impl Store {
         let (path, reserve) = (state_dir.join(FILE), state_dir.join(reserve::FILE));
         let open = || {
             make_state_dir(state_dir)?;
-
             if !path.exists() {
                 File::options().create(true).append(true).mode(0o600).open(&path)?;
             }
