@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Core;
-use super::prepare::Workshop;
+use super::prepare::RoundBuilder;
 use super::reconcile::Reconcile;
 use super::watched::Watched;
 use crate::config::Job;
 use crate::model::*;
-use crate::policy::{self, Evidence, Experiment, Roster, Trial};
-use crate::store::{Companion, Store};
+use crate::policy::{self, ControlResult, ControlSpec, Evidence, JobSelection};
+use crate::store::{SavedWith, Store};
 
 /// A run on the target speaks for a round that starts up to this much later.
 const TRIAL_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -24,9 +24,9 @@ pub(super) enum Probing {
     AsBefore,
 }
 
-fn trials(store: &Store, repo: RepoId, inputs: &Inputs, for_start: Timestamp) -> Result<Vec<Trial>> {
+fn trials(store: &Store, repo: RepoId, inputs: &Inputs, for_start: Timestamp) -> Result<Vec<ControlResult>> {
     let found = store.trials(repo, inputs, for_start.checked_sub(TRIAL_LIFE)?)?;
-    Ok(found.into_iter().map(|(round, job)| Trial { round, job }).collect())
+    Ok(found.into_iter().map(|(round, job)| ControlResult { round, job }).collect())
 }
 
 pub(super) fn is_mended(store: &Store, repo: RepoId, probe: Option<&Probe>) -> Result<bool> {
@@ -111,8 +111,8 @@ impl<'a> Inquest<'a> {
     }
 
     /// Whether one of the trials will do. If it has not ended, the subject waits for it.
-    fn await_trial(&mut self, trials: &[Trial]) -> bool {
-        let trial = policy::usable_trial(trials);
+    fn await_trial(&mut self, trials: &[ControlResult]) -> bool {
+        let trial = policy::usable_result(trials);
         self.awaited.extend(trial.filter(|trial| !policy::is_final(&trial.job)).map(|trial| trial.round));
         trial.is_some()
     }
@@ -129,7 +129,7 @@ impl<'a> Inquest<'a> {
                 trials: Default::default(),
             };
             let (plain, rolled_back) = evidence.experiments(&job.card, code);
-            for Experiment { inputs, .. } in [plain].into_iter().chain(rolled_back) {
+            for ControlSpec { inputs, .. } in [plain].into_iter().chain(rolled_back) {
                 let mut found = trials(store, repo, &inputs, round.started_at)?;
                 found.retain(|trial| policy::still_speaks(trial, failure));
                 evidence.trials.insert(inputs, found);
@@ -139,7 +139,7 @@ impl<'a> Inquest<'a> {
         Ok(all)
     }
 
-    async fn start_control(&mut self, round: &Round, experiment: &Experiment) -> Result<()> {
+    async fn start_control(&mut self, round: &Round, experiment: &ControlSpec) -> Result<()> {
         let Some(code) = round.plan.code() else { return Ok(()) };
         let (mut all, mut open) = (Vec::<Job>::new(), vec![&experiment.job]);
         while let Some(job) = open.pop().and_then(|name| round.job(name)) {
@@ -149,12 +149,13 @@ impl<'a> Inquest<'a> {
             }
         }
         let jobs = with_suppliers(&all, &experiment.job);
-        let (workshop, Base { commit, tree, .. }) = (Workshop::new(self.core, self.watched).await?, code.base.clone());
-        let pin = workshop.pin(&round.plan.target, &commit);
+        let (builder, Base { commit, tree, .. }) =
+            (RoundBuilder::new(self.core, self.watched).await?, code.base.clone());
+        let pin = builder.pin(&round.plan.target, &commit);
         for Pin { url, sha, .. } in experiment.dependencies.iter().map(|dependency| &dependency.pin).chain([&pin]) {
-            workshop.fetch_commit(url, sha).await?;
+            builder.fetch_commit(url, sha).await?;
         }
-        let submodules = workshop.submodules(&jobs, &commit, &commit).await?;
+        let submodules = builder.submodules(&jobs, &commit, &commit).await?;
         let sources =
             Sources { pull: None, source: pin.clone(), target: pin, commit, tree, submodules, ..code.sources.clone() };
         let control = Code {
@@ -163,28 +164,28 @@ impl<'a> Inquest<'a> {
             base: code.base.clone(),
             newly_disabled: Vec::new(),
         };
-        self.open_unless_there(&workshop, &round.plan.target, control, &jobs, None).map(drop)
+        self.open_unless_there(&builder, &round.plan.target, control, &jobs, None).map(drop)
     }
 
     /// Opens a control round, unless `job` has a trial already. Returns that job's inputs.
     fn open_unless_there(
         &mut self,
-        workshop: &Workshop,
+        builder: &RoundBuilder,
         branch: &Branch,
         code: Code,
         jobs: &[Job],
         job: Option<&JobName>,
     ) -> Result<Option<Inputs>> {
         let (commit, now) = (code.sources.commit.clone(), self.core.clock.now());
-        let plan = workshop.target_plan(Subject::Control, branch, &commit, Basis::Ready(Box::new(code)));
-        let entries = Roster::plain(&plan, now).seat(&Vec::from_iter(jobs));
+        let plan = builder.target_plan(Subject::Control, branch, &commit, Basis::Ready(Box::new(code)));
+        let entries = JobSelection::plain(&plan, now).select(&Vec::from_iter(jobs));
         let inputs = entries.iter().find(|entry| Some(&entry.card.name) == job).map(|entry| entry.card.inputs.clone());
         if let Some(inputs) = &inputs
             && self.await_trial(&trials(&self.core.store, self.watched.id(), inputs, now)?)
         {
             return Ok(Some(inputs.clone()));
         }
-        let round = self.core.runner.open_round(&plan, &entries, Companion::None)?;
+        let round = self.core.runner.open_round(&plan, &entries, SavedWith::None)?;
         tracing::info!(%round, commit = commit.short(), "starting a control");
         self.awaited.insert(round);
         Ok(inputs)
@@ -193,17 +194,17 @@ impl<'a> Inquest<'a> {
     /// Asks whether the jobs that blocked `round` pass on the target as it is now.
     async fn probe(&mut self, pull: &Pull, round: &Round, tip: Sha, blocked: &[&JobName]) -> Result<Probe> {
         let _turn = self.watched.controls.lock().await;
-        let workshop = Workshop::new(self.core, self.watched).await?;
-        workshop.fetch_commit(self.watched.url(), &tip).await?;
+        let builder = RoundBuilder::new(self.core, self.watched).await?;
+        builder.fetch_commit(self.watched.url(), &tip).await?;
         // If the job file is broken or the jobs are gone, nothing stands in the way of a round that says so.
-        let all = workshop.jobs(&tip).await?.unwrap_or_default();
+        let all = builder.jobs(&tip).await?.unwrap_or_default();
         let mut controls = Vec::new();
         for &name in blocked.iter().filter(|name| all.iter().any(|job| job.name == ***name)) {
             let jobs = with_suppliers(&all, name);
             let (mut code, _) =
-                workshop.finish(workshop.target_draft(Some(pull), &pull.target, &tip, &tip).await?, &jobs).await?;
+                builder.finish(builder.target_draft(Some(pull), &pull.target, &tip, &tip).await?, &jobs).await?;
             code.sources.pull = None;
-            controls.extend(self.open_unless_there(&workshop, &pull.target, code, &jobs, Some(name))?);
+            controls.extend(self.open_unless_there(&builder, &pull.target, code, &jobs, Some(name))?);
         }
         Ok(Probe { round: round.id, tip, at: self.core.clock.now(), controls })
     }

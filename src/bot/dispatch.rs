@@ -14,7 +14,7 @@ use tracing::Instrument;
 use super::{Core, reconcile, schedule};
 use crate::github::GitHubError;
 use crate::model::*;
-use crate::runner::Change;
+use crate::runner::RoundChange;
 
 const AT_ONCE: usize = 4;
 /// A reconcile that takes longer stops counting towards `AT_ONCE`, so that it delays no other.
@@ -52,14 +52,14 @@ struct Dirty {
     active_at: Timestamp,
     /// Absent when it is ready.
     not_before: Option<Instant>,
-    claim: Option<Claim>,
+    guard: Option<InFlightGuard>,
 }
 
 struct Running {
     key: Key,
     freshness: Freshness,
     since: Instant,
-    _claim: Claim,
+    _guard: InFlightGuard,
 }
 
 struct Dispatcher {
@@ -74,8 +74,8 @@ struct Dispatcher {
 
 pub(super) async fn run(
     core: Arc<Core>,
-    mut wakes: mpsc::UnboundedReceiver<(Wake, Claim)>,
-    mut changes: mpsc::UnboundedReceiver<Change>,
+    mut wakes: mpsc::UnboundedReceiver<(Wake, InFlightGuard)>,
+    mut changes: mpsc::UnboundedReceiver<RoundChange>,
 ) {
     let (dirty, ready, delayed, running, backoffs, tasks) = Default::default();
     let mut dispatcher = Dispatcher { core, dirty, ready, delayed, running, backoffs, tasks };
@@ -84,8 +84,8 @@ pub(super) async fn run(
         tokio::select! {
             // All that a sweep found is queued before any of it starts, so that the newest goes first.
             Some(first) = wakes.recv() => {
-                for (wake, claim) in [first].into_iter().chain(std::iter::from_fn(|| wakes.try_recv().ok())) {
-                    dispatcher.mark(wake, None, Some(claim));
+                for (wake, guard) in [first].into_iter().chain(std::iter::from_fn(|| wakes.try_recv().ok())) {
+                    dispatcher.mark(wake, None, Some(guard));
                 }
             }
             Some(change) = changes.recv() => dispatcher.hear(&change),
@@ -99,9 +99,9 @@ pub(super) async fn run(
 }
 
 impl Dispatcher {
-    fn mark(&mut self, wake: Wake, not_before: Option<Instant>, claim: Option<Claim>) {
+    fn mark(&mut self, wake: Wake, not_before: Option<Instant>, guard: Option<InFlightGuard>) {
         let key = (wake.repo, wake.subject);
-        let mut dirty = Dirty { freshness: wake.freshness, active_at: wake.active_at, not_before, claim };
+        let mut dirty = Dirty { freshness: wake.freshness, active_at: wake.active_at, not_before, guard };
         if let Some(old) = self.dirty.remove(&key) {
             match old.not_before {
                 Some(at) => self.delayed.remove(&(at, key.clone())),
@@ -111,7 +111,7 @@ impl Dispatcher {
                 freshness: dirty.freshness.max(old.freshness),
                 active_at: dirty.active_at.max(old.active_at),
                 not_before: dirty.not_before.min(old.not_before),
-                claim: dirty.claim.or(old.claim),
+                guard: dirty.guard.or(old.guard),
             };
         }
         match dirty.not_before {
@@ -121,7 +121,7 @@ impl Dispatcher {
         self.dirty.insert(key, dirty);
     }
 
-    fn hear(&mut self, change: &Change) {
+    fn hear(&mut self, change: &RoundChange) {
         let (Some(repo), core) = (change.repo, self.core.clone()) else { return };
         let mut subjects = match &change.subject {
             Subject::Pull(number) | Subject::Merged(number) => vec![Subject::Pull(*number)],
@@ -138,7 +138,7 @@ impl Dispatcher {
         for subject in subjects {
             let wake = Wake::new(repo, subject, Freshness::Stored, &core.clock);
             match change.news {
-                Some(_) => self.mark(wake, None, Some(core.load.claim(Work::Active))),
+                Some(_) => self.mark(wake, None, Some(core.in_flight.begin(Work::Active))),
                 None => self.mark(wake, Some(Instant::now() + delay), None),
             }
         }
@@ -168,7 +168,7 @@ impl Dispatcher {
     }
 
     fn start(&mut self, key: Key) {
-        let Some(Dirty { freshness, claim: _handed_on, .. }) = self.dirty.remove(&key) else { return };
+        let Some(Dirty { freshness, guard: _handed_on, .. }) = self.dirty.remove(&key) else { return };
         // A repository's first sweep wakes all its subjects, so nothing is lost before it.
         let Some(watched) = self.core.repos.lock().get(&key.0).cloned() else { return };
         let (core, subject) = (self.core.clone(), key.1.clone());
@@ -182,12 +182,14 @@ impl Dispatcher {
             }
         };
         let id = self.tasks.spawn(work.instrument(span)).id();
-        self.running
-            .insert(id, Running { key, freshness, since: Instant::now(), _claim: self.core.load.claim(Work::Active) });
+        self.running.insert(
+            id,
+            Running { key, freshness, since: Instant::now(), _guard: self.core.in_flight.begin(Work::Active) },
+        );
     }
 
     fn finish(&mut self, id: Id, result: Result<()>) {
-        let Some(Running { key, freshness, _claim, .. }) = self.running.remove(&id) else { return };
+        let Some(Running { key, freshness, _guard, .. }) = self.running.remove(&id) else { return };
         let core = self.core.clone();
         let Err(error) = result else {
             self.backoffs.remove(&key);
@@ -205,7 +207,7 @@ impl Dispatcher {
         }
         if backoff.is_worth_waiting_for() && pause < Duration::from_secs(10) {
             let wake = Wake::new(key.0, key.1, freshness, &core.clock);
-            self.mark(wake, Some(Instant::now() + pause), Some(core.load.claim(Work::Active)));
+            self.mark(wake, Some(Instant::now() + pause), Some(core.in_flight.begin(Work::Active)));
         } else {
             watched.retry_at(key.1, later(core.clock.now(), pause));
         }

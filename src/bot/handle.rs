@@ -33,15 +33,19 @@ pub struct RepoHealth {
 
 #[derive(Clone)]
 pub struct Handle {
-    wakes: mpsc::UnboundedSender<(Wake, Claim)>,
+    wakes: mpsc::UnboundedSender<(Wake, InFlightGuard)>,
     /// In the order of the settings.
     repos: Arc<[(Mutex<RepoHealth>, Notify)]>,
-    load: Load,
+    in_flight: InFlight,
     clock: Clock,
 }
 
 impl Handle {
-    pub(super) fn new(settings: &Settings, load: Load, clock: Clock) -> (Self, mpsc::UnboundedReceiver<(Wake, Claim)>) {
+    pub(super) fn new(
+        settings: &Settings,
+        in_flight: InFlight,
+        clock: Clock,
+    ) -> (Self, mpsc::UnboundedReceiver<(Wake, InFlightGuard)>) {
         let (wakes, woken) = mpsc::unbounded_channel();
         let health = |name| RepoHealth {
             name,
@@ -54,20 +58,20 @@ impl Handle {
         };
         let repos =
             settings.repositories.iter().map(|rules| (Mutex::new(health(rules.name.clone())), Notify::new())).collect();
-        (Self { wakes, repos, load, clock }, woken)
+        (Self { wakes, repos, in_flight, clock }, woken)
     }
 
     /// Has a pull request read again. One of a repository that is not watched is ignored.
-    pub fn stir(&self, repo: RepoId, number: PullNumber) {
+    pub fn mark_dirty(&self, repo: RepoId, number: PullNumber) {
         self.send(Wake::new(repo, Subject::Pull(number), Freshness::Reread, &self.clock));
     }
 
     /// Has a repository swept soon, as after a push to a target branch.
-    pub fn stir_repo(&self, repo: RepoId) {
+    pub fn sweep_soon(&self, repo: RepoId) {
         self.repos
             .iter()
             .filter(|(health, _)| health.lock().id == Some(repo))
-            .for_each(|(_, stirred)| stirred.notify_one());
+            .for_each(|(_, woken)| woken.notify_one());
     }
 
     pub fn health(&self) -> Vec<RepoHealth> {
@@ -80,7 +84,7 @@ impl Handle {
 
     pub(super) fn send(&self, wake: Wake) {
         // The dispatcher is gone only when the bot has stopped.
-        let _ = self.wakes.send((wake, self.load.claim(Work::Active)));
+        let _ = self.wakes.send((wake, self.in_flight.begin(Work::Active)));
     }
 
     pub(super) fn note(&self, index: usize, change: impl FnOnce(&mut RepoHealth)) {

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, bail, ensure};
 use tokio::sync::OwnedMutexGuard;
 
-use super::prepare::{Workshop, chosen};
+use super::prepare::{RoundBuilder, chosen};
 use super::reconcile::Reconcile;
 use crate::config::{Job, Occasion};
 use crate::github::MergeAnswer;
 use crate::model::*;
-use crate::policy::Roster;
-use crate::store::Companion;
+use crate::policy::JobSelection;
+use crate::store::SavedWith;
 use crate::workspace::{Merge, Mirrors};
 
 /// The sole right to merge into a branch, with the tip that the bot's last merge there replaced.
@@ -22,7 +22,7 @@ pub(super) async fn merge(reconcile: &mut Reconcile<'_>, bid: &MergeBid, tree: &
     let Snapshot { pull, tip, .. } = reconcile.snapshot()?.clone();
     // Branch protection goes by what GitHub shows, and so does a head that another pull request shares.
     ensure!(
-        core.publisher.shows_green(&watched.audience, &pull.head).await?,
+        core.publisher.shows_green(&watched.repo_target, &pull.head).await?,
         "the merge waits until GitHub shows all three statuses green"
     );
     let Some(MergeTurn(_, mut replaced)) = reconcile.turn.take().filter(|turn| turn.0 == pull.target) else {
@@ -76,19 +76,19 @@ pub(super) async fn follow(reconcile: &mut Reconcile<'_>, commit: &Sha, rounds: 
     let (pull, mut row) = (reconcile.snapshot()?.pull.clone(), reconcile.row.clone());
     let is_after_merge = |job: &Job| job.on.contains(&Occasion::Merged);
     if row.record.merging.is_none() && !watched.rules.jobs.may_have(is_after_merge) {
-        reconcile.row.record.aftermath = Some(Aftermath::ByHand);
+        reconcile.row.record.aftermath = Some(MergeOutcome::ByHand);
         return Ok(());
     }
-    let workshop = Workshop::new(core, watched).await?;
-    workshop.fetch_branch(&pull.target).await?;
-    workshop.fetch_commit(watched.url(), commit).await?;
-    let mut draft = workshop.target_draft(Some(&pull), &pull.target, commit, commit).await?;
+    let builder = RoundBuilder::new(core, watched).await?;
+    builder.fetch_branch(&pull.target).await?;
+    builder.fetch_commit(watched.url(), commit).await?;
+    let mut draft = builder.target_draft(Some(&pull), &pull.target, commit, commit).await?;
     row.record.aftermath = Some(match &row.record.merging {
-        None => Aftermath::ByHand,
-        Some(tree) if *tree == draft.tree => Aftermath::AsTested,
-        Some(_) => Aftermath::NotAsTested,
+        None => MergeOutcome::ByHand,
+        Some(tree) if *tree == draft.tree => MergeOutcome::AsTested,
+        Some(_) => MergeOutcome::NotAsTested,
     });
-    let (basis, jobs, changed) = match workshop.jobs(commit).await?.map(|all| chosen(&all, is_after_merge)) {
+    let (basis, jobs, changed) = match builder.jobs(commit).await?.map(|all| chosen(&all, is_after_merge)) {
         Ok(jobs) if jobs.is_empty() => {
             reconcile.row = row;
             return Ok(());
@@ -98,19 +98,19 @@ pub(super) async fn follow(reconcile: &mut Reconcile<'_>, commit: &Sha, rounds: 
             draft.base = match rounds.iter().rfind(is_same) {
                 Some(tested) => tested.plan.tip.clone(),
                 None => {
-                    workshop.fetch_commit(watched.url(), &pull.head).await?;
+                    builder.fetch_commit(watched.url(), &pull.head).await?;
                     tip_before(&core.mirrors, watched.url(), &pull.head, commit, &draft.tree).await?
                 }
             };
-            let (code, changed) = workshop.finish(draft, &jobs).await?;
+            let (code, changed) = builder.finish(draft, &jobs).await?;
             (Basis::Ready(Box::new(code)), jobs, changed)
         }
         Err(message) => (Basis::BadJobFile(message), Vec::new(), None),
     };
-    let plan = workshop.target_plan(Subject::Merged(pull.number), &pull.target, commit, basis);
-    let entries =
-        Roster { changed: changed.as_deref(), ..Roster::plain(&plan, core.clock.now()) }.seat(&Vec::from_iter(&jobs));
-    let round = core.runner.open_round(&plan, &entries, Companion::Pull(&row))?;
+    let plan = builder.target_plan(Subject::Merged(pull.number), &pull.target, commit, basis);
+    let entries = JobSelection { changed: changed.as_deref(), ..JobSelection::plain(&plan, core.clock.now()) }
+        .select(&Vec::from_iter(&jobs));
+    let round = core.runner.open_round(&plan, &entries, SavedWith::Pull(&row))?;
     tracing::info!(%round, commit = commit.short(), "starting {} jobs after the merge", entries.len());
     reconcile.row = row;
     Ok(())

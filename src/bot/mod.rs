@@ -31,9 +31,9 @@ use self::watched::Watched;
 use crate::config::Settings;
 use crate::github::GitHub;
 use crate::model::*;
-use crate::publish::{Press, Publisher};
+use crate::publish::{Publisher, PublisherContext};
 use crate::render::Templates;
-use crate::runner::{GitAccess, Ground, Runner, Site};
+use crate::runner::{GitAccess, Installation, Runner, RunnerContext};
 use crate::store::{Ownership, Store};
 use crate::workspace::{Access, Mirrors};
 
@@ -42,7 +42,7 @@ pub struct Parts {
     settings: Arc<Settings>,
     clock: Clock,
     github: GitHub,
-    site: Site,
+    site: Installation,
     templates: Templates,
 }
 
@@ -50,7 +50,7 @@ impl Parts {
     pub fn new(settings: Arc<Settings>, clock: Clock) -> Result<Self> {
         Ok(Self {
             github: connect(&settings, &clock)?,
-            site: Site::new(settings.clone())?,
+            site: Installation::new(settings.clone())?,
             templates: Templates::load(settings.templates_dir.as_deref())?,
             settings,
             clock,
@@ -84,7 +84,7 @@ struct Core {
     settings: Arc<Settings>,
     store: Store,
     clock: Clock,
-    load: Load,
+    in_flight: InFlight,
     github: GitHub,
     mirrors: Mirrors,
     runner: Runner,
@@ -128,26 +128,26 @@ impl Bot {
     }
 
     fn start(Parts { settings, clock, github, site, templates }: Parts, store: Store, ownership: Ownership) -> Self {
-        let (load, mirrors) = (Load::default(), Mirrors::new(settings.state_dir.join("mirrors")));
+        let (in_flight, mirrors) = (InFlight::default(), Mirrors::new(settings.state_dir.join("mirrors")));
         let (changes_in, changes) = mpsc::unbounded_channel();
-        let (handle, wakes) = Handle::new(&settings, load.clone(), clock.clone());
+        let (handle, wakes) = Handle::new(&settings, in_flight.clone(), clock.clone());
         let attempts_dir = settings.attempts_dir();
-        let ground = Ground {
+        let context = RunnerContext {
             store: store.clone(),
             mirrors: mirrors.clone(),
             git_access: Some(git_access(&settings, &store, &github)),
             clock: clock.clone(),
-            load: load.clone(),
+            in_flight: in_flight.clone(),
             attempts_dir,
         };
         let write_interval = settings.github.as_ref().map_or(Duration::ZERO, |github| github.write_interval);
         let core = Arc::new(Core {
-            runner: Runner::start(ground, site, changes_in),
-            publisher: Publisher::new(Press {
+            runner: Runner::start(context, site, changes_in),
+            publisher: Publisher::new(PublisherContext {
                 store: store.clone(),
                 templates,
                 clock: clock.clone(),
-                load: load.clone(),
+                in_flight: in_flight.clone(),
                 write_interval,
             }),
             repos: Mutex::default(),
@@ -155,7 +155,7 @@ impl Bot {
             settings,
             store,
             clock,
-            load,
+            in_flight,
             github,
             mirrors,
             handle,
@@ -210,7 +210,7 @@ impl Bot {
             }
         });
         futures::future::join_all(sweeps).await;
-        core.load.until_free_of(until_free_of).await;
+        core.in_flight.until_free_of(until_free_of).await;
         let sweeps =
             core.handle.health().into_iter().filter_map(|repo| Some(format!("{}: {}", repo.name, repo.error?)));
         let mut failures: Vec<_> =
@@ -223,12 +223,12 @@ impl Bot {
     /// Returns when no work is in hand. Unlike `poll`, it makes no sweep.
     #[cfg(feature = "demo")]
     pub async fn until_idle(&self) {
-        self.core.load.until_free_of(&[Work::Active, Work::Awaited]).await;
+        self.core.in_flight.until_free_of(&[Work::Active, Work::Awaited]).await;
     }
 
     /// Gives what is in hand a few seconds to finish, then stops. Jobs run on.
     pub async fn stop(mut self) -> Ownership {
-        let _ = tokio::time::timeout(Duration::from_secs(5), self.core.load.until_free_of(&[Work::Active])).await;
+        let _ = tokio::time::timeout(Duration::from_secs(5), self.core.in_flight.until_free_of(&[Work::Active])).await;
         self.tasks.shutdown().await;
         self.ownership
     }

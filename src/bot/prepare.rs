@@ -28,7 +28,7 @@ pub(super) struct Prepared {
 }
 
 /// Git work on one repository.
-pub(super) struct Workshop<'a> {
+pub(super) struct RoundBuilder<'a> {
     core: &'a Core,
     watched: &'a Watched,
     access: Access,
@@ -46,7 +46,7 @@ pub(super) struct Draft<'a> {
     pub upstream: &'a [UpstreamPull],
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> RoundBuilder<'a> {
     pub async fn new(core: &'a Core, watched: &'a Watched) -> Result<Self> {
         core.store.ensure_room()?;
         Ok(Self { core, watched, access: watched.access().await? })
@@ -109,7 +109,7 @@ impl<'a> Workshop<'a> {
             (Merge::Clean { commit, tree }, Ok(all)) => (commit, tree, all),
         };
         let jobs = match start.trigger() {
-            Trigger::Requested(Request { wish: Wish::Run { jobs, .. }, .. }) => {
+            Trigger::Requested(Request { kind: RequestKind::Run { jobs, .. }, .. }) => {
                 let glob = name_glob(jobs)?;
                 let may_run =
                     |job: &Job| job.on.contains(&Occasion::Command) || job.on.contains(&Occasion::PullRequest);

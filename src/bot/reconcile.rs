@@ -5,15 +5,15 @@ use anyhow::{Context, Result};
 use super::dispatch::Freshness;
 use super::merging::{self, MergeTurn};
 use super::observe::observe;
-use super::prepare::{Prepared, Workshop};
+use super::prepare::{Prepared, RoundBuilder};
 use super::watched::Watched;
 use super::{Core, annotations, controls};
 use crate::github::GitHubError;
 use crate::model::*;
-use crate::policy::{self, Action, Decision, Roster, Situation, Start};
-use crate::publish::Report;
+use crate::policy::{self, Action, Decision, JobSelection, Situation, Start};
+use crate::publish::Publication;
 use crate::render::{PullFacts, RoundFacts};
-use crate::store::{Companion, PullRow, Store};
+use crate::store::{PullRow, SavedWith, Store};
 
 /// Idle pull requests are not read with less than this left of the hour's quota.
 const QUOTA_RESERVE: u64 = 1000;
@@ -58,7 +58,7 @@ pub(super) fn decide(
     let situation = Situation {
         rules: &watched.rules,
         now,
-        bot: &watched.audience.login,
+        bot: &watched.repo_target.login,
         watched_since: watched.since,
         snapshot,
         buttons: &store.button_presses(row.repo, row.number)?,
@@ -82,7 +82,7 @@ impl Reconcile<'_> {
             (Ok(read), snapshot) => {
                 let was_read_lately = snapshot.as_ref().is_some_and(|old| self.watched.is_recent(old.at, read.at));
                 if !was_read_lately
-                    && let Err(error) = self.core.publisher.verify(&self.watched.audience, &read.pull).await
+                    && let Err(error) = self.core.publisher.verify(&self.watched.repo_target, &read.pull).await
                 {
                     tracing::warn!("cannot compare the statuses with what was written: {error:#}");
                 }
@@ -139,7 +139,7 @@ impl Reconcile<'_> {
             self.row.watches_target = decision.watches_target;
             self.save()?;
             // What follows may be slow or fail, and an outdated green must not wait for it.
-            self.core.publisher.withdraw(&self.watched.audience, &self.snapshot()?.pull)?;
+            self.core.publisher.withdraw(&self.watched.repo_target, &self.snapshot()?.pull)?;
             let acted = match decision.action.as_ref().filter(|_| may_act) {
                 Some(Action::Start(start)) => self.start(start, &rounds).await,
                 Some(Action::Merge { bid, tree }) => {
@@ -168,7 +168,7 @@ impl Reconcile<'_> {
     async fn start(&mut self, start: &Start, earlier: &[Round]) -> Result<bool> {
         let (core, watched) = (self.core, self.watched);
         let pull = self.snapshot()?.pull.clone();
-        let prepared = async { Workshop::new(core, watched).await?.pull_round(&pull, start).await };
+        let prepared = async { RoundBuilder::new(core, watched).await?.pull_round(&pull, start).await };
         let Prepared { plan, jobs, changed } = match prepared.await {
             Ok(Some(prepared)) => prepared,
             Ok(None) => {
@@ -181,20 +181,20 @@ impl Reconcile<'_> {
                 return Err(error);
             }
         };
-        let roster = Roster {
+        let selection = JobSelection {
             plan: &plan,
             changed: changed.as_deref(),
             earlier,
             fresh_for: watched.rules.stale_after,
             now: core.clock.now(),
         };
-        let entries = roster.seat(&Vec::from_iter(&jobs));
+        let entries = selection.select(&Vec::from_iter(&jobs));
         let mut row = self.row.clone();
         if let Some(snapshot) = &mut row.snapshot {
             snapshot.tip = Some(plan.tip.clone());
         }
         if policy::note_start(&mut row.record, &plan, entries.len(), earlier) {
-            let round = core.runner.open_round(&plan, &entries, Companion::Pull(&row))?;
+            let round = core.runner.open_round(&plan, &entries, SavedWith::Pull(&row))?;
             tracing::info!(%round, head = plan.head.short(), trigger = ?plan.trigger, admission = ?plan.admission, "starting {} jobs", entries.len());
             self.stored = row.clone();
         }
@@ -205,7 +205,7 @@ impl Reconcile<'_> {
     /// Finds the blame for what has failed, and hands the publisher all that GitHub should show.
     async fn report(&mut self, decision: &Decision, rounds: &[Round]) -> Result<controls::Probing> {
         let (core, watched) = (self.core, self.watched);
-        let (press, audience) = (core.publisher.press(), &watched.audience);
+        let (context, repo_target) = (core.publisher.context(), &watched.repo_target);
         let snapshot = self.snapshot()?.clone();
         let gating = rounds
             .iter()
@@ -218,7 +218,7 @@ impl Reconcile<'_> {
         let shown = [gating.as_ref(), command, after_merge];
         let (diagnoses, probing) = controls::explain_pull(self, shown).await?;
         self.save()?;
-        let annotations = match (shown[0], &audience.check_name) {
+        let annotations = match (shown[0], &repo_target.check_name) {
             (Some(round), Some(_)) if !core.publisher.has_annotated(watched.id(), snapshot.pull.number, round)? => {
                 annotations::of_round(&core.mirrors, round).await
             }
@@ -230,13 +230,13 @@ impl Reconcile<'_> {
                 round: shown[index]?,
                 diagnosis: &diagnoses[index],
                 transcript: &transcript,
-                dashboard: audience.dashboard.as_deref(),
+                dashboard: repo_target.dashboard.as_deref(),
             })
         });
         let record = &self.row.record;
         let mut report = match &decision.standing {
             Some(standing) => {
-                let (names, is_advisory) = (&audience.names, audience.is_advisory);
+                let (names, is_advisory) = (&repo_target.names, repo_target.is_advisory);
                 let facts = PullFacts {
                     snapshot: &snapshot,
                     record,
@@ -248,14 +248,14 @@ impl Reconcile<'_> {
                     after_merge,
                     rounds,
                 };
-                let mut report = Report::of_pull(audience, press, facts, self.read_at);
-                report.add_check(press, facts, annotations);
+                let mut report = Publication::of_pull(repo_target, context, facts, self.read_at);
+                report.add_check(context, facts, annotations);
                 report
             }
-            None => Report::of_statuses(audience, &snapshot.pull, None),
+            None => Publication::of_statuses(repo_target, &snapshot.pull, None),
         };
         report.add_labels(&snapshot, decision.standing.as_ref(), &decision.spent_labels);
-        report.add_replies(press, &snapshot.pull, &record.replies);
+        report.add_replies(context, &snapshot.pull, &record.replies);
         core.publisher.want(report)?;
         Ok(probing)
     }

@@ -8,14 +8,14 @@ use anyhow::Result;
 use super::Core;
 use super::controls::Inquest;
 use super::dispatch::Freshness;
-use super::prepare::{Workshop, chosen};
+use super::prepare::{RoundBuilder, chosen};
 use super::watched::{ScheduleMemo, Watched};
 use crate::config::{Job, JobSource};
 use crate::model::*;
-use crate::policy::Roster;
-use crate::publish::Report;
+use crate::policy::JobSelection;
+use crate::publish::Publication;
 use crate::render::{IssueView, RoundFacts, RoundView};
-use crate::store::Companion;
+use crate::store::SavedWith;
 
 fn is_due(job: &Job, served_at: Timestamp, now: Timestamp) -> bool {
     job.schedule.as_ref().and_then(|schedule| schedule.latest(now)).is_some_and(|fired| fired > served_at)
@@ -79,25 +79,25 @@ async fn jobs_of(core: &Core, watched: &Watched, branch: &Branch) -> Result<(Opt
         return Ok((None, Some(jobs.clone())));
     }
     let Some(tip) = watched.client().branch_tip(branch).await? else { return Ok((None, Some(Arc::default()))) };
-    let workshop = Workshop::new(core, watched).await?;
-    if workshop.fetch_commit(watched.url(), &tip).await.is_err() {
-        workshop.fetch_branch(branch).await?;
+    let builder = RoundBuilder::new(core, watched).await?;
+    if builder.fetch_commit(watched.url(), &tip).await.is_err() {
+        builder.fetch_branch(branch).await?;
     }
     let known = || watched.memory.lock().schedules.get(branch).and_then(|memo| memo.jobs.clone());
     let jobs =
-        workshop.jobs(&tip).await?.inspect_err(|error| tracing::warn!(%branch, "the job file is broken: {error}"));
+        builder.jobs(&tip).await?.inspect_err(|error| tracing::warn!(%branch, "the job file is broken: {error}"));
     Ok((Some(tip), jobs.ok().or_else(known)))
 }
 
 async fn start(core: &Core, watched: &Watched, branch: &Branch, jobs: &[Job], now: Timestamp) -> Result<()> {
-    let workshop = Workshop::new(core, watched).await?;
-    let Some(tip) = workshop.fetch_branch(branch).await? else {
+    let builder = RoundBuilder::new(core, watched).await?;
+    let Some(tip) = builder.fetch_branch(branch).await? else {
         return core.store.mark_schedule(watched.id(), branch, now);
     };
-    let (code, _) = workshop.finish(workshop.target_draft(None, branch, &tip, &tip).await?, jobs).await?;
-    let plan = workshop.target_plan(Subject::Schedule(branch.clone()), branch, &tip, Basis::Ready(Box::new(code)));
-    let entries = Roster::plain(&plan, now).seat(&Vec::from_iter(jobs));
-    let round = core.runner.open_round(&plan, &entries, Companion::Schedule(now))?;
+    let (code, _) = builder.finish(builder.target_draft(None, branch, &tip, &tip).await?, jobs).await?;
+    let plan = builder.target_plan(Subject::Schedule(branch.clone()), branch, &tip, Basis::Ready(Box::new(code)));
+    let entries = JobSelection::plain(&plan, now).select(&Vec::from_iter(jobs));
+    let round = core.runner.open_round(&plan, &entries, SavedWith::Schedule(now))?;
     tracing::info!(%round, %branch, "starting {} scheduled jobs", entries.len());
     Ok(())
 }
@@ -108,14 +108,14 @@ async fn report(core: &Core, watched: &Watched, branch: &Branch, rounds: &[Round
     let mut views = Vec::new();
     for round in rounds {
         let diagnosis = inquest.explain(round).await?;
-        let (transcript, dashboard) = (|attempt| core.transcript(attempt), watched.audience.dashboard.as_deref());
+        let (transcript, dashboard) = (|attempt| core.transcript(attempt), watched.repo_target.dashboard.as_deref());
         views.push(RoundView::new(RoundFacts { round, diagnosis: &diagnosis, transcript: &transcript, dashboard }));
     }
     let setback = inquest.close()?;
     let is_red = rounds.iter().flat_map(|round| &round.jobs).any(|job| job.card.required && !job.state().is_green());
     let view = IssueView { branch: branch.clone(), is_red, rounds: views };
     if !watched.rules.advisory {
-        core.publisher.want(Report::of_schedule(&watched.audience, core.publisher.press(), view))?;
+        core.publisher.want(Publication::of_schedule(&watched.repo_target, core.publisher.context(), view))?;
     }
     setback.map_or(Ok(()), Err)
 }

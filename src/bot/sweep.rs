@@ -33,7 +33,7 @@ pub(super) enum Outcome {
 
 /// Sweeps the settings' repository at `index`.
 pub(super) async fn sweep(core: &Core, index: usize) -> Outcome {
-    let _claim = core.load.claim(Work::Active);
+    let _guard = core.in_flight.begin(Work::Active);
     let rules = &core.settings.repositories[index];
     let result = look(core, rules).await;
     core.runner.look();
@@ -92,7 +92,7 @@ async fn look(core: &Core, rules: &Arc<Repository>) -> Result<Arc<Watched>> {
     for branch in targets {
         tips.insert(branch.clone(), watched.client().branch_tip(&branch).await?);
     }
-    let wakes = stirred(&watched, &mut watched.memory.lock(), &listed, &tips, audits, core.clock.now());
+    let wakes = woken(&watched, &mut watched.memory.lock(), &listed, &tips, audits, core.clock.now());
     wakes.into_iter().for_each(|wake| core.handle.send(wake));
     find_unseen_merges(core, &watched).await?;
     schedule::wake_due(core, &watched).await?;
@@ -158,7 +158,7 @@ enum Audits {
     Usual,
 }
 
-fn stirred(
+fn woken(
     watched: &Watched,
     memory: &mut Memory,
     listed: &Seen<Vec<Arc<Pull>>>,

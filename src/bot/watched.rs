@@ -1,4 +1,4 @@
-//! A repository that is being watched: its client, and what the sweeps need to tell who has stirred.
+//! A repository that is being watched: its client, and what the sweeps need to tell who has woken.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::config::{Job, Repository, Settings};
 use crate::github::{GitHub, RepoClient};
 use crate::model::*;
-use crate::publish::Audience;
+use crate::publish::RepoTarget;
 use crate::render::Names;
 use crate::store::PullRow;
 use crate::workspace::Access;
@@ -24,7 +24,7 @@ pub(super) const AUDIT_AFTER: Duration = Duration::from_secs(30 * 60);
 pub(super) struct Watched {
     pub rules: Arc<Repository>,
     pub github: GitHub,
-    pub audience: Arc<Audience>,
+    pub repo_target: Arc<RepoTarget>,
     /// The bot's first look at it, by GitHub's clock.
     pub since: Timestamp,
     /// This process's first.
@@ -99,10 +99,14 @@ impl Watched {
         let Repository { labels, statuses, .. } = &**rules;
         let dashboard = settings.dashboard.as_ref().and_then(|dashboard| dashboard.public_url.as_ref());
         let taken_up_at = client.now();
-        let audience = Audience {
+        let repo_target = RepoTarget {
             client,
             login: github.login().await?,
-            contexts: [statuses.inspection.clone(), statuses.tests.clone(), statuses.review.clone()],
+            contexts: Gates {
+                inspection: statuses.inspection.clone(),
+                tests: statuses.tests.clone(),
+                review: statuses.review.clone(),
+            },
             check_name: github.is_app().then(|| statuses.check.clone()),
             names: Names {
                 inspected: rules.inspection_label.then(|| labels.inspected.clone()),
@@ -118,7 +122,7 @@ impl Watched {
         Ok(Self {
             rules: rules.clone(),
             github: github.clone(),
-            audience: Arc::new(audience),
+            repo_target: Arc::new(repo_target),
             since,
             taken_up_at,
             memory: Mutex::default(),
@@ -128,7 +132,7 @@ impl Watched {
     }
 
     pub fn client(&self) -> &RepoClient {
-        &self.audience.client
+        &self.repo_target.client
     }
 
     pub fn id(&self) -> RepoId {

@@ -80,7 +80,7 @@ fn read(store: &Store) -> Result<Status> {
     for repo in repos.iter().map(|watched| &watched.repo) {
         for row in store.open_pulls(repo.id)? {
             let (Some(Snapshot { pull, .. }), Some(standing)) = (row.snapshot, row.standing) else { continue };
-            let [inspection, tests, review] = standing.states();
+            let Gates { inspection, tests, review } = standing.states();
             let (repository, waits_for) = (repo.name.clone(), standing.waits_for());
             status.pulls.push(PullStatus {
                 repository,

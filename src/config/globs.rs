@@ -61,8 +61,13 @@ impl Eq for Globs {}
 
 /// The patterns that are written at `node`.
 pub fn compile(patterns: Vec<String>, node: &Node) -> Result<Globs, Fault> {
-    if let Some(pattern) = patterns.iter().find(|pattern| pattern.starts_with('!')) {
-        return Err(node.fault(format_args!("`{pattern}`: a pattern cannot be negated with `!`")));
-    }
+    refuse_negation(&patterns, node)?;
     Globs::try_from(patterns).map_err(|error| node.fault(error))
+}
+
+pub fn refuse_negation(patterns: &[String], node: &Node) -> Result<(), Fault> {
+    match patterns.iter().find(|pattern| pattern.starts_with('!')) {
+        Some(pattern) => Err(node.fault(format_args!("`{pattern}`: a pattern cannot be negated with `!`"))),
+        None => Ok(()),
+    }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Globs, Schedule};
-use crate::model::{Alias, Branch, ExecutorName, JobName, PoolName, ResultFormat, Severity};
+use super::{Globs, LabelGlobs, Schedule};
+use crate::model::{Alias, Branch, ExecutorName, JobName, Label, PoolName, ResultFormat, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
@@ -48,6 +48,18 @@ pub struct Job {
     pub controls: bool,
     pub submodules: bool,
     pub dependencies: Vec<Dependency>,
+    /// The labels that reach it and count as its inputs; absent for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<LabelGlobs>,
+    /// It reads commits and not only their files, so an amended commit is a new input.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
+}
+
+impl Job {
+    pub fn sees(&self, label: &Label) -> bool {
+        self.labels.as_ref().is_none_or(|globs| globs.matches(label))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

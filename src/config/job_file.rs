@@ -95,6 +95,10 @@ pub struct JobKeys {
     pub submodules: Option<bool>,
     /// Replaces the repository's list.
     pub dependencies: Option<Vec<DependencyKeys>>,
+    /// Patterns of the labels that reach PR_LABELS and count as the job's inputs; all labels by default.
+    pub labels: Option<Vec<String>>,
+    /// Whether the job reads commits and not only their files, so that an amended commit is tested again.
+    pub history: bool,
 }
 
 /// Text, or a row: a `name` and other fields.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::error::{ConfigError, Fault, unknown};
 use super::globs::compile;
 use super::job_file::{self, JobFile, JobKeys, StepKeys};
+use super::label_globs;
 use super::matrix::{self, Cell, MAX_JOBS};
 use super::needs::{self, Written};
 use super::placeholders::{Spent, fill, has_placeholder};
@@ -136,6 +137,8 @@ impl Loader<'_> {
                 Some(own) => job_file::dependencies(own, node.at("dependencies"), self.folder)?,
                 None => self.inherited.dependencies.clone(),
             },
+            labels: keys.labels.map(|patterns| label_globs::compile(patterns, node.at("labels"))).transpose()?,
+            history: keys.history,
         };
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;

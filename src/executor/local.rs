@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use super::site::Site;
 use super::supervisor::{PROCESSES, SANDBOX_ADVICE, mark};
 use super::survey::{self, Seen};
-use super::{Answer, Collected, Executor, Exit, Health, Launch, Placed, Progress, Sighting, faults};
+use super::{Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting, faults};
 use crate::config::{Globs, Sandbox};
 use crate::model::{AttemptTag, Handle};
 use crate::script::quote;
@@ -17,7 +17,7 @@ use crate::script::quote;
 pub struct Local(pub Site);
 
 impl Local {
-    async fn progress(&self, launch: &Launch, seen: Seen) -> Answer<Progress> {
+    async fn progress(&self, launch: &Launch, seen: Seen) -> ExecutorResult<Progress> {
         if let Some(record) = &seen.exit {
             return Ok(Progress::Ended(self.0.supervisor.exit(record, &seen.notes)));
         }
@@ -38,11 +38,11 @@ impl Executor for Local {
         Duration::from_millis(if self.0.transport.destination().is_some() { 1000 } else { 50 })
     }
 
-    async fn find(&self, launch: &Launch) -> Answer<Option<Handle>> {
+    async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
         Ok(survey::one(&self.0, launch).await?.claim.map(Handle::from))
     }
 
-    async fn submit(&self, launch: &Launch) -> Answer<Handle> {
+    async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
         let mut start = String::new();
         if self.0.supervisor.host.sandbox != Sandbox::None {
             let missing = quote(format!("bwrap is missing: {SANDBOX_ADVICE}"));
@@ -57,7 +57,7 @@ impl Executor for Local {
         Ok(self.0.start(launch, &[], &start).await?.trim().into())
     }
 
-    async fn poll(&self, jobs: &[Placed]) -> Answer<Vec<Sighting>> {
+    async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
         let launches: Vec<_> = jobs.iter().map(|job| &*job.launch).collect();
         let mut sightings = Vec::new();
         for (seen, launch) in survey::all(&self.0, &launches).await?.into_iter().zip(launches) {
@@ -67,24 +67,24 @@ impl Executor for Local {
         Ok(sightings)
     }
 
-    async fn cancel(&self, job: &Placed) -> Answer<()> {
+    async fn cancel(&self, job: &Placed) -> ExecutorResult<()> {
         let folder = quote(self.0.folder(&job.launch));
         self.0.transport.run(&format!("{PROCESSES}pid=$(supervisor_of {folder}) && kill \"$pid\" || :")).await.map(drop)
     }
 
-    async fn collect(&self, job: &Placed, wanted: &Globs) -> Answer<Collected> {
+    async fn collect(&self, job: &Placed, wanted: &Globs) -> ExecutorResult<Collected> {
         self.0.collect(&job.launch, wanted).await
     }
 
-    async fn discard(&self, tag: &AttemptTag, _folder: &Path) -> Answer<()> {
+    async fn discard(&self, tag: &AttemptTag, _folder: &Path) -> ExecutorResult<()> {
         self.0.discard(tag).await
     }
 
-    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> Answer<u64> {
+    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> ExecutorResult<u64> {
         self.0.bytes_of_copy(tag).await
     }
 
-    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> Answer<Health> {
+    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> ExecutorResult<Health> {
         self.0.check_device(command, env).await
     }
 

@@ -6,7 +6,6 @@
 //! Each attempt has a [`Folder`] on the bot's machine. The runner fills its `work` before `submit`
 //! and reads it after `collect`. An executor that runs the job elsewhere carries it there and back.
 
-mod carriage;
 mod faults;
 mod jenkins;
 mod local;
@@ -16,6 +15,7 @@ mod supervisor;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod transport;
 
 use std::collections::BTreeMap;
@@ -192,7 +192,7 @@ impl From<std::io::Error> for ExecutorError {
     }
 }
 
-pub type Answer<T> = Result<T, ExecutorError>;
+pub type ExecutorResult<T> = Result<T, ExecutorError>;
 
 #[async_trait]
 pub trait Executor: Send + Sync {
@@ -200,27 +200,27 @@ pub trait Executor: Send + Sync {
     fn tick(&self) -> Duration;
 
     /// The job with this launch's tag, if an earlier `submit` took effect.
-    async fn find(&self, launch: &Launch) -> Answer<Option<Handle>>;
+    async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>>;
 
-    async fn submit(&self, launch: &Launch) -> Answer<Handle>;
+    async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle>;
 
     /// One sighting for each job, in order, and each job's local log brought up to date.
-    async fn poll(&self, jobs: &[Placed]) -> Answer<Vec<Sighting>>;
+    async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>>;
 
     /// Asks the job and all its processes to end; `poll` tells when they have. Safe to repeat.
-    async fn cancel(&self, job: &Placed) -> Answer<()>;
+    async fn cancel(&self, job: &Placed) -> ExecutorResult<()>;
 
     /// Completes the local log, and brings the checkout's `wanted` files to the local checkout.
-    async fn collect(&self, job: &Placed, wanted: &Globs) -> Answer<Collected>;
+    async fn collect(&self, job: &Placed, wanted: &Globs) -> ExecutorResult<Collected>;
 
     /// Removes what the attempt left outside its local folder.
-    async fn discard(&self, tag: &AttemptTag, folder: &Path) -> Answer<()>;
+    async fn discard(&self, tag: &AttemptTag, folder: &Path) -> ExecutorResult<()>;
 
     /// The size of what `discard` would remove.
-    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> Answer<u64>;
+    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> ExecutorResult<u64>;
 
     /// Runs the operator's health check of a device on the executor's host, outside the sandbox.
-    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> Answer<Health>;
+    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> ExecutorResult<Health>;
 
     /// What would stop jobs from running here, each with how to mend it.
     async fn faults(&self) -> Vec<String>;

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::supervisor::{self, Supervisor};
 use super::transport::Transport;
-use super::{Answer, Collected, Health, Launch, carriage, survey};
+use super::{Collected, ExecutorResult, Health, Launch, survey, transfer};
 use crate::config::{Globs, Host, SecretSource, Settings};
 use crate::model::AttemptTag;
 use crate::script::{quote, quote_all};
@@ -54,15 +54,15 @@ impl Site {
     }
 
     /// Puts the attempt in place, and runs `start` in its `control` folder with the job's environment.
-    pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &str) -> Answer<String> {
+    pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &str) -> ExecutorResult<String> {
         let folder = self.folder(launch);
         if self.is_copy() {
-            carriage::send(&self.transport, &launch.folder.work(), &folder).await?;
+            transfer::send(&self.transport, &launch.folder.work(), &folder).await?;
         }
         self.transport.text(&(self.supervisor.install(launch, &folder, inherited) + start)).await
     }
 
-    pub async fn collect(&self, launch: &Launch, wanted: &Globs) -> Answer<Collected> {
+    pub async fn collect(&self, launch: &Launch, wanted: &Globs) -> ExecutorResult<Collected> {
         let notes = loop {
             let seen = survey::one(self, launch).await?;
             if !seen.more_log {
@@ -71,13 +71,13 @@ impl Site {
         };
         let folder = self.folder(launch);
         if self.is_copy() {
-            carriage::bring(&self.transport, &folder, wanted, &launch.folder).await?;
+            transfer::bring(&self.transport, &folder, wanted, &launch.folder).await?;
         }
         let host = self.transport.destination().map(|host| format!("{host}:")).unwrap_or_default();
         Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), ..supervisor::collected(&notes) })
     }
 
-    pub async fn discard(&self, tag: &AttemptTag) -> Answer<()> {
+    pub async fn discard(&self, tag: &AttemptTag) -> ExecutorResult<()> {
         if let Some(folder) = self.copy_of(tag).map(quote) {
             // Builds leave folders that are read-only.
             self.transport.run(&format!("chmod -R u+rwX {folder} 2>/dev/null || :; rm -rf {folder}")).await?;
@@ -85,14 +85,14 @@ impl Site {
         Ok(())
     }
 
-    pub async fn bytes_of_copy(&self, tag: &AttemptTag) -> Answer<u64> {
+    pub async fn bytes_of_copy(&self, tag: &AttemptTag) -> ExecutorResult<u64> {
         let Some(folder) = self.copy_of(tag).map(quote) else { return Ok(0) };
         // It gives a total even if some folders cannot be read, and none if the copy is gone.
         let said = self.transport.text(&format!("timeout 120 du -sb {folder} 2>/dev/null || :")).await?;
         Ok(said.split('\t').next().and_then(|bytes| bytes.parse().ok()).unwrap_or(0))
     }
 
-    pub async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> Answer<Health> {
+    pub async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> ExecutorResult<Health> {
         // Through a file, since whatever the check leaves running would hold a pipe open.
         let script = format!(
             "out=$(mktemp); trap 'rm -f \"$out\"' EXIT; status=0\n\

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::site::Site;
 use super::supervisor::PROCESSES;
-use super::{Answer, ExecutorError, Launch};
+use super::{ExecutorError, ExecutorResult, Launch};
 use crate::script::quote;
 
 /// A job can reach its notes through its script's descriptor, so they may be of any size.
@@ -29,11 +29,11 @@ pub struct Seen {
     pub more_log: bool,
 }
 
-pub async fn one(site: &Site, launch: &Launch) -> Answer<Seen> {
+pub async fn one(site: &Site, launch: &Launch) -> ExecutorResult<Seen> {
     Ok(all(site, &[launch]).await?.pop().unwrap_or_default())
 }
 
-pub async fn all(site: &Site, launches: &[&Launch]) -> Answer<Vec<Seen>> {
+pub async fn all(site: &Site, launches: &[&Launch]) -> ExecutorResult<Vec<Seen>> {
     if site.transport.destination().is_none() || launches.is_empty() {
         return Ok(launches.iter().map(|launch| here(site, launch)).collect::<io::Result<_>>()?);
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
-use super::{Answer, ExecutorError};
+use super::{ExecutorError, ExecutorResult};
 use crate::config::Ssh;
 use crate::system::command_keeping;
 
@@ -42,13 +42,13 @@ impl Transport {
     }
 
     /// What the script printed.
-    pub async fn run(&self, script: &str) -> Answer<Vec<u8>> {
+    pub async fn run(&self, script: &str) -> ExecutorResult<Vec<u8>> {
         let mut output = Vec::new();
         self.within(COMMAND_TIME, self.exchange(script, tokio::io::empty(), &mut output, MOST_OUTPUT)).await?;
         Ok(output)
     }
 
-    pub async fn text(&self, script: &str) -> Answer<String> {
+    pub async fn text(&self, script: &str) -> ExecutorResult<String> {
         Ok(String::from_utf8_lossy(&self.run(script).await?).into_owned())
     }
 
@@ -59,11 +59,11 @@ impl Transport {
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
         limit: u64,
-    ) -> Answer<()> {
+    ) -> ExecutorResult<()> {
         self.within(TRANSFER_TIME, self.exchange(script, input, output, limit)).await
     }
 
-    async fn within(&self, time: Duration, work: impl Future<Output = Answer<()>>) -> Answer<()> {
+    async fn within(&self, time: Duration, work: impl Future<Output = ExecutorResult<()>>) -> ExecutorResult<()> {
         let late = || format!("no answer in {}", humantime::format_duration(time));
         tokio::time::timeout(time, work).await.unwrap_or_else(|_| Err(ExecutorError::Unreachable(self.locate(&late()))))
     }
@@ -75,7 +75,7 @@ impl Transport {
         input: impl AsyncRead + Unpin,
         mut output: impl AsyncWrite + Unpin,
         limit: u64,
-    ) -> Answer<()> {
+    ) -> ExecutorResult<()> {
         // The braces make a script that was cut short a syntax error, rather than half an action.
         let script = format!("{{ echo; echo {BEGIN}; set -eo pipefail\n{script}\n}}");
         let mut command = self.command(script.len())?;
@@ -132,7 +132,7 @@ impl Transport {
         self.destination().map_or_else(|| message.to_owned(), |host| format!("{host}: {message}"))
     }
 
-    fn command(&self, script_length: usize) -> Answer<Command> {
+    fn command(&self, script_length: usize) -> ExecutorResult<Command> {
         let bootstrap = format!("eval \"$(head -c {script_length})\"");
         let Self::Ssh { ssh, sockets } = self else {
             let mut command = command_keeping("bash", &["HOME", "USER", "LOGNAME", "SLURM_CONF"]);

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 
 use super::error::{GitHubError, Result};
 use super::limits::Limits;
-use super::transport::{Answer, Request, Transport};
+use super::transport::{RawResponse, Request, Transport};
 use super::wire;
 use crate::config::GitHubAuth;
 use crate::model::{Timestamp, between, later};
@@ -94,10 +94,10 @@ impl Account {
     }
 
     /// Sends a request that does no harm twice, and tries again if no usable answer comes.
-    pub async fn send_repeatable(&self, request: &Request) -> Result<Answer> {
+    pub async fn send_repeatable(&self, request: &Request) -> Result<RawResponse> {
         let mut pauses = PAUSES_BEFORE_RETRY.into_iter();
         loop {
-            match (self.send(request).await.and_then(Answer::success), pauses.next()) {
+            match (self.send(request).await.and_then(RawResponse::success), pauses.next()) {
                 (Err(GitHubError::Unavailable(_)), Some(pause)) => tokio::time::sleep(pause).await,
                 (result, _) => return result,
             }
@@ -105,7 +105,7 @@ impl Account {
     }
 
     /// Sends a request so that it takes effect at most once: only a rejected token makes it go out again.
-    pub async fn send(&self, request: &Request) -> Result<Answer> {
+    pub async fn send(&self, request: &Request) -> Result<RawResponse> {
         let token = self.token().await?;
         let answer = self.send_with(request, &token).await?;
         let (StatusCode::UNAUTHORIZED, Credential::Installation { lease, .. }) = (answer.status, &self.credential)
@@ -117,7 +117,7 @@ impl Account {
         self.send_with(request, &self.token().await?).await
     }
 
-    async fn send_with(&self, request: &Request, token: &SecretString) -> Result<Answer> {
+    async fn send_with(&self, request: &Request, token: &SecretString) -> Result<RawResponse> {
         let _slot = self.slots.acquire().await;
         self.limits.lock().check(self.transport.clock.now())?;
         let answer = self.transport.send(request, Some(token)).await?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::error::{GitHubError, Result};
-use super::transport::Answer;
+use super::transport::RawResponse;
 use crate::model::{Timestamp, between, later};
 
 const FIRST_WAIT: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ impl Limits {
     }
 
     /// Learns from an answer, and fails if that answer is a limit's refusal.
-    pub fn note(&mut self, answer: &Answer, now: Timestamp) -> Result<()> {
+    pub fn note(&mut self, answer: &RawResponse, now: Timestamp) -> Result<()> {
         let left = answer.header::<u64>("x-ratelimit-remaining");
         let reset = answer.header("x-ratelimit-reset").and_then(|second| Timestamp::from_second(second).ok());
         let to_reset = reset.map(|reset| between(answer.at, reset));

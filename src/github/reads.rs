@@ -57,6 +57,7 @@ impl RepoClient {
             events: optional(events)?.map(|events| events.value).unwrap_or_default(),
             comments: comments?.value,
             reviews: reviews?.value,
+            review_texts: Vec::new(),
         };
         activity.events.sort_by_key(|event| (event.at, event.id));
         // A review is listed where it was begun, which may be long before it was submitted.

@@ -14,7 +14,7 @@ use super::GitHub;
 use super::account::Account;
 use super::cache::Tagged;
 use super::error::{GitHubError, Result};
-use super::transport::{Answer, Request};
+use super::transport::{RawResponse, Request};
 use crate::model::{Repo, RepoName, Timestamp, url_path};
 
 pub(super) const PAGE_SIZE: usize = 100;
@@ -88,11 +88,11 @@ impl RepoClient {
     }
 
     /// One write, with whatever answer it gets.
-    pub(super) async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<Answer> {
+    pub(super) async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<RawResponse> {
         self.account.send(&Request::write(method, self.url(route), body)).await
     }
 
-    pub(super) async fn write(&self, method: Method, route: &str, body: Value) -> Result<Answer> {
+    pub(super) async fn write(&self, method: Method, route: &str, body: Value) -> Result<RawResponse> {
         self.send(method, route, Some(body)).await?.success()
     }
 
@@ -116,7 +116,7 @@ impl RepoClient {
         first.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
         let (mut url, mut items, mut previous_etag) = (first.clone(), Vec::new(), None);
         for number in 1..=MAX_PAGES {
-            let parse = |answer: &Answer| {
+            let parse = |answer: &RawResponse| {
                 let all: Vec<W> = answer.json()?;
                 let full = all.len() == PAGE_SIZE;
                 let mut kept: Vec<T> = all.into_iter().filter_map(keep).collect();
@@ -143,7 +143,11 @@ impl RepoClient {
         Err(GitHubError::Unavailable(format!("GET {}: more than {MAX_PAGES} pages", first.path())))
     }
 
-    async fn revalidate<T>(&self, url: Url, parse: impl FnOnce(&Answer) -> Result<T>) -> Result<Seen<Arc<Tagged<T>>>>
+    async fn revalidate<T>(
+        &self,
+        url: Url,
+        parse: impl FnOnce(&RawResponse) -> Result<T>,
+    ) -> Result<Seen<Arc<Tagged<T>>>>
     where
         T: Serialize + Send + Sync + 'static,
     {

@@ -50,7 +50,7 @@ impl Request {
     }
 }
 
-pub struct Answer {
+pub struct RawResponse {
     method: Method,
     /// Where it came from, after redirects.
     pub url: Url,
@@ -86,7 +86,7 @@ impl Transport {
     }
 
     /// Sends a request once. It follows the redirects of renamed repositories, but never to another server.
-    pub async fn send(&self, request: &Request, token: Option<&SecretString>) -> Result<Answer> {
+    pub async fn send(&self, request: &Request, token: Option<&SecretString>) -> Result<RawResponse> {
         let mut url = request.url.clone();
         for _ in 0..MAX_REDIRECTS {
             let answer = self.exchange(request, url, token).await.map_err(|error| {
@@ -106,7 +106,7 @@ impl Transport {
         Err(GitHubError::Unavailable(format!("{} {}: too many redirects", request.method, request.url.path())))
     }
 
-    async fn exchange(&self, request: &Request, url: Url, token: Option<&SecretString>) -> anyhow::Result<Answer> {
+    async fn exchange(&self, request: &Request, url: Url, token: Option<&SecretString>) -> anyhow::Result<RawResponse> {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(url.as_str())
@@ -128,7 +128,7 @@ impl Transport {
             *self.dated.lock() = Some((date, self.clock.now()));
         }
         let body = response.into_body().collect().await?.to_bytes();
-        Ok(Answer {
+        Ok(RawResponse {
             method: request.method.clone(),
             url,
             status,
@@ -139,7 +139,7 @@ impl Transport {
     }
 }
 
-impl Answer {
+impl RawResponse {
     pub fn header<T: FromStr>(&self, name: &str) -> Option<T> {
         self.headers.get(name)?.to_str().ok()?.parse().ok()
     }

@@ -84,6 +84,8 @@ pub enum Flakiness {
 pub enum Unsettled {
     ControlsOff,
     ControlPending,
+    /// None has run, and none will: the round is a command's, or was cancelled, or its pull request is closed.
+    ControlNotAsked,
     ControlDidNotRun,
     /// The control stopped before it could show this cause, with that one.
     ControlFailedOtherwise(String),

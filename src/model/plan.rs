@@ -52,6 +52,8 @@ pub enum Trigger {
     TargetMoved,
     TargetMended,
     MergeQueue,
+    /// A `run` command has made a job pass that had blocked others.
+    Unblocked,
     Requested(Request),
 }
 
@@ -87,6 +89,37 @@ pub struct Plan {
     pub basis: Basis,
     /// How many lines of a failed log to keep for the comment.
     pub log_tail: usize,
+    /// Absent for a round that is not a pull request's, and where it is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_file: Option<JobFileUse>,
+}
+
+/// Which definitions a pull request's round went by.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobFileUse {
+    /// Of the target's jobs, also where the pull request's own were tried.
+    pub stamp: JobsStamp,
+    /// What the pull request changes in the job file. Absent if it leaves the file alone.
+    pub changes: Option<JobChanges>,
+    /// Who had the round run with the changed file. Without one, the changes were only parsed.
+    pub tried_by: Option<Login>,
+}
+
+/// Tells cheaply whether job definitions may have changed. Whether that touches a pass is for its identity to say.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobsStamp {
+    /// A digest of what the operator's settings say of jobs.
+    pub settings: String,
+    /// A digest of the repository's own job file. Absent where the operator has the file.
+    pub file: Option<String>,
+}
+
+/// The jobs of a changed job file beside the target's. All are empty if only comments or layout differ.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobChanges {
+    pub added: Vec<JobName>,
+    pub removed: Vec<JobName>,
+    pub changed: Vec<JobName>,
 }
 
 impl Plan {
@@ -111,6 +144,7 @@ impl Plan {
             tip,
             basis,
             log_tail,
+            job_file: None,
         }
     }
 
@@ -124,7 +158,7 @@ impl Plan {
     /// The cases of a `run` command, which are none for whole jobs. Absent for any other round.
     pub fn commanded_cases(&self) -> Option<&[String]> {
         match &self.trigger {
-            Trigger::Requested(Request { wish: Wish::Run { cases, .. }, .. }) => Some(cases),
+            Trigger::Requested(Request { kind: RequestKind::Run { cases, .. }, .. }) => Some(cases),
             _ => None,
         }
     }
@@ -147,7 +181,12 @@ pub enum Basis {
     Ready(Box<Code>),
     /// With the files in conflict.
     Conflict(Vec<String>),
+    /// What is wrong with the target's job file.
     BadJobFile(String),
+    /// What is wrong with the job file as the pull request leaves it, with file and line.
+    BadJobChange(String),
+    /// Why the tree cannot be checked out, which is for its author to mend.
+    Unusable(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -63,6 +63,9 @@ pub struct Activity {
     /// Only those that hold a command or start with the status marker.
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
+    /// The submitted reviews whose own text holds a command, whatever their verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub review_texts: Vec<ReviewText>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +101,15 @@ pub struct Comment {
     pub body: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+}
+
+/// What a reviewer wrote when submitting. GitHub does not say whether it was edited since.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewText {
+    pub id: ReviewId,
+    pub author: Option<Login>,
+    pub body: String,
+    pub submitted_at: Timestamp,
 }
 
 /// A submitted review that gives or gave a verdict.

@@ -39,7 +39,7 @@ pub struct Record {
     pub merge_refusal: Option<MergeRefusal>,
     /// The tested tree, noted before the bot asks for the merge.
     pub merging: Option<Sha>,
-    pub aftermath: Option<Aftermath>,
+    pub aftermath: Option<MergeOutcome>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +101,10 @@ pub enum LabelRefusal {
 pub enum StaleReason {
     Age,
     TargetMoved,
+    /// The job file now requires a job that the round has no pass of.
+    NewJob,
+    /// A job with a `labels` key would now see other labels than it passed with.
+    Labels,
 }
 
 /// The last turn of the verdict that people are told of.
@@ -145,7 +149,7 @@ pub struct MergeBid {
 /// What was found when the merged commit was looked at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Aftermath {
+pub enum MergeOutcome {
     ByHand,
     AsTested,
     /// The target moved in the instant before the bot's merge.

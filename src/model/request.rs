@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 
-/// The label event, comment or button press that asked for something.
+/// The label event, comment, review or button press that asked for something.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Label(EventId),
     Comment(CommentId),
+    Review(ReviewId),
     /// With the webhook's delivery id.
     Button(String),
 }
@@ -18,7 +19,8 @@ pub enum Origin {
 pub struct Request {
     pub origin: Origin,
     pub by: Option<Login>,
-    pub wish: Wish,
+    #[serde(rename = "wish")]
+    pub kind: RequestKind,
 }
 
 impl Request {
@@ -29,30 +31,36 @@ impl Request {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Wish {
+pub enum RequestKind {
     /// Whatever has no fresh pass.
     Retest,
     RetestAll,
     RetestMatching(String),
+    /// Several waiting `RetestMatching`, served by one round.
+    RetestAny(Vec<String>),
+    /// Test this head with its own changed job file.
+    TryJobs(Sha),
     Run {
         jobs: String,
         cases: Vec<String>,
     },
 }
 
-impl Wish {
+impl RequestKind {
     pub fn is_run(&self) -> bool {
         matches!(self, Self::Run { .. })
     }
 }
 
 /// The command that asks for it, without the prefix.
-impl std::fmt::Display for Wish {
+impl std::fmt::Display for RequestKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Retest => f.write_str("retest"),
             Self::RetestAll => f.write_str("retest all"),
             Self::RetestMatching(jobs) => write!(f, "retest {jobs}"),
+            Self::RetestAny(patterns) => write!(f, "retest {}", patterns.join(" and ")),
+            Self::TryJobs(head) => write!(f, "try-jobs {head}"),
             Self::Run { jobs, cases } => f.write_str(format!("run {jobs} {}", cases.join(" ")).trim_end()),
         }
     }
@@ -64,7 +72,8 @@ pub struct ButtonPress {
     pub delivery: String,
     pub by: Login,
     pub head: Sha,
-    pub wish: Wish,
+    #[serde(rename = "wish")]
+    pub kind: RequestKind,
 }
 
 /// The ids of the check run's buttons.
@@ -102,4 +111,6 @@ pub enum Refusal {
     NoSuchJob(String),
     /// A conflict or a broken job file is in the way.
     CannotRun,
+    /// `try-jobs`, where the job file is the operator's and no pull request can change it.
+    NoJobFile,
 }

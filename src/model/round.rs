@@ -20,6 +20,8 @@ pub enum CancelReason {
     Asked(Login),
     /// A control that nobody waits for, or a local run that was interrupted.
     Unwanted,
+    /// A round on the target in which nothing has run for two days.
+    Overdue,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

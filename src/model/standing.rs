@@ -17,6 +17,23 @@ pub struct Standing {
     pub retry_at: Option<Timestamp>,
     /// A retest waits for the round to end.
     pub retest_waits: bool,
+    /// The required jobs that the round has no pass of, where the verdict is `Stale(NewJob)`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_jobs: Vec<JobName>,
+    /// The other pull requests with this head that keep a status from being green, though this one has earned it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub twins: Vec<Twin>,
+    /// No round can start by itself now, not even when a broken target is mended: the pull request is held or
+    /// uninspected, or has had all its automatic rounds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parked: bool,
+}
+
+/// Another open pull request with the same head. GitHub shows one set of statuses for both.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Twin {
+    pub number: PullNumber,
+    pub target: Branch,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +69,12 @@ pub enum Verdict {
     Running,
     Cancelled(CancelReason),
     Conflict,
+    /// The target's job file is broken.
     BadJobFile,
+    /// The pull request breaks the job file.
+    BadJobChange,
+    /// The pull request's tree cannot be checked out.
+    Unusable,
     Failed,
     /// No required job failed, but the machinery did.
     Errored,
@@ -67,7 +89,7 @@ impl Verdict {
     pub fn state(&self) -> StatusState {
         match self {
             Self::Passed | Self::NothingToTest => StatusState::Success,
-            Self::Failed | Self::Conflict => StatusState::Failure,
+            Self::Failed | Self::Conflict | Self::BadJobChange | Self::Unusable => StatusState::Failure,
             Self::Errored | Self::BadJobFile => StatusState::Error,
             _ => StatusState::Pending,
         }
@@ -109,9 +131,30 @@ pub enum MergeState {
     Queued {
         ahead: usize,
     },
+    /// It lets those behind it go first, and comes back by itself.
+    Aside(AsideReason),
+    /// For good, until the head, the label or the approvals change.
     Refused(String),
-    Merged(Option<Aftermath>),
+    Merged(Option<MergeOutcome>),
     Closed,
+}
+
+/// Why a pull request has stepped aside in the merge queue.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AsideReason {
+    /// The retest that it needs cannot be prepared; with what stops it.
+    CannotStart(String),
+    /// A job of its retest waits for a device that is out, or has not been started by its machine for two hours.
+    RetestStuck,
+    /// Its turn came, and after five minutes its retest had still not begun.
+    NoAnswer,
+    /// GitHub does not show its three statuses green.
+    StatusesNotShown,
+    /// The request to merge keeps failing; with the error.
+    MergeFailed(String),
+    /// GitHub refuses for a reason that passes by itself, such as another required check; with its message.
+    AwaitsCheck(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,14 +170,18 @@ pub enum MergeBar {
 }
 
 impl Standing {
-    /// The three statuses in order: inspection, tests, review.
-    pub fn states(&self) -> [StatusState; 3] {
+    /// What this pull request has earned by itself. Its `twins` may keep GitHub from showing it.
+    pub fn states(&self) -> Gates<StatusState> {
         let gate = |open| if open { StatusState::Success } else { StatusState::Pending };
-        [gate(self.inspection.is_cleared()), self.verdict.state(), gate(self.review.is_satisfied())]
+        Gates {
+            inspection: gate(self.inspection.is_cleared()),
+            tests: self.verdict.state(),
+            review: gate(self.review.is_satisfied()),
+        }
     }
 
     /// A line for each of the three statuses.
-    pub fn descriptions(&self) -> [String; 3] {
+    pub fn descriptions(&self) -> Gates<String> {
         let inspection = match &self.inspection {
             Inspection::Cleared(Admission::Trusted) => "The author is trusted".into(),
             Inspection::Cleared(Admission::Inspected(grants)) => {
@@ -153,7 +200,7 @@ impl Standing {
             ReviewCount { approvers, .. } if approvers.is_empty() => "No approval is needed".into(),
             ReviewCount { approvers, .. } => format!("Approved by {}", joined(approvers)),
         };
-        [inspection, self.verdict_line(), review]
+        Gates { inspection, tests: self.verdict_line(), review }
     }
 
     fn verdict_line(&self) -> String {
@@ -168,6 +215,10 @@ impl Standing {
             Verdict::Cancelled(_) => "Cancelled",
             Verdict::Conflict => "Conflicts with the target branch",
             Verdict::BadJobFile => "The target branch's job file is broken",
+            Verdict::BadJobChange => "This pull request breaks the job file",
+            Verdict::Unusable => "This commit cannot be checked out",
+            Verdict::Stale(StaleReason::NewJob) => "Stale: a required job has not run",
+            Verdict::Stale(StaleReason::Labels) => "Stale: the labels have changed",
             Verdict::NothingToTest => "Nothing to test",
             Verdict::Stale(StaleReason::Age) => "Stale: the pass is too old",
             Verdict::Stale(StaleReason::TargetMoved) => "Stale: the target has moved",
@@ -180,12 +231,11 @@ impl Standing {
 
     /// What stands between the pull request and its merge, in a line.
     pub fn waits_for(&self) -> String {
-        let unmet =
-            self.states().into_iter().zip(self.descriptions()).find(|(state, _)| *state != StatusState::Success);
+        let unmet = Gate::ALL.into_iter().find(|gate| self.states()[*gate] != StatusState::Success);
         match (&self.merge, unmet) {
             (MergeState::Merged(_), _) => "Merged".into(),
             (MergeState::Closed, _) => "Closed".into(),
-            (_, Some((_, description))) => description,
+            (_, Some(gate)) => self.descriptions()[gate].clone(),
             (MergeState::Queued { ahead }, None) => format!("In the merge queue, behind {ahead}"),
             (MergeState::Refused(_), None) => "GitHub refused the merge".into(),
             (_, None) => "Ready to merge".into(),

@@ -3,23 +3,29 @@
 use std::collections::HashMap;
 
 use super::causes::{MOST_CAUSES, groups, shared_axes};
-use super::evidence::{Evidence, Experiment, has_same_tools};
+use super::evidence::{ControlSpec, Evidence, has_same_tools};
 use super::round::is_final;
 use crate::model::*;
 
 /// The round's causes with their blame, and the controls that the blame rests on or waits for.
-pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagnosis, Vec<Experiment>) {
+pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagnosis, Vec<ControlSpec>) {
     let mut groups = groups(round);
     let more = groups.split_off(groups.len().min(MOST_CAUSES)).len();
-    let (mut causes, mut wanted) = (Vec::new(), Vec::<Experiment>::new());
+    let (mut causes, mut wanted) = (Vec::new(), Vec::<ControlSpec>::new());
     let Some(code) = round.plan.code() else { return Default::default() };
     for group in groups {
         let known = group.jobs.iter().filter_map(|job| Some((*job, job.latest()?, evidence.get(&job.card.name)?)));
         let cases: Vec<_> = known
-            .map(|(job, attempt, evidence)| Inquiry { code, job, attempt, evidence, signature: &group.cause.signature })
+            .map(|(job, attempt, evidence)| CauseInJob {
+                code,
+                job,
+                attempt,
+                evidence,
+                signature: &group.cause.signature,
+            })
             .collect();
         // One job speaks for a cause: for choice, one whose control is there already.
-        let has_control = |case: &Inquiry| {
+        let has_control = |case: &CauseInJob| {
             let (control, _) = case.experiments();
             case.evidence.trial(&control).is_some() || wanted.contains(&control)
         };
@@ -32,8 +38,8 @@ pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagno
         causes.push(BlamedCause {
             shared: shared_axes(round, &group.jobs),
             jobs: group.jobs.iter().map(|job| job.card.name.clone()).collect(),
-            drift: witness.map(Inquiry::drift).unwrap_or_default(),
-            flaky_cases: witness.map(Inquiry::flaky_cases).unwrap_or_default(),
+            drift: witness.map(CauseInJob::drift).unwrap_or_default(),
+            flaky_cases: witness.map(CauseInJob::flaky_cases).unwrap_or_default(),
             blame,
             cause: group.cause.clone(),
         });
@@ -54,7 +60,7 @@ pub fn blocked_jobs(diagnosis: &Diagnosis) -> Vec<&JobName> {
 }
 
 /// One cause in one job.
-struct Inquiry<'a> {
+struct CauseInJob<'a> {
     code: &'a Code,
     job: &'a RoundJob,
     attempt: &'a Attempt,
@@ -62,17 +68,17 @@ struct Inquiry<'a> {
     signature: &'a Signature,
 }
 
-impl Inquiry<'_> {
-    fn experiments(&self) -> (Experiment, Option<Experiment>) {
+impl CauseInJob<'_> {
+    fn experiments(&self) -> (ControlSpec, Option<ControlSpec>) {
         self.evidence.experiments(&self.job.card, self.code)
     }
 
-    fn blame(&self, wanted: &mut Vec<Experiment>) -> Blame {
+    fn blame(&self, wanted: &mut Vec<ControlSpec>) -> Blame {
         let (plain, rolled_back) = self.experiments();
         if let Some(evidence) = self.flakiness(&plain.inputs) {
             return Blame::Flaky { evidence };
         }
-        let mut result = |experiment: &Experiment| -> Result<&Attempt, Unsettled> {
+        let mut result = |experiment: &ControlSpec| -> Result<&Attempt, Unsettled> {
             let trial = self.evidence.trial(experiment);
             if trial.is_none() && !self.job.card.controls {
                 return Err(Unsettled::ControlsOff);

@@ -1,11 +1,11 @@
 //! Reads the commands in a comment.
 
-use crate::model::{COMMAND_PREFIX, MARKER_PREFIX, Refusal, Sha, Wish, spoken_lines};
+use crate::model::{COMMAND_PREFIX, MARKER_PREFIX, Refusal, RequestKind, Sha, spoken_lines};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     Inspect(Sha),
-    Request(Wish),
+    Request(RequestKind),
     Cancel,
     Help,
 }
@@ -32,11 +32,11 @@ fn parse(words: &[&str]) -> Result<Command, Refusal> {
         [] | ["help", ..] => Ok(Command::Help),
         ["inspect", sha] => sha.parse().map(Command::Inspect).map_err(|_| Refusal::NotAFullSha),
         ["inspect", ..] => usage("inspect FULL_SHA"),
-        ["retest"] => Ok(Command::Request(Wish::Retest)),
-        ["retest", "all"] => Ok(Command::Request(Wish::RetestAll)),
-        ["retest", jobs] => Ok(Command::Request(Wish::RetestMatching(jobs.into()))),
+        ["retest"] => Ok(Command::Request(RequestKind::Retest)),
+        ["retest", "all"] => Ok(Command::Request(RequestKind::RetestAll)),
+        ["retest", jobs] => Ok(Command::Request(RequestKind::RetestMatching(jobs.into()))),
         ["retest", ..] => usage("retest [all | JOB_GLOB]"),
-        ["run", jobs, ref cases @ ..] => Ok(Command::Request(Wish::Run {
+        ["run", jobs, ref cases @ ..] => Ok(Command::Request(RequestKind::Run {
             jobs: jobs.into(),
             cases: cases.iter().map(|&case| case.into()).collect(),
         })),
@@ -53,10 +53,14 @@ mod tests {
 
     #[test]
     fn reads_each_line_that_starts_with_the_prefix() {
-        let run = Wish::Run { jobs: "gcc-*".into(), cases: vec!["a".into(), "$(b)".into()] };
+        let run = RequestKind::Run { jobs: "gcc-*".into(), cases: vec!["a".into(), "$(b)".into()] };
         assert_eq!(
             commands("Thanks!\r\n/autotest retest\r\n/autotest  run `gcc-*` a $(b) \r\n/autotest retset"),
-            [Ok(Command::Request(Wish::Retest)), Ok(Command::Request(run)), Err(Refusal::Unknown("retset".into()))]
+            [
+                Ok(Command::Request(RequestKind::Retest)),
+                Ok(Command::Request(run)),
+                Err(Refusal::Unknown("retset".into()))
+            ]
         );
     }
 

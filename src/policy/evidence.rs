@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::roster::inputs;
 use super::round::is_final;
+use super::selection::inputs;
 use crate::model::*;
 
 /// A job of a round on the target's own code.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trial {
+pub struct ControlResult {
     pub round: RoundId,
     pub job: RoundJob,
 }
@@ -21,12 +21,12 @@ pub struct Evidence {
     /// Its last pass on this target branch, with the dependency commits that it had.
     pub last_pass: Option<(Attempt, Vec<DependencyPin>)>,
     /// The recent trials with the inputs of each of its `experiments`, oldest first.
-    pub trials: BTreeMap<Inputs, Vec<Trial>>,
+    pub trials: BTreeMap<Inputs, Vec<ControlResult>>,
 }
 
 /// A control: a job on the round's base, with these dependency commits.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Experiment {
+pub struct ControlSpec {
     pub job: JobName,
     pub inputs: Inputs,
     pub dependencies: Vec<DependencyPin>,
@@ -34,8 +34,8 @@ pub struct Experiment {
 
 impl Evidence {
     /// The plain control, and the one with the last pass's dependencies if those differ.
-    pub fn experiments(&self, card: &JobCard, code: &Code) -> (Experiment, Option<Experiment>) {
-        let with = |dependencies: Vec<DependencyPin>| Experiment {
+    pub fn experiments(&self, card: &JobCard, code: &Code) -> (ControlSpec, Option<ControlSpec>) {
+        let with = |dependencies: Vec<DependencyPin>| ControlSpec {
             job: card.name.clone(),
             inputs: inputs(card, &code.base.tree, &dependencies, &code.sources.labels),
             dependencies,
@@ -50,13 +50,13 @@ impl Evidence {
         (plain, rolled_back)
     }
 
-    pub(super) fn trial(&self, experiment: &Experiment) -> Option<&Trial> {
-        usable_trial(self.trials.get(&experiment.inputs)?)
+    pub(super) fn trial(&self, experiment: &ControlSpec) -> Option<&ControlResult> {
+        usable_result(self.trials.get(&experiment.inputs)?)
     }
 }
 
 /// The latest trial that has a result, or else one that will have.
-pub fn usable_trial(trials: &[Trial]) -> Option<&Trial> {
+pub fn usable_result(trials: &[ControlResult]) -> Option<&ControlResult> {
     let mut usable =
         trials.iter().filter(|trial| !matches!(trial.job.state(), AttemptState::Cancelled | AttemptState::Skipped));
     usable.clone().rfind(|trial| is_final(&trial.job)).or_else(|| usable.next_back())
@@ -64,7 +64,7 @@ pub fn usable_trial(trials: &[Trial]) -> Option<&Trial> {
 
 /// An older trial says nothing about a failure on a machine whose tools have changed since, nor about trouble
 /// of the moment, such as a server that is down.
-pub fn still_speaks(trial: &Trial, failure: &Attempt) -> bool {
+pub fn still_speaks(trial: &ControlResult, failure: &Attempt) -> bool {
     let older = trial
         .job
         .latest()
@@ -87,6 +87,6 @@ pub(super) fn has_same_tools(other: &Attempt, failure: &Attempt) -> bool {
 }
 
 /// Whether the target passes the job that these trials are of.
-pub fn is_mended(trials: &[Trial]) -> bool {
-    usable_trial(trials).is_some_and(|trial| trial.job.state() == AttemptState::Passed)
+pub fn is_mended(trials: &[ControlResult]) -> bool {
+    usable_result(trials).is_some_and(|trial| trial.job.state() == AttemptState::Passed)
 }

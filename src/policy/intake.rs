@@ -74,7 +74,7 @@ impl Rights {
     fn allow(self, command: &Command) -> bool {
         match (self, command) {
             (Self::All, _) | (Self::Author, Command::Cancel) => true,
-            (Self::Author, Command::Request(wish)) => !wish.is_run(),
+            (Self::Author, Command::Request(kind)) => !kind.is_run(),
             _ => false,
         }
     }
@@ -141,7 +141,7 @@ impl Intake<'_> {
             self.record.requests.retain(|request| !request.is_by_label());
         }
         if is_new {
-            self.record.requests.push(Request { origin, by: event.actor.clone(), wish: Wish::Retest });
+            self.record.requests.push(Request { origin, by: event.actor.clone(), kind: RequestKind::Retest });
         }
     }
 
@@ -172,7 +172,7 @@ impl Intake<'_> {
     fn button(&mut self, press: &ButtonPress) {
         let origin = Origin::Button(press.delivery.clone());
         let Some(rights) = self.take(&origin, Some(&press.by)) else { return };
-        let command = Command::Request(press.wish.clone());
+        let command = Command::Request(press.kind.clone());
         if press.head == self.situation.snapshot.pull.head && rights.allow(&command) {
             // A button has no comment to answer under.
             let _ = self.obey(command, &press.by, &origin, self.situation.now);
@@ -200,27 +200,29 @@ impl Intake<'_> {
                 }
                 self.cancel = Some(by.clone());
             }
-            Command::Request(wish) => {
-                self.check(&wish)?;
-                self.record.requests.push(Request { origin: origin.clone(), by: Some(by.clone()), wish });
+            Command::Request(kind) => {
+                self.check(&kind)?;
+                self.record.requests.push(Request { origin: origin.clone(), by: Some(by.clone()), kind });
             }
         }
         Ok(Answer::Accepted)
     }
 
-    fn check(&self, wish: &Wish) -> Result<(), Refusal> {
+    fn check(&self, kind: &RequestKind) -> Result<(), Refusal> {
         let situation = self.situation;
         if matches!(inspect(situation.snapshot, self.record), Inspection::Awaited(_)) {
             return Err(Refusal::Uninspected);
         } else if situation.hold().is_some() {
             return Err(Refusal::Held);
         }
-        let (Wish::RetestMatching(pattern) | Wish::Run { jobs: pattern, .. }) = wish else { return Ok(()) };
+        let (RequestKind::RetestMatching(pattern) | RequestKind::Run { jobs: pattern, .. }) = kind else {
+            return Ok(());
+        };
         let no_such_job = || Refusal::NoSuchJob(pattern.clone());
         let glob = name_glob(pattern).map_err(|_| no_such_job())?;
         // `run` also reaches jobs that no round has had, so its pattern is judged when it starts.
-        match (wish, situation.current_round()) {
-            (Wish::RetestMatching(_), Some(round))
+        match (kind, situation.current_round()) {
+            (RequestKind::RetestMatching(_), Some(round))
                 if !round.jobs.iter().any(|job| glob.is_match(job.card.name.as_str())) =>
             {
                 Err(no_such_job())
@@ -235,6 +237,6 @@ fn came_after(activity: &Activity, request: &Origin, comment: &Origin, at: Times
     match request {
         Origin::Label(id) => activity.events.iter().any(|event| event.id == *id && event.at > at),
         Origin::Comment(_) => request > comment,
-        Origin::Button(_) => false,
+        Origin::Review(_) | Origin::Button(_) => false,
     }
 }

@@ -9,8 +9,8 @@ mod intake;
 mod merge;
 mod pull;
 mod review;
-mod roster;
 mod round;
+mod selection;
 #[cfg(test)]
 mod simulation;
 mod situation;
@@ -22,11 +22,11 @@ mod verdict;
 
 pub use blame::{blocked_jobs, diagnose};
 pub use causes::{grouped_causes, suspects};
-pub use evidence::{Evidence, Experiment, Trial, is_mended, still_speaks, usable_trial};
+pub use evidence::{ControlResult, ControlSpec, Evidence, is_mended, still_speaks, usable_result};
 pub use inspection::{see_head, whose_trust_matters};
 pub use pull::{Action, Decision, decide};
-pub use roster::{Entry, Roster, Seat, with_needs};
 pub use round::{is_final, next_steps};
+pub use selection::{Disposition, JobSelection, PlannedJob, with_needs};
 pub use situation::{Situation, is_asleep, is_watched, main_branches};
 pub use slots::{Candidate, Placement, place};
 pub use start::{Start, note_start};

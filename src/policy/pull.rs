@@ -1,7 +1,7 @@
 //! The life of a pull request: from all that is known of it to the one thing to do next.
 
 use super::inspection::{inspect, last_labelling};
-use super::roster::retries_used;
+use super::selection::retries_used;
 use super::{Situation, Start, intake, is_watched, merge, review, verdict};
 use crate::model::*;
 
@@ -57,6 +57,9 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
         tally: Tally::of(round.iter().flat_map(|round| &round.jobs).filter(|job| job.card.required)),
         retry_at: None,
         retest_waits: false,
+        missing_jobs: Vec::new(),
+        twins: Vec::new(),
+        is_parked: false,
     };
     let mut life = Life { situation, round, record, standing, action: None, wake_at: None };
     life.age();
@@ -127,7 +130,7 @@ impl Life<'_> {
         if let Some(trigger) = due {
             self.start(trigger);
         }
-        let run = self.record.requests.iter().find(|request| request.wish.is_run());
+        let run = self.record.requests.iter().find(|request| request.kind.is_run());
         if let (None, Some(run)) = (&self.action, run) {
             self.action = self.leave(Trigger::Requested(run.clone())).ok().map(Action::Start);
         }
@@ -135,14 +138,16 @@ impl Life<'_> {
 
     /// All waiting retests are served by one round, which reruns what any of them asks for.
     fn retest(&self) -> Option<Request> {
-        let retests = self.record.requests.iter().filter(|request| !request.wish.is_run());
+        let retests = self.record.requests.iter().filter(|request| !request.kind.is_run());
         retests.cloned().reduce(|first, second| {
-            let wish = match (first.wish, second.wish) {
-                (Wish::RetestMatching(a), Wish::RetestMatching(b)) => Wish::RetestMatching(format!("{{{a},{b}}}")),
-                (Wish::Retest, Wish::Retest) => Wish::Retest,
-                _ => Wish::RetestAll,
+            let kind = match (first.kind, second.kind) {
+                (RequestKind::RetestMatching(a), RequestKind::RetestMatching(b)) => {
+                    RequestKind::RetestMatching(format!("{{{a},{b}}}"))
+                }
+                (RequestKind::Retest, RequestKind::Retest) => RequestKind::Retest,
+                _ => RequestKind::RetestAll,
             };
-            Request { wish, ..second }
+            Request { kind, ..second }
         })
     }
 

@@ -35,7 +35,7 @@ impl Start {
 
     /// Whether its round gives the verdict, as that of a `run` command does not.
     pub(super) fn gates(&self) -> bool {
-        !matches!(&self.trigger, Trigger::Requested(request) if request.wish.is_run())
+        !matches!(&self.trigger, Trigger::Requested(request) if request.kind.is_run())
     }
 
     pub fn upstream(&self) -> &[UpstreamPull] {
@@ -54,6 +54,7 @@ impl Start {
             tip,
             basis,
             log_tail,
+            job_file: None,
         }
     }
 }
@@ -62,7 +63,7 @@ impl Start {
 /// Both are stored in one transaction, so no request is lost or served twice.
 pub fn note_start(record: &mut Record, plan: &Plan, job_count: usize, earlier: &[Round]) -> bool {
     record.trouble = None;
-    if let Trigger::Requested(request @ Request { wish: Wish::Run { jobs, .. }, origin, .. }) = &plan.trigger {
+    if let Trigger::Requested(request @ Request { kind: RequestKind::Run { jobs, .. }, origin, .. }) = &plan.trigger {
         if let Some(position) = record.requests.iter().position(|waiting| waiting == request) {
             record.requests.remove(position);
         }
@@ -78,7 +79,7 @@ pub fn note_start(record: &mut Record, plan: &Plan, job_count: usize, earlier: &
         record.obstructed_at = Some(plan.tip.clone());
         return false;
     }
-    record.requests.retain(|request| request.wish.is_run());
+    record.requests.retain(|request| request.kind.is_run());
     (record.stale, record.obstructed_at, record.probe) = (None, None, None);
     true
 }

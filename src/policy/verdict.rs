@@ -39,6 +39,8 @@ pub fn of_jobs(round: &Round) -> Verdict {
     match (&round.plan.basis, &round.cancelled) {
         (Basis::Conflict(_), _) => Verdict::Conflict,
         (Basis::BadJobFile(_), _) => Verdict::BadJobFile,
+        (Basis::BadJobChange(_), _) => Verdict::BadJobChange,
+        (Basis::Unusable(_), _) => Verdict::Unusable,
         _ if required(round).all(|job| job.state() == AttemptState::Skipped) && !runs_optional_jobs(round) => {
             Verdict::NothingToTest
         }

@@ -1,4 +1,4 @@
-//! A lane's reports with their unwritten items, kept in the order of writing, since a first start has thousands.
+//! A write_queue's reports with their unwritten items, kept in the order of writing, since a first start has thousands.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::item::{Due, Item, Urgency};
-use super::{Press, Report};
+use super::{Publication, PublisherContext};
 use crate::model::*;
 
 pub type Key = (RepoId, Subject);
@@ -26,14 +26,14 @@ pub struct Backlog {
 }
 
 pub struct Pending {
-    pub report: Arc<Report>,
+    pub report: Arc<Publication>,
     /// The items to write, by their place in the report.
     pub due: Vec<(usize, Due)>,
     /// By slot, so that it outlasts a newer report.
-    pub setbacks: HashMap<String, Setback>,
+    pub failures: HashMap<String, WriteFailure>,
 }
 
-pub struct Setback {
+pub struct WriteFailure {
     pub backoff: Backoff,
     pub until: Timestamp,
     pub error: String,
@@ -41,13 +41,13 @@ pub struct Setback {
 }
 
 impl Pending {
-    fn assess(&mut self, press: &Press) -> Result<()> {
-        let (mut all, mut setbacks) = (Vec::new(), HashMap::new());
+    fn assess(&mut self, context: &PublisherContext) -> Result<()> {
+        let (mut all, mut failures) = (Vec::new(), HashMap::new());
         for (index, item) in self.report.items.iter().enumerate() {
-            let Some(mut due) = item.due(&press.store, self.report.repo())? else { continue };
-            if let Some((slot, setback)) = self.setbacks.remove_entry(&item.slot()) {
-                due.at = due.at.max(setback.until);
-                setbacks.insert(slot, setback);
+            let Some(mut due) = item.due(&context.store, self.report.repo())? else { continue };
+            if let Some((slot, failure)) = self.failures.remove_entry(&item.slot()) {
+                due.at = due.at.max(failure.until);
+                failures.insert(slot, failure);
             }
             all.push((index, due));
         }
@@ -56,21 +56,21 @@ impl Pending {
         if all.iter().any(|(index, due)| is_status(*index) && due.urgency == Urgency::Withdrawal) {
             all.retain(|(index, due)| !is_status(*index) || due.urgency == Urgency::Withdrawal);
         }
-        (self.due, self.setbacks) = (all, setbacks);
+        (self.due, self.failures) = (all, failures);
         Ok(())
     }
 
     pub fn is_worth_waiting_for(&self, index: usize) -> bool {
-        let setback = || self.setbacks.get(&self.report.items[index].slot());
-        self.setbacks.is_empty()
-            || setback().is_none_or(|setback| !setback.is_refusal && setback.backoff.is_worth_waiting_for())
+        let failure = || self.failures.get(&self.report.items[index].slot());
+        self.failures.is_empty()
+            || failure().is_none_or(|failure| !failure.is_refusal && failure.backoff.is_worth_waiting_for())
     }
 }
 
 impl Backlog {
     /// Works out what the report has left to write. One that cannot be assessed keeps what it had.
-    pub fn put(&mut self, mut pending: Pending, press: &Press) -> Result<()> {
-        let assessed = pending.assess(press);
+    pub fn put(&mut self, mut pending: Pending, context: &PublisherContext) -> Result<()> {
+        let assessed = pending.assess(context);
         let key = (pending.report.repo(), pending.report.subject.clone());
         for &(index, Due { urgency, at }) in &pending.due {
             self.queues.entry(urgency).or_default().insert((Reverse(pending.report.active_at), key.clone(), index), at);

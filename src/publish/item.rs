@@ -22,7 +22,7 @@ pub enum Item {
     /// One of the three. Its value is looked up late, since pull requests that share a head share it.
     Status {
         head: Sha,
-        gate: usize,
+        gate: Gate,
         context: String,
         url: Option<String>,
     },
@@ -38,7 +38,7 @@ pub enum Item {
     Once {
         key: String,
         number: PullNumber,
-        deed: Deed,
+        action: OneShot,
     },
     Issue {
         branch: Branch,
@@ -59,7 +59,7 @@ pub struct CommentWanted {
     pub missed_at: Option<Timestamp>,
 }
 
-pub enum Deed {
+pub enum OneShot {
     Notice(NoticeView),
     Reply(String),
     React(CommentId, Reaction),
@@ -68,7 +68,7 @@ pub enum Deed {
 }
 
 /// Where open pull requests share a head, the worst state among the inspected ones shows.
-pub fn wanted_status(store: &Store, repo: RepoId, head: &Sha, gate: usize) -> Result<Option<(StatusState, String)>> {
+pub fn wanted_status(store: &Store, repo: RepoId, head: &Sha, gate: Gate) -> Result<Option<(StatusState, String)>> {
     let mut standings = store.standings_on(repo, head)?;
     // One that has a round was inspected, even if that is in doubt now.
     let counts = |standing: &Standing| standing.inspection.is_cleared() || standing.round.is_some();

@@ -4,10 +4,10 @@
 mod backlog;
 mod budget;
 mod item;
-mod lane;
 mod report;
 mod shown;
 mod write;
+mod write_queue;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,61 +17,62 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-pub use report::{Audience, Report};
+pub use report::{Publication, RepoTarget};
 
-use self::lane::Lane;
 use self::shown::{CheckShown, IssueShown, StatusShown, check_slot, issue_slot, status_slot};
+use self::write_queue::WriteQueue;
 use crate::github::RepoClient;
 use crate::model::*;
 use crate::render::Templates;
 use crate::store::Store;
 
-/// What every lane works with.
-pub struct Press {
+/// What every queue works with.
+pub struct PublisherContext {
     pub store: Store,
     pub templates: Templates,
     pub clock: Clock,
-    pub load: Load,
+    pub in_flight: InFlight,
     pub write_interval: Duration,
 }
 
 /// Dropping it stops the writing.
 pub struct Publisher {
-    press: Arc<Press>,
-    /// GitHub limits each installation by itself, so each has a lane, and none waits for another.
-    lanes: Mutex<HashMap<u64, Arc<Lane>>>,
+    context: Arc<PublisherContext>,
+    /// GitHub limits each installation by itself, so each has a queue, and none waits for another.
+    queues: Mutex<HashMap<u64, Arc<WriteQueue>>>,
     tasks: Mutex<JoinSet<()>>,
 }
 
 impl Publisher {
-    pub fn new(press: Press) -> Self {
-        Self { press: Arc::new(press), lanes: Mutex::default(), tasks: Mutex::default() }
+    pub fn new(context: PublisherContext) -> Self {
+        Self { context: Arc::new(context), queues: Mutex::default(), tasks: Mutex::default() }
     }
 
-    pub fn press(&self) -> &Press {
-        &self.press
+    pub fn context(&self) -> &PublisherContext {
+        &self.context
     }
 
-    fn lane(&self, client: &RepoClient) -> Arc<Lane> {
+    fn write_queue(&self, client: &RepoClient) -> Arc<WriteQueue> {
         let account = client.installation().unwrap_or(0);
         let start = || {
-            let lane = Arc::new(Lane::new(account, self.press.clone()));
-            self.tasks.lock().spawn(lane.clone().run());
-            lane
+            let write_queue = Arc::new(WriteQueue::new(account, self.context.clone()));
+            self.tasks.lock().spawn(write_queue.clone().run());
+            write_queue
         };
-        self.lanes.lock().entry(account).or_insert_with(start).clone()
+        self.queues.lock().entry(account).or_insert_with(start).clone()
     }
 
     /// Replaces the subject's report. It returns at once, and never delays a job.
-    pub fn want(&self, report: Report) -> Result<()> {
-        self.lane(&report.audience.client).want(report)
+    pub fn want(&self, report: Publication) -> Result<()> {
+        self.write_queue(&report.repo_target.client).want(report)
     }
 
     /// Has the head's statuses written ahead of the rest of the report, if they show a green that no longer holds.
-    pub fn withdraw(&self, audience: &Arc<Audience>, pull: &Pull) -> Result<()> {
-        let report = Report { is_last: false, ..Report::of_statuses(audience, pull, None) };
+    pub fn withdraw(&self, repo_target: &Arc<RepoTarget>, pull: &Pull) -> Result<()> {
+        let report = Publication { is_last: false, ..Publication::of_statuses(repo_target, pull, None) };
         for item in &report.items {
-            if item.due(&self.press.store, report.repo())?.is_some_and(|due| due.urgency == item::Urgency::Withdrawal) {
+            if item.due(&self.context.store, report.repo())?.is_some_and(|due| due.urgency == item::Urgency::Withdrawal)
+            {
                 return self.want(report);
             }
         }
@@ -80,16 +81,17 @@ impl Publisher {
 
     /// Looks again at what waits for its time, since the clock may have jumped.
     pub fn look(&self) {
-        self.lanes.lock().values().for_each(|lane| lane.look());
+        self.queues.lock().values().for_each(|write_queue| write_queue.look());
     }
 
     /// Whether GitHub shows all three statuses green on `head`, after giving them a while to get there.
-    pub async fn shows_green(&self, audience: &Audience, head: &Sha) -> Result<bool> {
-        let repo = audience.client.repo().id;
-        let is_green = || anyhow::Ok(self.states_on_record(audience, head)? == [Some(StatusState::Success); 3]);
-        let lane = self.lane(&audience.client);
-        let mut writes = lane.writes();
-        while !is_green()? && lane.is_busy_with(repo, head) {
+    pub async fn shows_green(&self, repo_target: &RepoTarget, head: &Sha) -> Result<bool> {
+        let repo = repo_target.client.repo().id;
+        let is_green =
+            || anyhow::Ok(self.states_on_record(repo_target, head)? == Gates::from_fn(|_| Some(StatusState::Success)));
+        let write_queue = self.write_queue(&repo_target.client);
+        let mut writes = write_queue.writes();
+        while !is_green()? && write_queue.is_busy_with(repo, head) {
             let _ = tokio::time::timeout(Duration::from_secs(1), writes.changed()).await;
         }
         is_green()
@@ -97,13 +99,13 @@ impl Publisher {
 
     /// Forgets what is on record of the statuses that GitHub shows otherwise, so that the next report writes them.
     /// The record falls behind when the database is restored or loses its last writes, or someone else sets a status.
-    pub async fn verify(&self, audience: &Audience, pull: &Pull) -> Result<()> {
-        let before = self.states_on_record(audience, &pull.head)?;
-        if audience.is_advisory || before == [None; 3] {
+    pub async fn verify(&self, repo_target: &RepoTarget, pull: &Pull) -> Result<()> {
+        let before = self.states_on_record(repo_target, &pull.head)?;
+        if repo_target.is_advisory || before == Gates::default() {
             return Ok(());
         }
-        let shown = audience.client.statuses(&pull.head).await?;
-        if self.states_on_record(audience, &pull.head)? != before {
+        let shown = repo_target.client.statuses(&pull.head).await?;
+        if self.states_on_record(repo_target, &pull.head)? != before {
             // A write of ours came in between, which the answer may or may not show.
             return Ok(());
         }
@@ -111,13 +113,15 @@ impl Publisher {
             let its = shown.iter().find(|(its, _)| its.eq_ignore_ascii_case(context));
             its.zip(*on_record).is_some_and(|((_, shown), on_record)| *shown != on_record)
         };
-        let behind = Vec::from_iter(audience.contexts.iter().zip(before).filter(differs));
+        let behind =
+            Vec::from_iter(repo_target.contexts.iter().map(|(gate, context)| (context, before[gate])).filter(differs));
         if behind.is_empty() {
             return Ok(());
         }
         // The check run cannot be compared for free, and falls behind when the statuses do. It goes first,
         // since a forgotten status no longer differs.
-        let (store, repo, slot) = (&self.press.store, audience.client.repo().id, check_slot(pull.number, &pull.head));
+        let (store, repo, slot) =
+            (&self.context.store, repo_target.client.repo().id, check_slot(pull.number, &pull.head));
         if let Some(check) = store.published::<CheckShown>(repo, &slot)? {
             store.set_published(repo, &slot, Some(pull.number), &check.in_doubt())?;
         }
@@ -128,25 +132,24 @@ impl Publisher {
         Ok(())
     }
 
-    fn states_on_record(&self, audience: &Audience, head: &Sha) -> Result<[Option<StatusState>; 3]> {
-        let mut states = [None; 3];
-        for (state, context) in states.iter_mut().zip(&audience.contexts) {
-            let shown =
-                self.press.store.published::<StatusShown>(audience.client.repo().id, &status_slot(head, context))?;
-            *state = shown.and_then(|shown| shown.status).map(|(state, _)| state);
-        }
-        Ok(states)
+    fn states_on_record(&self, repo_target: &RepoTarget, head: &Sha) -> Result<Gates<Option<StatusState>>> {
+        let state = |gate: Gate| {
+            let slot = status_slot(head, &repo_target.contexts[gate]);
+            let shown = self.context.store.published::<StatusShown>(repo_target.client.repo().id, &slot)?;
+            anyhow::Ok(shown.and_then(|shown| shown.status).map(|(state, _)| state))
+        };
+        Ok(Gates { inspection: state(Gate::Inspection)?, tests: state(Gate::Tests)?, review: state(Gate::Review)? })
     }
 
     /// Whether the check run on `head` has the annotations of this round already.
     pub fn has_annotated(&self, repo: RepoId, number: PullNumber, round: &Round) -> Result<bool> {
-        let shown: Option<CheckShown> = self.press.store.published(repo, &check_slot(number, &round.plan.head))?;
+        let shown: Option<CheckShown> = self.context.store.published(repo, &check_slot(number, &round.plan.head))?;
         Ok(shown.is_some_and(|shown| shown.annotated == Some(round.id)))
     }
 
     pub fn has_open_issue(&self, repo: RepoId, branch: &Branch) -> Result<bool> {
         Ok(self
-            .press
+            .context
             .store
             .published::<IssueShown>(repo, &issue_slot(branch))?
             .is_some_and(|shown| shown.may_be_open()))
@@ -154,6 +157,6 @@ impl Publisher {
 
     /// The writes that are failing, each with its last error.
     pub fn failures(&self) -> Vec<String> {
-        self.lanes.lock().values().flat_map(|lane| lane.failures()).collect()
+        self.queues.lock().values().flat_map(|write_queue| write_queue.failures()).collect()
     }
 }

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Press;
-use super::item::{CommentWanted, Deed, Item, Urgency};
+use super::PublisherContext;
+use super::item::{CommentWanted, Item, OneShot, Urgency};
 use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction, RepoClient};
 use crate::model::*;
 use crate::render::{IssueView, Names, NoticeView, PullFacts, PullView, ReplyView};
 
 /// A repository, and what it wants to be told.
-pub struct Audience {
+pub struct RepoTarget {
     pub client: RepoClient,
     /// The bot's own account.
     pub login: Login,
-    /// The three statuses' names: inspection, tests, review.
-    pub contexts: [String; 3],
+    /// The names of the statuses.
+    pub contexts: Gates<String>,
     /// Absent for a machine account, which may not make check runs.
     pub check_name: Option<String>,
     pub names: Names,
@@ -26,14 +26,14 @@ pub struct Audience {
     pub dashboard: Option<String>,
 }
 
-impl Audience {
+impl RepoTarget {
     fn page_of(&self, round: Option<RoundId>) -> Option<String> {
         Some(format!("{}/rounds/{}", self.dashboard.as_ref()?, round?))
     }
 }
 
-pub struct Report {
-    pub(super) audience: Arc<Audience>,
+pub struct Publication {
+    pub(super) repo_target: Arc<RepoTarget>,
     pub(super) subject: Subject,
     pub(super) head: Option<Sha>,
     /// Among equally urgent writes, the newest activity goes first.
@@ -44,23 +44,23 @@ pub struct Report {
     pub(super) items: Vec<Item>,
 }
 
-impl Report {
+impl Publication {
     pub(super) fn repo(&self) -> RepoId {
-        self.audience.client.repo().id
+        self.repo_target.client.repo().id
     }
 
     /// Only the statuses of a pull request's head, as the store has them.
-    pub fn of_statuses(audience: &Arc<Audience>, pull: &Pull, round: Option<RoundId>) -> Self {
-        let url = audience.page_of(round);
-        let contexts = audience.contexts.iter().enumerate().filter(|_| !audience.is_advisory);
-        let status = |(gate, context): (usize, &String)| Item::Status {
+    pub fn of_statuses(repo_target: &Arc<RepoTarget>, pull: &Pull, round: Option<RoundId>) -> Self {
+        let url = repo_target.page_of(round);
+        let contexts = repo_target.contexts.iter().filter(|_| !repo_target.is_advisory);
+        let status = |(gate, context): (Gate, &String)| Item::Status {
             head: pull.head.clone(),
             gate,
             context: context.clone(),
             url: url.clone(),
         };
         Self {
-            audience: audience.clone(),
+            repo_target: repo_target.clone(),
             subject: Subject::Pull(pull.number),
             head: Some(pull.head.clone()),
             active_at: pull.updated_at,
@@ -70,53 +70,58 @@ impl Report {
     }
 
     /// The statuses, the comment and the notices. `read_at` is when the snapshot's reading began, if that was just now.
-    pub fn of_pull(audience: &Arc<Audience>, press: &Press, facts: PullFacts, read_at: Option<Timestamp>) -> Self {
+    pub fn of_pull(
+        repo_target: &Arc<RepoTarget>,
+        context: &PublisherContext,
+        facts: PullFacts,
+        read_at: Option<Timestamp>,
+    ) -> Self {
         let PullFacts { snapshot, standing, rounds, .. } = facts;
-        let mut report = Self::of_statuses(audience, &snapshot.pull, standing.round);
+        let mut report = Self::of_statuses(repo_target, &snapshot.pull, standing.round);
         report.is_last &= rounds.iter().all(|round| round.ended_at.is_some());
         let is_ours =
-            |comment: &Comment| comment.author.as_ref() == Some(&audience.login) && comment.body == STATUS_MARKER;
+            |comment: &Comment| comment.author.as_ref() == Some(&repo_target.login) && comment.body == STATUS_MARKER;
         let has_verdict = standing.verdict.state() != StatusState::Pending || facts.after_merge.is_some();
         let comment = CommentWanted {
             number: snapshot.pull.number,
-            body: press.templates.comment(PullView::new(facts)),
+            body: context.templates.comment(PullView::new(facts)),
             phase: phase(facts),
             urgency: if has_verdict { Urgency::Verdict } else { Urgency::Routine },
             may_create: snapshot.pull.state == PullState::Open || facts.after_merge.is_some(),
             missed_at: read_at.filter(|_| !snapshot.activity.comments.iter().any(is_ours)),
         };
         report.items.insert(0, Item::Comment(comment));
-        for (key, view) in notices(facts).into_iter().filter(|_| audience.wants_notices) {
-            report.once(format!("notice {key}"), Deed::Notice(view));
+        for (key, view) in notices(facts).into_iter().filter(|_| repo_target.wants_notices) {
+            report.once(format!("notice {key}"), OneShot::Notice(view));
         }
         report
     }
 
-    fn once(&mut self, key: String, deed: Deed) {
-        self.items.extend(self.subject.pull().map(|number| Item::Once { key, number, deed }));
+    fn once(&mut self, key: String, action: OneShot) {
+        self.items.extend(self.subject.pull().map(|number| Item::Once { key, number, action }));
     }
 
-    pub fn add_replies(&mut self, press: &Press, pull: &Pull, replies: &[Reply]) {
+    pub fn add_replies(&mut self, context: &PublisherContext, pull: &Pull, replies: &[Reply]) {
         for Reply { to, answer } in replies {
             let (name, reaction) = match answer {
                 Answer::Refused(_) => ("refusal", Reaction::Refused),
                 _ => ("acceptance", Reaction::Accepted),
             };
-            self.once(format!("{name} {to}"), Deed::React(*to, reaction));
-            if let Some(view) = ReplyView::new(answer, &pull.head, &self.audience.names) {
-                self.once(format!("reply {to}"), Deed::Reply(press.templates.reply(&view)));
+            self.once(format!("{name} {to}"), OneShot::React(*to, reaction));
+            if let Some(view) = ReplyView::new(answer, &pull.head, &self.repo_target.names) {
+                self.once(format!("reply {to}"), OneShot::Reply(context.templates.reply(&view)));
             }
         }
     }
 
     pub fn add_labels(&mut self, snapshot: &Snapshot, standing: Option<&Standing>, spent: &[(Label, EventId)]) {
-        if self.audience.is_advisory || snapshot.pull.state != PullState::Open {
+        if self.repo_target.is_advisory || snapshot.pull.state != PullState::Open {
             return;
         }
         for (label, event) in spent {
-            self.once(format!("unlabel {event}"), Deed::RemoveLabel(label.clone()));
+            self.once(format!("unlabel {event}"), OneShot::RemoveLabel(label.clone()));
         }
-        let (Some(standing), stale) = (standing, self.audience.names.stale.clone()) else { return };
+        let (Some(standing), stale) = (standing, self.repo_target.names.stale.clone()) else { return };
         let is_stale = matches!(standing.verdict, Verdict::Stale(_));
         if is_stale != snapshot.pull.has(&stale) {
             // The snapshot lags behind our own write, so the write is done once for each state of the label.
@@ -124,17 +129,17 @@ impl Report {
             let state = (is_stale, standing.round, snapshot.activity.events.iter().rfind(is_its).map(|event| event.id));
             self.once(
                 format!("stale {}", digest(&state)),
-                if is_stale { Deed::AddLabel(stale) } else { Deed::RemoveLabel(stale) },
+                if is_stale { OneShot::AddLabel(stale) } else { OneShot::RemoveLabel(stale) },
             );
         }
     }
 
     /// The check run concludes with the tests, whatever the review's state.
-    pub fn add_check(&mut self, press: &Press, facts: PullFacts, annotations: Vec<Annotation>) {
+    pub fn add_check(&mut self, context: &PublisherContext, facts: PullFacts, annotations: Vec<Annotation>) {
         let PullFacts { snapshot: Snapshot { pull, .. }, standing, .. } = facts;
-        let is_wanted = !self.audience.is_advisory
+        let is_wanted = !self.repo_target.is_advisory
             && (pull.state == PullState::Open || matches!(standing.verdict, Verdict::Cancelled(_)));
-        let Some(name) = self.audience.check_name.clone().filter(|_| is_wanted) else { return };
+        let Some(name) = self.repo_target.check_name.clone().filter(|_| is_wanted) else { return };
         let state = match &standing.verdict {
             Verdict::Running | Verdict::Starting => CheckState::InProgress,
             Verdict::Cancelled(_) => CheckState::Cancelled,
@@ -152,18 +157,18 @@ impl Report {
             button(RETEST_BUTTON, "Retest", "Rerun what has no fresh pass"),
             button(RETEST_ALL_BUTTON, "Retest all", "Rerun every job"),
         ];
-        let [_, title, _] = standing.descriptions();
+        let title = standing.descriptions().tests;
         let check = CheckRun {
             name,
             external_id: format!("{}:{}", self.repo(), pull.number),
             state,
             title,
-            summary: press.templates.check_summary(PullView::new(PullFacts {
+            summary: context.templates.check_summary(PullView::new(PullFacts {
                 command: None,
                 after_merge: None,
                 ..facts
             })),
-            url: self.audience.page_of(standing.round),
+            url: self.repo_target.page_of(standing.round),
             annotations,
             buttons: buttons.into_iter().filter(|_| state.is_conclusion()).collect(),
         };
@@ -179,15 +184,15 @@ impl Report {
         });
     }
 
-    pub fn of_schedule(audience: &Arc<Audience>, press: &Press, view: IssueView) -> Self {
+    pub fn of_schedule(repo_target: &Arc<RepoTarget>, context: &PublisherContext, view: IssueView) -> Self {
         let (branch, is_red) = (view.branch.clone(), view.is_red);
         Self {
-            audience: audience.clone(),
+            repo_target: repo_target.clone(),
             subject: Subject::Schedule(branch.clone()),
             head: None,
-            active_at: press.clock.now(),
+            active_at: context.clock.now(),
             is_last: false,
-            items: vec![Item::Issue { branch, body: press.templates.issue(view), is_red }],
+            items: vec![Item::Issue { branch, body: context.templates.issue(view), is_red }],
         }
     }
 }
@@ -220,7 +225,9 @@ fn notices(facts: PullFacts) -> Vec<(String, NoticeView)> {
     if let Some(round) = facts.after_merge.filter(|facts| is_red(facts.round)) {
         notices.push(("merged".into(), NoticeView::of_red_merge(round)));
     }
-    if let (Some(Aftermath::NotAsTested), PullState::Merged { commit, .. }) = (record.aftermath, &snapshot.pull.state) {
+    if let (Some(MergeOutcome::NotAsTested), PullState::Merged { commit, .. }) =
+        (record.aftermath, &snapshot.pull.state)
+    {
         notices.push(("untested".into(), NoticeView::of_untested_merge(commit)));
     }
     notices

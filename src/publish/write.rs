@@ -5,13 +5,13 @@ use anyhow::Result;
 
 use super::item::*;
 use super::shown::*;
-use super::{Audience, Press};
+use super::{PublisherContext, RepoTarget};
 use crate::github::{CheckRun, CheckState, GitHubError, IssueState, Status};
 use crate::model::*;
 
 pub struct Writer<'a> {
-    pub press: &'a Press,
-    pub audience: &'a Audience,
+    pub context: &'a PublisherContext,
+    pub repo_target: &'a RepoTarget,
     pub pull: Option<PullNumber>,
     pub slot: String,
 }
@@ -23,18 +23,18 @@ pub fn is_refusal(error: &anyhow::Error) -> bool {
 
 impl Writer<'_> {
     fn shown<T: serde::de::DeserializeOwned + Default>(&self, slot: &str) -> Result<T> {
-        Ok(self.press.store.published(self.audience.client.repo().id, slot)?.unwrap_or_default())
+        Ok(self.context.store.published(self.repo_target.client.repo().id, slot)?.unwrap_or_default())
     }
 
     fn note(&self, shown: &impl serde::Serialize) -> Result<()> {
-        self.press.store.set_published(self.audience.client.repo().id, &self.slot, self.pull, shown)
+        self.context.store.set_published(self.repo_target.client.repo().id, &self.slot, self.pull, shown)
     }
 
     /// For what the gate does not depend on: a refusal is logged and left at that.
     fn tolerate<T>(&self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if is_refusal(&error) => {
-                tracing::warn!(repo = %self.audience.client.repo().name, "cannot write {}: {error:#}", self.slot);
+                tracing::warn!(repo = %self.repo_target.client.repo().name, "cannot write {}: {error:#}", self.slot);
                 Ok(None)
             }
             other => other.map(Some),
@@ -46,17 +46,17 @@ impl Writer<'_> {
             Item::Status { head, gate, context, url } => self.status(head, *gate, context, url).await,
             Item::Comment(comment) => self.comment(comment).await,
             Item::Check { head, check, digest, round, .. } => self.check(head, check, digest, *round).await,
-            Item::Once { key, number, deed } => {
-                self.tolerate(self.deed(key, *number, deed).await)?;
+            Item::Once { key, number, action } => {
+                self.tolerate(self.action(key, *number, action).await)?;
                 self.note(&true)
             }
             Item::Issue { branch, body, is_red } => self.issue(branch, body, *is_red).await,
         }
     }
 
-    async fn status(&self, head: &Sha, gate: usize, context: &str, url: &Option<String>) -> Result<()> {
-        let client = &self.audience.client;
-        let Some((state, description)) = wanted_status(&self.press.store, client.repo().id, head, gate)? else {
+    async fn status(&self, head: &Sha, gate: Gate, context: &str, url: &Option<String>) -> Result<()> {
+        let client = &self.repo_target.client;
+        let Some((state, description)) = wanted_status(&self.context.store, client.repo().id, head, gate)? else {
             return Ok(());
         };
         self.note(&StatusShown { status: None })?;
@@ -70,7 +70,7 @@ impl Writer<'_> {
     }
 
     async fn comment(&self, wanted: &CommentWanted) -> Result<()> {
-        let Audience { client, login, .. } = self.audience;
+        let RepoTarget { client, login, .. } = self.repo_target;
         let shown: CommentShown = self.shown(&self.slot)?;
         let progress_edits = if wanted.is_progress(&shown) { shown.progress_edits + 1 } else { 0 };
         let known = match shown.id {
@@ -87,11 +87,11 @@ impl Writer<'_> {
             None => client.create_comment(wanted.number.0, &wanted.body).await?,
         };
         let (digest, phase) = (Some(digest(&wanted.body)), wanted.phase.clone());
-        self.note(&CommentShown { id: Some(id), digest, phase, progress_edits, at: self.press.clock.now() })
+        self.note(&CommentShown { id: Some(id), digest, phase, progress_edits, at: self.context.clock.now() })
     }
 
     async fn check(&self, head: &Sha, wanted: &CheckRun, its_digest: &str, round: Option<RoundId>) -> Result<()> {
-        let client = &self.audience.client;
+        let client = &self.repo_target.client;
         let mut shown: CheckShown = self.shown(&self.slot)?;
         let is_green = wanted.state == CheckState::Success;
         let concludes = wanted.state.is_conclusion();
@@ -125,18 +125,18 @@ impl Writer<'_> {
         self.note(&CheckShown { digest: Some(its_digest.into()), annotated: round, ..shown })
     }
 
-    async fn deed(&self, key: &str, number: PullNumber, deed: &Deed) -> Result<()> {
-        let Audience { client, login, .. } = self.audience;
-        let text = match deed {
-            Deed::React(comment, reaction) => return Ok(client.react(*comment, *reaction).await?),
-            Deed::AddLabel(label) => return Ok(client.add_label(number, label).await?),
-            Deed::RemoveLabel(label) => return Ok(client.remove_label(number, label).await?),
-            Deed::Reply(text) => text.clone(),
-            Deed::Notice(view) => {
+    async fn action(&self, key: &str, number: PullNumber, action: &OneShot) -> Result<()> {
+        let RepoTarget { client, login, .. } = self.repo_target;
+        let text = match action {
+            OneShot::React(comment, reaction) => return Ok(client.react(*comment, *reaction).await?),
+            OneShot::AddLabel(label) => return Ok(client.add_label(number, label).await?),
+            OneShot::RemoveLabel(label) => return Ok(client.remove_label(number, label).await?),
+            OneShot::Reply(text) => text.clone(),
+            OneShot::Notice(view) => {
                 let comment: CommentShown = self.shown(&comment_slot(number))?;
                 let mut view = view.clone();
                 view.url = comment.id.map(|id| format!("{}/pull/{number}#issuecomment-{id}", client.repo().html_url));
-                self.press.templates.notice(&view)
+                self.context.templates.notice(&view)
             }
         };
         let marker = format!("{MARKER_PREFIX}{key} -->");
@@ -147,7 +147,7 @@ impl Writer<'_> {
     }
 
     async fn issue(&self, branch: &Branch, body: &str, is_red: bool) -> Result<()> {
-        let Audience { client, login, .. } = self.audience;
+        let RepoTarget { client, login, .. } = self.repo_target;
         let marker = format!("{MARKER_PREFIX}schedule {} -->", digest(branch));
         let text = format!("{marker}\n{body}");
         let known = match self.shown::<IssueShown>(&self.slot)?.number {

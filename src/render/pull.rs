@@ -46,7 +46,7 @@ pub struct PullView {
     detail: String,
     required: Tally,
     required_count: usize,
-    gates: Vec<Gate>,
+    gates: Vec<GateView>,
     inspection: String,
     /// The commands that grant what is awaited.
     inspect_commands: String,
@@ -70,7 +70,7 @@ pub struct PullView {
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Gate {
+struct GateView {
     state: StatusState,
     description: String,
 }
@@ -102,7 +102,7 @@ impl PullView {
             _ => Default::default(),
         };
         let awaited = if let Inspection::Awaited(commits) = &standing.inspection { &commits[..] } else { &[] };
-        let gates = standing.states().into_iter().zip(standing.descriptions());
+        let gates = Gate::ALL.into_iter().map(|gate| (standing.states()[gate], standing.descriptions()[gate].clone()));
         let shown = [facts.round, facts.command, facts.after_merge].map(|facts| facts.map(|facts| facts.round.id));
         let earlier = facts.rounds.iter().rev().filter(|round| !shown.contains(&Some(round.id)));
         let Tally { passed, failed, error, cancelled, blocked, running, waiting, .. } = standing.tally;
@@ -116,7 +116,7 @@ impl PullView {
             detail,
             required: standing.tally,
             required_count: passed + failed + error + cancelled + blocked + running + waiting,
-            gates: gates.map(|(state, description)| Gate { state, description }).collect(),
+            gates: gates.map(|(state, description)| GateView { state, description }).collect(),
             inspection: variant(&standing.inspection),
             inspect_commands: Vec::from_iter(awaited.iter().map(|sha| format!("{COMMAND_PREFIX} inspect {sha}")))
                 .join("\n"),

@@ -109,8 +109,8 @@ impl Heading {
             trigger: variant(&plan.trigger),
             asked_by: request.and_then(|request| request.by.clone()),
             command: request
-                .filter(|request| request.wish.is_run())
-                .map(|request| clip(&request.wish.to_string(), 200)),
+                .filter(|request| request.kind.is_run())
+                .map(|request| clip(&request.kind.to_string(), 200)),
             tally: if round.jobs.is_empty() { round.tally } else { Tally::of(&round.jobs) }.to_string(),
             basis: variant(&plan.basis),
         }

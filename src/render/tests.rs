@@ -145,6 +145,9 @@ fn failed(round: &Round) -> Standing {
         tally: Tally::of(&round.jobs),
         retry_at: None,
         retest_waits: false,
+        missing_jobs: Vec::new(),
+        twins: Vec::new(),
+        is_parked: false,
     }
 }
 

@@ -8,15 +8,20 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use super::{Message, Shared, Site};
-use crate::executor::{Answer, Health};
+use super::{Installation, Message, Shared};
+use crate::executor::{ExecutorResult, Health};
 use crate::model::*;
 
 /// A node is checked by the next job that lands on it, so its quarantine simply runs out.
 const NODE_QUARANTINE: Duration = Duration::from_secs(30 * 60);
 
 /// Checks one device and records the result.
-pub(super) async fn check(shared: &Shared, site: &Site, pool: &PoolName, id: &DeviceId) -> Result<Answer<Health>> {
+pub(super) async fn check(
+    shared: &Shared,
+    site: &Installation,
+    pool: &PoolName,
+    id: &DeviceId,
+) -> Result<ExecutorResult<Health>> {
     let health = match site.settings.devices.get(pool).and_then(|pool| Some((pool, pool.health.as_ref()?))) {
         Some((pool, command)) => {
             let env: BTreeMap<_, _> = pool.env.iter().map(|name| (name.clone(), id.to_string())).collect();
@@ -26,21 +31,21 @@ pub(super) async fn check(shared: &Shared, site: &Site, pool: &PoolName, id: &De
     };
     let unit = Unit::Device { pool: pool.clone(), id: id.clone() };
     match &health {
-        Ok(Health::Healthy) => shared.ground.store.end_outage(&unit, OutageKind::Quarantined)?,
+        Ok(Health::Healthy) => shared.context.store.end_outage(&unit, OutageKind::Quarantined)?,
         Ok(Health::Unhealthy(output)) => quarantine(shared, site, unit, output)?,
         Err(_) => {}
     }
     Ok(health)
 }
 
-pub(super) fn quarantine(shared: &Shared, site: &Site, unit: Unit, output: &str) -> Result<()> {
+pub(super) fn quarantine(shared: &Shared, site: &Installation, unit: Unit, output: &str) -> Result<()> {
     let reason = site.masker.mask(output.trim());
     tracing::warn!(%unit, reason, "failed its health check");
-    shared.ground.store.begin_outage(&Outage {
+    shared.context.store.begin_outage(&Outage {
         unit,
         kind: OutageKind::Quarantined,
         reason,
-        at: shared.ground.clock.now(),
+        at: shared.context.clock.now(),
     })
 }
 
@@ -54,7 +59,7 @@ pub(super) struct Rechecks {
 
 impl Rechecks {
     pub fn start_due(&mut self, shared: &Arc<Shared>, outages: &[Outage], tasks: &mut JoinSet<()>) -> Result<()> {
-        let (site, now) = (shared.site.clone(), shared.ground.clock.now());
+        let (site, now) = (shared.site.clone(), shared.context.clock.now());
         let is_first_look = self.last.is_none();
         let last = self.last.get_or_insert_default();
         for outage in outages.iter().filter(|outage| outage.kind == OutageKind::Quarantined) {
@@ -62,7 +67,7 @@ impl Rechecks {
             let age = between(last.get(&unit).map_or(outage.at, |&at| at.max(outage.at)), now);
             let Unit::Device { pool, id } = unit.clone() else {
                 if age >= NODE_QUARANTINE {
-                    shared.ground.store.end_outage(&unit, outage.kind)?;
+                    shared.context.store.end_outage(&unit, outage.kind)?;
                 }
                 continue;
             };
@@ -72,7 +77,7 @@ impl Rechecks {
             }
             last.insert(unit.clone(), now);
             let (shared, site, under_way) = (shared.clone(), site.clone(), self.under_way.clone());
-            let claim = shared.ground.load.claim(Work::Active);
+            let guard = shared.context.in_flight.begin(Work::Active);
             tasks.spawn(async move {
                 match check(&shared, &site, &pool, &id).await.and_then(|health| Ok(health?)) {
                     Ok(Health::Healthy) => tracing::info!(%unit, "passed its health check, and is readmitted"),
@@ -81,7 +86,7 @@ impl Rechecks {
                 }
                 under_way.lock().remove(&unit);
                 shared.send(Message::Look);
-                drop(claim);
+                drop(guard);
             });
         }
         Ok(())

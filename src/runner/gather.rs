@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Site, judge};
+use super::{Installation, judge};
 use crate::config::{Globs, Job, ResultSource};
 use crate::executor::{Exit, Folder};
 use crate::model::{Case, CaseStatus, Cause, DisabledTest, LogLine, Signature};
@@ -41,7 +41,7 @@ pub(super) fn wanted_files(job: &Job) -> Result<Globs> {
 }
 
 pub(super) fn gather(
-    site: &Site,
+    site: &Installation,
     job: &Job,
     folder: &Folder,
     exit: &Exit,
@@ -154,7 +154,7 @@ impl Gathered {
     }
 
     /// These only add to the explanation of a job that has failed already, so what cannot be read is passed over.
-    fn read_more_logs(&mut self, site: &Site, job: &Job, checkout: &Path) {
+    fn read_more_logs(&mut self, site: &Installation, job: &Job, checkout: &Path) {
         if job.logs.is_empty() {
             return;
         }

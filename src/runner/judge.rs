@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Site;
+use super::Installation;
 use super::gather::Gathered;
 use crate::config::Job;
 use crate::executor::{Collected, Exit};
@@ -69,7 +69,7 @@ pub(super) fn judge(
     exit: &Exit,
     gathered: Gathered,
     collected: &Collected,
-    site: &Site,
+    site: &Installation,
 ) -> Option<Transcript> {
     let has_failed = is_failure(job, exit, &gathered);
     let text = |text: &str| clip(&site.masker.mask(text), LONGEST_TEXT);
@@ -156,7 +156,14 @@ fn explanations(log: Vec<Cause>, explained: &BTreeSet<Signature>, mut cases: Vec
     unite(log, triage::merge(cases))
 }
 
-fn fail(attempt: &mut Attempt, job: &Job, exit: &Exit, faults: Vec<String>, explanations: Vec<Cause>, site: &Site) {
+fn fail(
+    attempt: &mut Attempt,
+    job: &Job,
+    exit: &Exit,
+    faults: Vec<String>,
+    explanations: Vec<Cause>,
+    site: &Installation,
+) {
     let report = &mut attempt.report;
     let step = report.failed_step.as_ref().map_or("", |step| &step.name);
     let failing = report.findings.iter().filter(|finding| fails(job, finding));

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::task::spawn_blocking;
 
-use super::{Ground, context};
+use super::{RunnerContext, script_context};
 use crate::config::Job;
 use crate::executor::Folder;
 use crate::model::*;
 use crate::workspace::{self, Merge};
 
 pub(super) struct Layout<'a> {
-    pub ground: &'a Ground,
+    pub context: &'a RunnerContext,
     pub plan: &'a Plan,
     pub job: &'a Job,
     /// The folders of the attempts whose artifacts it gets.
@@ -55,7 +55,7 @@ impl Layout<'_> {
         let Sources { target, commit, submodules, .. } = &code.sources;
         let submodules = submodules.iter().filter(|_| self.job.submodules).cloned();
         let submodules = submodules.map(|Submodule { path, url, sha }| (url, sha, folder.checkout().join(path)));
-        let dependencies = context::dependencies(code, self.job).into_iter();
+        let dependencies = script_context::dependencies(code, self.job).into_iter();
         let dependencies = dependencies
             .map(|DependencyPin { alias, pin }| (pin.url, pin.sha, folder.dependencies().join(alias.as_str())));
         [(target.url.clone(), commit.clone(), folder.checkout())]
@@ -67,7 +67,7 @@ impl Layout<'_> {
 
     async fn check_out(&self, code: &Code, folder: &Folder) -> Result<()> {
         for (url, commit, into) in self.checkouts(code, folder) {
-            self.ground.mirrors.checkout(&url, &commit, &into).await?;
+            self.context.mirrors.checkout(&url, &commit, &into).await?;
         }
         Ok(())
     }
@@ -86,7 +86,7 @@ impl Layout<'_> {
     }
 
     async fn fetch_again(&self, code: &Code) -> Result<()> {
-        let Ground { mirrors, git_access, .. } = self.ground;
+        let RunnerContext { mirrors, git_access, .. } = self.context;
         let access = match git_access.as_ref().zip(self.plan.repo) {
             Some((git_access, repo)) => Some(git_access(repo).await?),
             None => None,

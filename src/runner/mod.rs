@@ -1,15 +1,15 @@
 //! Runs the rounds in the store: attempts, slots and device leases. It knows no GitHub, so it serves `run` too.
 
-mod carrier;
-mod context;
 mod dependencies;
 mod devices;
+mod driver;
 mod gather;
 mod judge;
 mod layout;
 mod masking;
 mod retention;
 mod scheduler;
+mod script_context;
 mod site;
 mod watch;
 
@@ -21,53 +21,53 @@ use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
-pub use context::reproducer;
 pub use dependencies::pin_dependencies;
-pub use site::Site;
+pub use script_context::reproducer;
+pub use site::Installation;
 
 use crate::executor::Folder;
 use crate::model::*;
-use crate::policy::{Entry, Seat};
-use crate::store::{Companion, NewJob, Store};
+use crate::policy::{Disposition, PlannedJob};
+use crate::store::{NewJob, SavedWith, Store};
 use crate::workspace::{Access, Mirrors};
 
 /// That something in a round has changed.
 #[derive(Debug)]
-pub struct Change {
+pub struct RoundChange {
     pub round: RoundId,
     pub repo: Option<RepoId>,
     pub subject: Subject,
     /// How many the round has.
     pub jobs: usize,
     /// Present when the round, or the last of its required jobs, has ended, or a job is stuck. Progress has none.
-    pub news: Option<Claim>,
+    pub news: Option<InFlightGuard>,
 }
 
 /// Gets the credentials for fetching a repository.
 pub type GitAccess = Box<dyn Fn(RepoId) -> BoxFuture<'static, Result<Access>> + Send + Sync>;
 
 /// What the runner's tasks have in common.
-pub struct Ground {
+pub struct RunnerContext {
     pub store: Store,
     pub mirrors: Mirrors,
     /// For when a mirror has lost the commits of a round.
     pub git_access: Option<GitAccess>,
     pub clock: Clock,
-    pub load: Load,
+    pub in_flight: InFlight,
     /// Holds a folder for each attempt.
     pub attempts_dir: PathBuf,
 }
 
-impl Ground {
+impl RunnerContext {
     pub fn folder(&self, tag: &AttemptTag) -> Folder {
         Folder(self.attempts_dir.join(tag.as_str()))
     }
 }
 
 struct Shared {
-    ground: Ground,
-    site: Arc<Site>,
-    inbox: mpsc::UnboundedSender<(Message, Claim)>,
+    context: RunnerContext,
+    site: Arc<Installation>,
+    inbox: mpsc::UnboundedSender<(Message, InFlightGuard)>,
 }
 
 enum Message {
@@ -77,7 +77,7 @@ enum Message {
         job: usize,
         attempt: Box<Attempt>,
     },
-    /// Its carrier could not write to the store, and it must be adopted anew.
+    /// Its driver could not write to the store, and it must be adopted anew.
     Dropped(AttemptId),
     /// A device's health has changed, or time has passed.
     Look,
@@ -88,7 +88,7 @@ enum Message {
 impl Shared {
     fn send(&self, message: Message) {
         // The scheduler is gone only when the process is on its way out.
-        let _ = self.inbox.send((message, self.ground.load.claim(Work::Active)));
+        let _ = self.inbox.send((message, self.context.in_flight.begin(Work::Active)));
     }
 }
 
@@ -100,35 +100,37 @@ pub struct Runner {
 
 impl Runner {
     /// Takes up whatever rounds the store has open.
-    pub fn start(ground: Ground, site: Site, changes: mpsc::UnboundedSender<Change>) -> Self {
+    pub fn start(context: RunnerContext, site: Installation, changes: mpsc::UnboundedSender<RoundChange>) -> Self {
         let (inbox, messages) = mpsc::unbounded_channel();
-        let shared = Arc::new(Shared { ground, site: Arc::new(site), inbox });
+        let shared = Arc::new(Shared { context, site: Arc::new(site), inbox });
         shared.send(Message::Look);
         let scheduler = tokio::spawn(scheduler::run(shared.clone(), messages, changes)).abort_handle();
         Self { shared, scheduler }
     }
 
-    pub fn open_round(&self, plan: &Plan, entries: &[Entry], with: Companion) -> Result<RoundId> {
+    pub fn open_round(&self, plan: &Plan, entries: &[PlannedJob], with: SavedWith) -> Result<RoundId> {
         let jobs: Vec<_> = entries
             .iter()
-            .map(|Entry { job, card, seat }| {
-                let (kept_from, ending) = match seat {
-                    Seat::Run => (None, None),
-                    Seat::Keep(attempts) => (attempts.first().map(|attempt| attempt.round), None),
-                    Seat::Skip => (None, Some((AttemptState::Skipped, Some("none of its paths changed".into())))),
-                    Seat::Block(reason) => (None, Some((AttemptState::Blocked, Some(reason.clone())))),
+            .map(|PlannedJob { job, card, disposition }| {
+                let (kept_from, ending) = match disposition {
+                    Disposition::Run => (None, None),
+                    Disposition::Keep(attempts) => (attempts.first().map(|attempt| attempt.round), None),
+                    Disposition::Skip => {
+                        (None, Some((AttemptState::Skipped, Some("none of its paths changed".into()))))
+                    }
+                    Disposition::Block(reason) => (None, Some((AttemptState::Blocked, Some(reason.clone())))),
                 };
                 NewJob { card, definition: *job, kept_from, ending }
             })
             .collect();
-        let Ground { store, clock, .. } = &self.shared.ground;
+        let RunnerContext { store, clock, .. } = &self.shared.context;
         let round = store.create_round(plan, &jobs, with, clock.now())?;
         self.shared.send(Message::Load(round));
         Ok(round)
     }
 
     pub fn cancel(&self, round: RoundId, reason: &CancelReason) -> Result<()> {
-        self.shared.ground.store.cancel_round(round, reason)?;
+        self.shared.context.store.cancel_round(round, reason)?;
         self.shared.send(Message::Load(round));
         Ok(())
     }

@@ -43,7 +43,7 @@ impl Retention {
     }
 
     pub fn start_if_due(&mut self, shared: &Arc<Shared>, tasks: &mut JoinSet<()>) {
-        let now = shared.ground.clock.now();
+        let now = shared.context.clock.now();
         let pace = LOOK_EVERY.min(shared.site.settings.retention.age).max(Duration::from_secs(1));
         let is_time = self.looked_at.is_none_or(|at| between(at, now) >= pace);
         if self.is_sweeping || !(is_time || self.has_grown) {
@@ -52,16 +52,16 @@ impl Retention {
         let looked_at = if is_time { Some(now) } else { self.looked_at };
         let Self { ended, total, .. } =
             std::mem::replace(self, Self { looked_at, is_sweeping: true, ..Self::default() });
-        let (shared, claim) = (shared.clone(), shared.ground.load.claim(Work::Active));
+        let (shared, guard) = (shared.clone(), shared.context.in_flight.begin(Work::Active));
         tasks.spawn(async move {
-            let mut sweep = Sweep { shared: &shared, now, out_of_reach: BTreeSet::new() };
+            let mut sweep = Cleanup { shared: &shared, now, out_of_reach: BTreeSet::new() };
             let swept = match total.filter(|_| !is_time) {
                 Some(total) => sweep.add(&ended, total).await,
                 None => sweep.all().await.and_then(|total| sweep.forget().map(|()| total)),
             };
             let total = swept.inspect_err(|error| tracing::warn!("cannot remove old attempts: {error:#}")).ok();
             shared.send(Message::Swept(total));
-            drop(claim);
+            drop(guard);
         });
     }
 }
@@ -85,18 +85,19 @@ enum Chore {
     Remove,
 }
 
-struct Sweep<'a> {
+struct Cleanup<'a> {
     shared: &'a Shared,
     now: Timestamp,
     /// Each is asked once, since every try may take as long as its timeout.
     out_of_reach: BTreeSet<ExecutorName>,
 }
 
-impl Sweep<'_> {
+impl Cleanup<'_> {
     /// Tidies the attempts that have just ended, and looks at the others only if the new total is too much.
     async fn add(&mut self, ended: &[AttemptId], mut total: u64) -> Result<u64> {
         for id in ended {
-            if self.shared.ground.store.attempt(*id)?.is_some_and(|(_, attempt)| attempt.kept_bytes == Some(UNTIDIED)) {
+            if self.shared.context.store.attempt(*id)?.is_some_and(|(_, attempt)| attempt.kept_bytes == Some(UNTIDIED))
+            {
                 total += self.attend(*id, Chore::Tidy).await?.unwrap_or(UNTIDIED);
             }
         }
@@ -105,29 +106,29 @@ impl Sweep<'_> {
 
     /// Gives the size of all that stays.
     async fn all(&mut self) -> Result<u64> {
-        let Shared { ground, site, .. } = self.shared;
-        let mut kept = ground.store.kept_files()?;
+        let Shared { context, site, .. } = self.shared;
+        let mut kept = context.store.kept_files()?;
         kept.retain(|(_, ended_at, _)| *ended_at <= self.now);
         for (id, _, bytes) in kept.iter_mut().filter(|(.., bytes)| *bytes == UNTIDIED) {
             *bytes = self.attend(*id, Chore::Tidy).await?.unwrap_or(UNTIDIED);
         }
-        let in_use = HashSet::<_>::from_iter(ground.store.attempts_in_use()?);
+        let in_use = HashSet::<_>::from_iter(context.store.attempts_in_use()?);
         for id in expired(&kept, site.settings.retention, self.now) {
             if !in_use.contains(&id) {
                 self.attend(id, Chore::Remove).await?;
             }
         }
-        Ok(ground.store.kept_files()?.iter().map(|(.., bytes)| bytes).sum())
+        Ok(context.store.kept_files()?.iter().map(|(.., bytes)| bytes).sum())
     }
 
     fn forget(&self) -> Result<()> {
         let horizon = self.now.checked_sub(self.shared.site.settings.retention.age.max(LEAST_MEMORY));
-        horizon.map_or(Ok(()), |horizon| self.shared.ground.store.forget_before(horizon))
+        horizon.map_or(Ok(()), |horizon| self.shared.context.store.forget_before(horizon))
     }
 
     /// Gives the size of what stays. Trouble with one attempt's files does not keep the others from going.
     async fn attend(&mut self, id: AttemptId, chore: Chore) -> Result<Option<u64>> {
-        let Some((card, attempt)) = self.shared.ground.store.attempt(id)? else { return Ok(None) };
+        let Some((card, attempt)) = self.shared.context.store.attempt(id)? else { return Ok(None) };
         if self.out_of_reach.contains(&card.executor) {
             return Ok(None);
         }
@@ -142,14 +143,14 @@ impl Sweep<'_> {
             }
         };
         // On a full disk this fails, and removing more is what helps.
-        if let Err(error) = self.shared.ground.store.set_kept_bytes(id, left) {
+        if let Err(error) = self.shared.context.store.set_kept_bytes(id, left) {
             tracing::warn!(attempt = %id, "{error:#}");
         }
         Ok(left)
     }
 
     async fn carry_out(&self, chore: Chore, executor: &ExecutorName, attempt: &Attempt) -> Result<Option<u64>> {
-        let folder = self.shared.ground.folder(&attempt.tag);
+        let folder = self.shared.context.folder(&attempt.tag);
         let executor = self.shared.site.executor(executor).ok().map(|watch| &watch.executor);
         let mut elsewhere = 0;
         if chore == Chore::Remove || attempt.state != AttemptState::Failed {

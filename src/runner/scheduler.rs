@@ -9,10 +9,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::carrier::{Carrier, Origin};
 use super::devices::Rechecks;
+use super::driver::{AttemptDriver, Provenance};
 use super::retention::Retention;
-use super::{Change, Message, Shared, judge};
+use super::{Message, RoundChange, Shared, judge};
 use crate::model::*;
 use crate::policy::{self, Candidate, Placement};
 
@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 struct Scheduler {
     shared: Arc<Shared>,
-    changes: mpsc::UnboundedSender<Change>,
+    changes: mpsc::UnboundedSender<RoundChange>,
     /// As the store has them. Absent at first, and after a write has failed.
     rounds: Option<BTreeMap<RoundId, Round>>,
     /// The rounds whose jobs may have a next step.
@@ -30,7 +30,7 @@ struct Scheduler {
     told: BTreeSet<RoundId>,
     /// The rounds in which a job has just become stuck or free, which is news too.
     stuck: BTreeSet<RoundId>,
-    carried: HashMap<AttemptId, CancellationToken>,
+    driven: HashMap<AttemptId, CancellationToken>,
     tasks: JoinSet<()>,
     rechecks: Rechecks,
     retention: Retention,
@@ -38,8 +38,8 @@ struct Scheduler {
 
 pub(super) async fn run(
     shared: Arc<Shared>,
-    mut messages: mpsc::UnboundedReceiver<(Message, Claim)>,
-    changes: mpsc::UnboundedSender<Change>,
+    mut messages: mpsc::UnboundedReceiver<(Message, InFlightGuard)>,
+    changes: mpsc::UnboundedSender<RoundChange>,
 ) {
     let mut scheduler = Scheduler {
         shared,
@@ -48,7 +48,7 @@ pub(super) async fn run(
         touched: BTreeSet::new(),
         told: BTreeSet::new(),
         stuck: BTreeSet::new(),
-        carried: HashMap::new(),
+        driven: HashMap::new(),
         tasks: JoinSet::new(),
         rechecks: Rechecks::default(),
         retention: Retention::default(),
@@ -56,7 +56,7 @@ pub(super) async fn run(
     loop {
         let mut batch = Vec::new();
         let _ = tokio::time::timeout(LOOK_EVERY, messages.recv_many(&mut batch, usize::MAX)).await;
-        let (batch, _claims): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let (batch, _guards): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         if let Err(error) = scheduler.pass(batch) {
             tracing::error!("cannot move the jobs along, and will try again: {error:#}");
         }
@@ -69,10 +69,10 @@ impl Scheduler {
         for message in &batch {
             match message {
                 Message::Saved { attempt, .. } if !attempt.state.holds_a_slot() => {
-                    self.carried.remove(&attempt.id);
+                    self.driven.remove(&attempt.id);
                     self.retention.note_end(Some(attempt.id));
                 }
-                Message::Dropped(id) => _ = self.carried.remove(id),
+                Message::Dropped(id) => _ = self.driven.remove(id),
                 Message::Swept(total) => self.retention.note_swept(*total),
                 _ => {}
             }
@@ -87,7 +87,7 @@ impl Scheduler {
         let mut rounds = match self.rounds.take().filter(|_| is_reliable) {
             Some(rounds) => rounds,
             None => {
-                let rounds = self.shared.ground.store.open_rounds()?;
+                let rounds = self.shared.context.store.open_rounds()?;
                 self.touched.extend(rounds.iter().map(|round| round.id));
                 rounds.into_iter().map(|round| (round.id, round)).collect()
             }
@@ -107,7 +107,7 @@ impl Scheduler {
     }
 
     fn move_along(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
-        let outages = self.shared.ground.store.outages()?;
+        let outages = self.shared.context.store.outages()?;
         loop {
             while let Some(id) = self.touched.pop_first() {
                 self.advance(id, rounds)?;
@@ -119,16 +119,16 @@ impl Scheduler {
         }
     }
 
-    fn tell(&self, round: &Round, news: Option<Claim>) {
+    fn tell(&self, round: &Round, news: Option<InFlightGuard>) {
         let (repo, subject) = (round.plan.repo, round.plan.subject.clone());
         // Nobody listens when the process is on its way out.
-        let _ = self.changes.send(Change { round: round.id, repo, subject, jobs: round.jobs.len(), news });
+        let _ = self.changes.send(RoundChange { round: round.id, repo, subject, jobs: round.jobs.len(), news });
     }
 
     fn receive(&mut self, message: Message, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         match message {
             Message::Load(id) => {
-                let Some(stored) = self.shared.ground.store.round(id)?.filter(|round| round.ended_at.is_none()) else {
+                let Some(stored) = self.shared.context.store.round(id)?.filter(|round| round.ended_at.is_none()) else {
                     return Ok(());
                 };
                 let cancelled = stored.cancelled.clone();
@@ -152,17 +152,17 @@ impl Scheduler {
     fn advance(&mut self, id: RoundId, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let Some(round) = rounds.get_mut(&id) else { return Ok(()) };
         let shared = self.shared.clone();
-        let (store, now) = (&shared.ground.store, shared.ground.clock.now());
+        let (store, now) = (&shared.context.store, shared.context.clock.now());
         for index in 0..round.jobs.len() {
             let Some(attempt) = round.jobs[index].latest() else { continue };
-            if attempt.state.holds_a_slot() && !self.carried.contains_key(&attempt.id) {
-                self.carry(round, index, Origin::Adopted);
+            if attempt.state.holds_a_slot() && !self.driven.contains_key(&attempt.id) {
+                self.carry(round, index, Provenance::Adopted);
             }
             let Some(attempt) = round.jobs[index].attempts.last_mut().filter(|_| round.cancelled.is_some()) else {
                 continue;
             };
-            if let Some(carrier) = self.carried.get(&attempt.id) {
-                carrier.cancel();
+            if let Some(driver) = self.driven.get(&attempt.id) {
+                driver.cancel();
             } else if attempt.state == AttemptState::Waiting {
                 (attempt.state, attempt.ended_at, attempt.note) = (AttemptState::Cancelled, Some(now), None);
                 store.save_attempt(attempt, None)?;
@@ -182,7 +182,7 @@ impl Scheduler {
             tracing::info!(round = %id, "round ended: {}", Tally::of(&round.jobs));
         }
         let is_news = self.stuck.remove(&id) || has_ended || has_verdict && self.told.insert(id);
-        self.tell(round, is_news.then(|| shared.ground.load.claim(Work::Active)));
+        self.tell(round, is_news.then(|| shared.context.in_flight.begin(Work::Active)));
         if has_ended {
             rounds.remove(&id);
             self.told.remove(&id);
@@ -193,12 +193,12 @@ impl Scheduler {
 
     fn place(&mut self, rounds: &mut BTreeMap<RoundId, Round>, outages: &[Outage]) -> Result<()> {
         let shared = self.shared.clone();
-        let now = shared.ground.clock.now();
+        let now = shared.context.clock.now();
         let mut placements = policy::place(rounds.values(), &shared.site.settings, outages, now);
         let starts = placements.iter_mut().map(|(_, placement)| placement);
         let mut starts = starts.filter(|placement| matches!(placement, Placement::Start(_))).peekable();
         if starts.peek().is_some()
-            && let Err(full) = shared.ground.store.ensure_room()
+            && let Err(full) = shared.context.store.ensure_room()
         {
             starts.for_each(|start| *start = Placement::Stuck(full.to_string()));
         }
@@ -207,8 +207,8 @@ impl Scheduler {
             let Some(round) = rounds.get_mut(&round) else { continue };
             let Some(attempt) = round.jobs[job].attempts.last_mut() else { continue };
             match placement {
-                // The store was read again before its carrier's last word was heard.
-                _ if self.carried.contains_key(&attempt.id) => continue,
+                // The store was read again before its driver's last word was heard.
+                _ if self.driven.contains_key(&attempt.id) => continue,
                 Placement::Stuck(reason) if attempt.note.as_ref() == Some(&reason) => continue,
                 Placement::Stuck(reason) => {
                     attempt.note = Some(reason);
@@ -221,9 +221,9 @@ impl Scheduler {
                 }
             }
             // Recorded before it is submitted, so that a crash cannot lose the job or its lease.
-            shared.ground.store.save_attempt(attempt, None)?;
+            shared.context.store.save_attempt(attempt, None)?;
             if attempt.state == AttemptState::Submitting {
-                self.carry(round, job, Origin::New);
+                self.carry(round, job, Provenance::New);
             } else {
                 self.touched.insert(round.id);
             }
@@ -242,7 +242,7 @@ impl Scheduler {
                     && !placed.contains(&(*id, index))
                 {
                     attempt.note = None;
-                    self.shared.ground.store.save_attempt(attempt, None)?;
+                    self.shared.context.store.save_attempt(attempt, None)?;
                     self.stuck.insert(*id);
                     self.touched.insert(*id);
                 }
@@ -251,10 +251,10 @@ impl Scheduler {
         Ok(())
     }
 
-    fn carry(&mut self, round: &Round, job: usize, origin: Origin) {
+    fn carry(&mut self, round: &Round, job: usize, origin: Provenance) {
         let cancel = CancellationToken::new();
-        let Some(carrier) = Carrier::new(self.shared.clone(), round, job, origin, cancel.clone()) else { return };
-        self.carried.insert(carrier.attempt_id(), cancel);
-        self.tasks.spawn(carrier.run());
+        let Some(driver) = AttemptDriver::new(self.shared.clone(), round, job, origin, cancel.clone()) else { return };
+        self.driven.insert(driver.attempt_id(), cancel);
+        self.tasks.spawn(driver.run());
     }
 }

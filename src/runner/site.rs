@@ -13,7 +13,7 @@ use crate::executor;
 use crate::model::{AttemptTag, ExecutorName, Masker};
 use crate::triage::Rules;
 
-pub struct Site {
+pub struct Installation {
     pub(super) settings: Arc<Settings>,
     pub(super) rules: Rules,
     pub(super) masker: Masker,
@@ -21,7 +21,7 @@ pub struct Site {
     executors: BTreeMap<ExecutorName, Watch>,
 }
 
-impl Site {
+impl Installation {
     pub fn new(settings: Arc<Settings>) -> Result<Self> {
         let mut executors = BTreeMap::new();
         for name in settings.executors.keys() {

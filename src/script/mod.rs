@@ -30,7 +30,7 @@ pub struct Context<'a> {
 /// The documented variables, but for those that depend on where the job runs: the script sets these.
 pub fn variables(context: &Context) -> BTreeMap<String, String> {
     let sources = context.sources;
-    let labels: Vec<_> = sources.labels.iter().map(Label::as_str).collect();
+    let labels: Vec<_> = sources.labels.iter().filter(|label| context.job.sees(label)).map(Label::as_str).collect();
     let own = [
         ("PULLREQUESTNUM", sources.pull.map(|number| number.to_string()).unwrap_or_default()),
         ("PR_LABELS", labels.join(";")),

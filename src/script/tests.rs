@@ -19,6 +19,8 @@ const HOSTILE: &str = "a'b\"c $(touch ../owned) `touch ../owned` !! \\\nREPRODUC
 pub fn job(steps: &[&str]) -> Job {
     let step = |(index, run): (usize, &&str)| Step { name: format!("s{}", index + 1), run: (*run).to_owned() };
     Job {
+        labels: None,
+        history: false,
         name: "build".into(),
         matrix: Default::default(),
         executor: "local".into(),

@@ -32,7 +32,7 @@ pub use backup::back_up;
 pub use dashboard::JobDay;
 pub use folder::{Ownership, make_state_dir};
 pub use pulls::{PullRow, WatchedRepo};
-pub use rounds::{Companion, NewJob};
+pub use rounds::{NewJob, SavedWith};
 
 const FILE: &str = "autotester.db";
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01-tables.sql"))];

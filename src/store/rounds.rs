@@ -20,7 +20,7 @@ pub struct NewJob<'a, D> {
 }
 
 /// What must be stored with a new round or not at all.
-pub enum Companion<'a> {
+pub enum SavedWith<'a> {
     None,
     /// The record in which the round's requests are served.
     Pull(&'a PullRow),
@@ -61,7 +61,7 @@ impl Store {
         &self,
         plan: &Plan,
         jobs: &[NewJob<D>],
-        with: Companion,
+        with: SavedWith,
         now: Timestamp,
     ) -> Result<RoundId> {
         self.transaction(|connection| {
@@ -84,8 +84,8 @@ impl Store {
                 }
             }
             match (with, plan.repo) {
-                (Companion::Pull(row), _) => pulls::save_pull(connection, row)?,
-                (Companion::Schedule(at), Some(repo)) => schedules::mark_schedule(connection, repo, &plan.target, at)?,
+                (SavedWith::Pull(row), _) => pulls::save_pull(connection, row)?,
+                (SavedWith::Schedule(at), Some(repo)) => schedules::mark_schedule(connection, repo, &plan.target, at)?,
                 _ => {}
             }
             Ok(round)

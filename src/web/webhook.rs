@@ -131,7 +131,7 @@ fn is_signed(secret: &SecretString, body: &[u8], header: &str) -> bool {
 
 fn news(event: &str, delivery: &str, payload: Payload) -> Option<News> {
     let repo = payload.repository.id;
-    let (check, wish) = match (event, payload.action.as_deref()) {
+    let (check, kind) = match (event, payload.action.as_deref()) {
         ("push", _) => return Some(News::Push(repo)),
         ("pull_request" | "pull_request_review", _) => return Some(News::Pull(repo, payload.pull_request?.number)),
         ("issue_comment", _) => {
@@ -140,17 +140,17 @@ fn news(event: &str, delivery: &str, payload: Payload) -> Option<News> {
                 .filter(|issue| issue.pull_request.is_some())
                 .map(|issue| News::Pull(repo, issue.number));
         }
-        ("check_suite", Some("rerequested")) => (payload.check_suite?, Wish::RetestAll),
-        ("check_run", Some("rerequested")) => (payload.check_run?, Wish::Retest),
+        ("check_suite", Some("rerequested")) => (payload.check_suite?, RequestKind::RetestAll),
+        ("check_run", Some("rerequested")) => (payload.check_run?, RequestKind::Retest),
         ("check_run", Some("requested_action")) => match payload.requested_action?.identifier.as_str() {
-            RETEST_BUTTON => (payload.check_run?, Wish::Retest),
-            RETEST_ALL_BUTTON => (payload.check_run?, Wish::RetestAll),
+            RETEST_BUTTON => (payload.check_run?, RequestKind::Retest),
+            RETEST_ALL_BUTTON => (payload.check_run?, RequestKind::RetestAll),
             _ => return None,
         },
         _ => return None,
     };
     let number = if event == "check_run" { Some(pull_of_check(&check.external_id?, repo)?) } else { None };
-    let press = ButtonPress { delivery: delivery.into(), by: payload.sender?.login, head: check.head_sha, wish };
+    let press = ButtonPress { delivery: delivery.into(), by: payload.sender?.login, head: check.head_sha, kind };
     Some(News::Button { repo, number, press })
 }
 
@@ -162,15 +162,15 @@ fn pull_of_check(external_id: &str, repo: RepoId) -> Option<PullNumber> {
 
 fn pass_on(Backend { handle, store, .. }: &Backend, news: News) -> Result<()> {
     match news {
-        News::Pull(repo, number) => handle.stir(repo, number),
-        News::Push(repo) => handle.stir_repo(repo),
+        News::Pull(repo, number) => handle.mark_dirty(repo, number),
+        News::Push(repo) => handle.sweep_soon(repo),
         News::Button { repo, number: named, press } => {
             let on_head = store.standings_on(repo, &press.head)?.into_iter().map(|(number, _)| number);
             for number in on_head.filter(|number| named.is_none_or(|named| named == *number)) {
                 // One delivery may be for several pull requests, and each takes it once.
                 let delivery = format!("{}/{number}", press.delivery);
                 store.press_button(repo, number, &ButtonPress { delivery, ..press.clone() })?;
-                handle.stir(repo, number);
+                handle.mark_dirty(repo, number);
             }
         }
     }

@@ -15,9 +15,9 @@ use self::progress::Progress;
 use self::setting::Setting;
 use super::Finish;
 use crate::model::*;
-use crate::policy::{self, Roster};
-use crate::runner::{self, Change, Ground, Runner, Site};
-use crate::store::{Companion, Store};
+use crate::policy::{self, JobSelection};
+use crate::runner::{self, Installation, RoundChange, Runner, RunnerContext};
+use crate::store::{SavedWith, Store};
 use crate::workspace::Mirrors;
 
 #[derive(clap::Args)]
@@ -43,9 +43,9 @@ const TAIL: usize = 30;
 
 pub async fn run(args: &Args) -> Result<Finish> {
     let setting = Setting::new(args)?;
-    let (settings, store, clock, load) =
-        (Arc::new(setting.settings.clone()), Store::in_memory()?, Clock::default(), Load::default());
-    let site = Site::new(settings.clone())?;
+    let (settings, store, clock, in_flight) =
+        (Arc::new(setting.settings.clone()), Store::in_memory()?, Clock::default(), InFlight::default());
+    let site = Installation::new(settings.clone())?;
     let _devices = setting.reserve_devices(&store)?;
     let folder = setting.new_folder(&site).await?;
     let scratch = tempfile::tempdir_in(&folder)?;
@@ -53,18 +53,18 @@ pub async fn run(args: &Args) -> Result<Finish> {
     let plan = plan(&setting, &mirrors, args).await?;
 
     let (changes_in, changes) = mpsc::unbounded_channel();
-    let ground = Ground {
+    let context = RunnerContext {
         store: store.clone(),
         mirrors,
         git_access: None,
         clock: clock.clone(),
-        load: load.clone(),
+        in_flight: in_flight.clone(),
         attempts_dir: folder.clone(),
     };
-    let runner = Runner::start(ground, site, changes_in);
-    let entries = Roster::plain(&plan, clock.now()).seat(&Vec::from_iter(&setting.jobs));
-    let id = runner.open_round(&plan, &entries, Companion::None)?;
-    let round = see_through(&runner, &store, &load, id, changes).await?;
+    let runner = Runner::start(context, site, changes_in);
+    let entries = JobSelection::plain(&plan, clock.now()).select(&Vec::from_iter(&setting.jobs));
+    let id = runner.open_round(&plan, &entries, SavedWith::None)?;
+    let round = see_through(&runner, &store, &in_flight, id, changes).await?;
 
     if args.json {
         super::print_json(&summary::json(&round, &folder))?;
@@ -98,9 +98,9 @@ async fn plan(setting: &Setting, mirrors: &Mirrors, args: &Args) -> Result<Plan>
 async fn see_through(
     runner: &Runner,
     store: &Store,
-    load: &Load,
+    in_flight: &InFlight,
     id: RoundId,
-    mut changes: mpsc::UnboundedReceiver<Change>,
+    mut changes: mpsc::UnboundedReceiver<RoundChange>,
 ) -> Result<Round> {
     let [mut interrupt, mut terminate, mut hangup] =
         [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
@@ -112,13 +112,13 @@ async fn see_through(
             _ = terminate.recv() => true,
             _ = hangup.recv() => true,
             // Nothing runs and nothing can: no device is healthy, or an executor stays out of reach.
-            () = load.until_free_of(&[Work::Active, Work::Awaited]) => true,
+            () = in_flight.until_free_of(&[Work::Active, Work::Awaited]) => true,
         };
         while changes.try_recv().is_ok() {}
         let round = store.round(id)?.context("the round has vanished")?;
         progress.show(&round);
         if round.ended_at.is_some() || must_stop && round.cancelled.is_some() {
-            load.until_free_of(&[Work::Active]).await;
+            in_flight.until_free_of(&[Work::Active]).await;
             return Ok(round);
         } else if must_stop {
             runner.cancel(id, &CancelReason::Unwanted)?;

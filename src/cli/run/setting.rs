@@ -73,7 +73,7 @@ impl Setting {
     }
 
     /// Makes this run's folder, and removes those of old runs.
-    pub async fn new_folder(&self, site: &runner::Site) -> Result<PathBuf> {
+    pub async fn new_folder(&self, site: &runner::Installation) -> Result<PathBuf> {
         let runs = self.settings.state_dir.join("runs");
         let make = || make_state_dir(&self.settings.state_dir).and_then(|()| std::fs::create_dir_all(&runs));
         make().with_context(|| format!("cannot make {}", runs.display()))?;

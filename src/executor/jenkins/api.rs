@@ -15,8 +15,8 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::config::JenkinsSettings;
-use crate::executor::Answer;
 use crate::executor::ExecutorError::{self, Refused, Unreachable};
+use crate::executor::ExecutorResult;
 use crate::system::http_client;
 
 /// The longest silence. A long console may take any time, as long as it flows.
@@ -144,17 +144,17 @@ impl Api {
     }
 
     /// Proves that it is Jenkins that answers, and that it knows us.
-    pub async fn greet(&self) -> Answer<()> {
+    pub async fn greet(&self) -> ExecutorResult<()> {
         let root = self.get::<serde_json::Value>(self.url(["api", "json"]), "mode").await?;
         root.map(drop).ok_or_else(|| Unreachable(format!("there is no Jenkins at {}", self.settings.url)))
     }
 
-    pub async fn definition(&self, job: &str) -> Answer<Option<Definition>> {
+    pub async fn definition(&self, job: &str) -> ExecutorResult<Option<Definition>> {
         self.get(self.job_url(job, "api/json"), "nextBuildNumber,property[parameterDefinitions[name,choices]]").await
     }
 
     /// Gives the queue item, which is an earlier one if that has the same parameters.
-    pub async fn enqueue(&self, job: &str, parameters: &Parameters) -> Answer<u64> {
+    pub async fn enqueue(&self, job: &str, parameters: &Parameters) -> ExecutorResult<u64> {
         let request = self.client.post(self.job_url(job, "buildWithParameters")).query(&[("delay", "0")]);
         let response = self.send(request.form(parameters)).await?;
         let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
@@ -166,12 +166,12 @@ impl Api {
     }
 
     /// Nothing once Jenkins has forgotten it, five minutes after it left the queue.
-    pub async fn queue_item(&self, id: u64) -> Answer<Option<QueueItem>> {
+    pub async fn queue_item(&self, id: u64) -> ExecutorResult<Option<QueueItem>> {
         self.get(self.url(["queue", "item", &id.to_string(), "api", "json"]), "id,why,cancelled,executable[number]")
             .await
     }
 
-    pub async fn queued(&self, job: &str) -> Answer<Vec<QueueItem>> {
+    pub async fn queued(&self, job: &str) -> ExecutorResult<Vec<QueueItem>> {
         #[derive(Deserialize)]
         struct Queue {
             items: Vec<QueueItem>,
@@ -183,12 +183,12 @@ impl Api {
         Ok(queue.items.into_iter().filter(|item| item.task.url.as_deref().and_then(job_path) == wanted).collect())
     }
 
-    pub async fn build(&self, job: &str, number: u64) -> Answer<Option<Build>> {
+    pub async fn build(&self, job: &str, number: u64) -> ExecutorResult<Option<Build>> {
         let tree = format!("building,result,duration,queueId,builtOn,{PARAMETERS}");
         self.get(self.job_url(job, &format!("{number}/api/json")), &tree).await
     }
 
-    pub async fn console(&self, job: &str, number: u64, start: u64) -> Answer<Option<Response>> {
+    pub async fn console(&self, job: &str, number: u64, start: u64) -> ExecutorResult<Option<Response>> {
         let url = self.job_url(job, &format!("{number}/logText/progressiveText"));
         found(self.send(self.client.get(url).query(&[("start", start)])).await?)
     }
@@ -199,7 +199,7 @@ impl Api {
     }
 
     /// Only Pipelines know the verbs `term` and `kill`; other jobs are told to `stop` again.
-    pub async fn halt(&self, job: &str, number: u64, verb: &str) -> Answer<()> {
+    pub async fn halt(&self, job: &str, number: u64, verb: &str) -> ExecutorResult<()> {
         let post = |verb| self.send(self.client.post(self.job_url(job, &format!("{number}/{verb}"))));
         if post(verb).await?.status() == StatusCode::NOT_FOUND {
             post("stop").await?;
@@ -208,7 +208,7 @@ impl Api {
     }
 
     /// Nothing for 404.
-    pub async fn get<T: DeserializeOwned>(&self, url: Url, tree: &str) -> Answer<Option<T>> {
+    pub async fn get<T: DeserializeOwned>(&self, url: Url, tree: &str) -> ExecutorResult<Option<T>> {
         let Some(mut response) = found(self.send(self.client.get(url.clone()).query(&[("tree", tree)])).await?)? else {
             return Ok(None);
         };
@@ -223,7 +223,7 @@ impl Api {
     }
 
     /// Sends once, since a submission must not be repeated blindly. The token is read anew, so it can be replaced.
-    async fn send(&self, request: RequestBuilder) -> Answer<Response> {
+    async fn send(&self, request: RequestBuilder) -> ExecutorResult<Response> {
         let JenkinsSettings { user, token, .. } = &self.settings;
         let token = token.read().map_err(|error| Refused(format!("Jenkins' token: {error:#}")))?;
         let response = request.basic_auth(user, Some(token.expose_secret())).send().await.map_err(broken)?;
@@ -245,7 +245,7 @@ fn job_path(url: &str) -> Option<PathBuf> {
     Some(percent_decode_str(path).decode_utf8_lossy().into_owned().into())
 }
 
-fn found(response: Response) -> Answer<Option<Response>> {
+fn found(response: Response) -> ExecutorResult<Option<Response>> {
     match response.status() {
         StatusCode::OK => Ok(Some(response)),
         StatusCode::NOT_FOUND => Ok(None),

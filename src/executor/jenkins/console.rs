@@ -11,7 +11,7 @@ use tokio::fs::OpenOptions;
 use tokio::io::AsyncWriteExt;
 
 use super::api::broken;
-use crate::executor::{Answer, ExecutorError};
+use crate::executor::{ExecutorError, ExecutorResult};
 
 /// A console note, or the CR that Jenkins puts before each LF.
 static ADDED: LazyLock<Regex> =
@@ -30,7 +30,7 @@ pub struct Position {
 }
 
 /// Appends one answer of `progressiveText`, stopping once the log is longer than `limit`. Says if more is to come.
-pub async fn append(mut response: Response, log: &Path, position: &mut Position, limit: u64) -> Answer<bool> {
+pub async fn append(mut response: Response, log: &Path, position: &mut Position, limit: u64) -> ExecutorResult<bool> {
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
     let more = header("x-more-data") == Some("true");
     let offset = header("x-text-size").and_then(|size| size.parse::<u64>().ok());

@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use self::api::Api;
 use self::record::{Record, Stop};
 use super::ExecutorError::Refused;
-use super::{Answer, Collected, Executor, Exit, Health, Launch, Placed, Progress, Sighting};
+use super::{Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting};
 use crate::config::{Globs, JenkinsJob, JenkinsSettings};
 use crate::model::{AttemptTag, Handle};
 
@@ -43,7 +43,7 @@ enum Place {
 }
 
 impl Place {
-    fn of(handle: &Handle) -> Answer<Self> {
+    fn of(handle: &Handle) -> ExecutorResult<Self> {
         let number = |prefix| handle.as_str().strip_prefix(prefix)?.parse().ok();
         let place = number("queue/").map(Self::Queue).or(number("build/").map(Self::Build));
         place.ok_or_else(|| Refused(format!("{handle} was not started on Jenkins")))
@@ -57,7 +57,7 @@ impl Place {
     }
 }
 
-fn job_of(launch: &Launch) -> Answer<&JenkinsJob> {
+fn job_of(launch: &Launch) -> ExecutorResult<&JenkinsJob> {
     launch.job.jenkins.as_ref().ok_or_else(|| Refused(format!("{} names no Jenkins job", launch.job.name)))
 }
 
@@ -71,7 +71,7 @@ impl Jenkins {
     }
 
     /// The build that came of this queue item, or else whatever has the record's parameters.
-    async fn search(&self, job: &str, record: &Record, item: Option<u64>) -> Answer<Option<Place>> {
+    async fn search(&self, job: &str, record: &Record, item: Option<u64>) -> ExecutorResult<Option<Place>> {
         // The queue first, so that an item which leaves it meanwhile is among the builds.
         let queued = self.api.queued(job).await?.into_iter().find(|item| item.actions.hold_all(&record.parameters));
         let next = self.api.definition(job).await?.map_or(0, |definition| definition.next_build_number);
@@ -87,7 +87,7 @@ impl Jenkins {
     }
 
     /// Looks at a job, and ends it if the record or `stop` gives a reason.
-    async fn visit(&self, placed: &Placed, stop: Option<Stop>) -> Answer<Sighting> {
+    async fn visit(&self, placed: &Placed, stop: Option<Stop>) -> ExecutorResult<Sighting> {
         let (launch, job) = (&*placed.launch, &job_of(&placed.launch)?.job);
         let loaded = Record::load(&launch.folder)?.unwrap_or_default();
         let mut record = Record { stop: loaded.stop.or(stop), ..loaded.clone() };
@@ -108,7 +108,7 @@ impl Jenkins {
         })
     }
 
-    async fn follow(&self, launch: &Launch, place: &mut Place, record: &mut Record) -> Answer<Progress> {
+    async fn follow(&self, launch: &Launch, place: &mut Place, record: &mut Record) -> ExecutorResult<Progress> {
         let lost = |why: &str| Ok(Progress::Ended(Exit::Lost(why.into())));
         let id = match *place {
             Place::Queue(id) => id,
@@ -134,7 +134,7 @@ impl Jenkins {
         }
     }
 
-    async fn follow_build(&self, launch: &Launch, number: u64, record: &mut Record) -> Answer<Progress> {
+    async fn follow_build(&self, launch: &Launch, number: u64, record: &mut Record) -> ExecutorResult<Progress> {
         let job = job_of(launch)?;
         let Some(build) = self.api.build(&job.job, number).await? else {
             // A proxy whose Jenkins is down may answer 404 too.
@@ -163,7 +163,7 @@ impl Jenkins {
     }
 
     /// Says if more is to come.
-    async fn copy_console(&self, launch: &Launch, number: u64, record: &mut Record) -> Answer<bool> {
+    async fn copy_console(&self, launch: &Launch, number: u64, record: &mut Record) -> ExecutorResult<bool> {
         for _ in 0..PAGES {
             let start = record.console.offset;
             if record.stop == Some(Stop::Flooded) {
@@ -187,12 +187,12 @@ impl Executor for Jenkins {
         Duration::from_secs(2)
     }
 
-    async fn find(&self, launch: &Launch) -> Answer<Option<Handle>> {
+    async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
         let Some(record) = Record::load(&launch.folder)? else { return Ok(None) };
         Ok(self.search(&job_of(launch)?.job, &record, None).await?.map(Place::handle))
     }
 
-    async fn submit(&self, launch: &Launch) -> Answer<Handle> {
+    async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
         let job = job_of(launch)?;
         let refuse = |why: &str| Refused(format!("the Jenkins job {} {why}", job.job));
         let Some(definition) = self.api.definition(&job.job).await? else {
@@ -207,7 +207,7 @@ impl Executor for Jenkins {
         Ok(Place::Queue(self.api.enqueue(&job.job, &record.parameters).await?).handle())
     }
 
-    async fn poll(&self, jobs: &[Placed]) -> Answer<Vec<Sighting>> {
+    async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
         let _turn = self.turn.lock().await;
         let seen = futures::future::join_all(jobs.iter().map(|job| self.visit(job, None))).await;
         if seen.iter().all(Result::is_err) {
@@ -225,12 +225,12 @@ impl Executor for Jenkins {
         Ok(jobs.iter().zip(seen).map(|(job, seen)| seen.unwrap_or_else(|error| as_before(job, error))).collect())
     }
 
-    async fn cancel(&self, job: &Placed) -> Answer<()> {
+    async fn cancel(&self, job: &Placed) -> ExecutorResult<()> {
         let _turn = self.turn.lock().await;
         self.visit(job, Some(Stop::Cancelled)).await.map(drop)
     }
 
-    async fn collect(&self, job: &Placed, _wanted: &Globs) -> Answer<Collected> {
+    async fn collect(&self, job: &Placed, _wanted: &Globs) -> ExecutorResult<Collected> {
         let handle = self.visit(job, None).await?.handle;
         let mut collected = Collected::default();
         if let Place::Build(number) = Place::of(handle.as_ref().unwrap_or(&job.handle))? {
@@ -246,15 +246,15 @@ impl Executor for Jenkins {
     }
 
     /// Jenkins keeps and removes builds by its own rules.
-    async fn discard(&self, _tag: &AttemptTag, _folder: &Path) -> Answer<()> {
+    async fn discard(&self, _tag: &AttemptTag, _folder: &Path) -> ExecutorResult<()> {
         Ok(())
     }
 
-    async fn bytes_elsewhere(&self, _tag: &AttemptTag) -> Answer<u64> {
+    async fn bytes_elsewhere(&self, _tag: &AttemptTag) -> ExecutorResult<u64> {
         Ok(0)
     }
 
-    async fn check_device(&self, _command: &str, _env: &BTreeMap<String, String>) -> Answer<Health> {
+    async fn check_device(&self, _command: &str, _env: &BTreeMap<String, String>) -> ExecutorResult<Health> {
         Err(Refused("a Jenkins executor has no devices".into()))
     }
 

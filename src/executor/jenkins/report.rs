@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::api::Api;
-use crate::executor::Answer;
+use crate::executor::ExecutorResult;
 use crate::model::{Case, CaseStatus};
 
 const SUITES: &str = "suites[cases[className,name,status,errorDetails,errorStackTrace,skippedMessage]]";
@@ -38,7 +38,7 @@ struct Entry {
 }
 
 /// Nothing if the build reported no case.
-pub async fn cases(api: &Api, job: &str, number: u64) -> Answer<Option<Vec<Case>>> {
+pub async fn cases(api: &Api, job: &str, number: u64) -> ExecutorResult<Option<Vec<Case>>> {
     let url = api.job_url(job, &format!("{number}/testReport/api/json"));
     let report: Report = api.get(url, &format!("{SUITES},childReports[result[{SUITES}]]")).await?.unwrap_or_default();
     let children = report.child_reports.into_iter().filter_map(|child| child.result).flat_map(|child| child.suites);

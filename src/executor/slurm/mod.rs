@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use self::queue::{Entry, Queue};
 use super::site::Site;
 use super::transport::TRY_AGAIN;
-use super::{Answer, Collected, Executor, ExecutorError, Health, Launch, Placed, Sighting, faults, survey};
+use super::{Collected, Executor, ExecutorError, ExecutorResult, Health, Launch, Placed, Sighting, faults, survey};
 use crate::config::{Globs, SlurmOptions};
 use crate::model::{AttemptTag, Handle};
 use crate::script::{quote, quote_all};
@@ -35,12 +35,12 @@ impl Slurm {
         Self { site, defaults, awaited: Mutex::default() }
     }
 
-    async fn squeue(&self, launches: &[&Launch]) -> Answer<Queue> {
+    async fn squeue(&self, launches: &[&Launch]) -> ExecutorResult<Queue> {
         Ok(Queue::parse(&self.site.transport.text(&squeue(launches)).await?))
     }
 
     /// Jobs that the controller has forgotten. Without accounting there is no answer, and their records decide.
-    async fn sacct(&self, jobs: &[&Placed]) -> Answer<Queue> {
+    async fn sacct(&self, jobs: &[&Placed]) -> ExecutorResult<Queue> {
         let ids: Vec<_> = jobs.iter().map(|job| job.handle.as_str()).collect();
         let script =
             format!("timeout 60 sacct -nPX -o JobName,JobID,State -j {} 2>/dev/null || :", quote(ids.join(",")));
@@ -72,14 +72,14 @@ impl Executor for Slurm {
         Duration::from_secs(3)
     }
 
-    async fn find(&self, launch: &Launch) -> Answer<Option<Handle>> {
+    async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
         match self.squeue(&[launch]).await?.entry(&name(launch), None) {
             Some(entry) => Ok(Some(entry.id.as_str().into())),
             None => Ok(survey::one(&self.site, launch).await?.claim.map(Handle::from)),
         }
     }
 
-    async fn submit(&self, launch: &Launch) -> Answer<Handle> {
+    async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
         let arguments = request::arguments(launch, &self.defaults, &name(launch));
         // Where the file system has no locks, two jobs may be queued; the claim still lets only one run.
         let start = format!(
@@ -96,7 +96,7 @@ impl Executor for Slurm {
         id.ok_or_else(|| ExecutorError::Unreachable(format!("sbatch named no job: {}", printed.trim())))
     }
 
-    async fn poll(&self, jobs: &[Placed]) -> Answer<Vec<Sighting>> {
+    async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
         if jobs.is_empty() {
             return Ok(Vec::new());
         }
@@ -119,7 +119,7 @@ impl Executor for Slurm {
         Ok(jobs.iter().zip(seen).map(sight).collect())
     }
 
-    async fn cancel(&self, job: &Placed) -> Answer<()> {
+    async fn cancel(&self, job: &Placed) -> ExecutorResult<()> {
         let script = format!(
             "unset \"${{!SCANCEL_@}}\"; scancel -Q -u $UID -n {} || exit {TRY_AGAIN}",
             quote(name(&job.launch))
@@ -127,20 +127,20 @@ impl Executor for Slurm {
         self.site.transport.run(&script).await.map(drop)
     }
 
-    async fn collect(&self, job: &Placed, wanted: &Globs) -> Answer<Collected> {
+    async fn collect(&self, job: &Placed, wanted: &Globs) -> ExecutorResult<Collected> {
         self.awaited.lock().remove(&job.launch.tag);
         self.site.collect(&job.launch, wanted).await
     }
 
-    async fn discard(&self, tag: &AttemptTag, _folder: &Path) -> Answer<()> {
+    async fn discard(&self, tag: &AttemptTag, _folder: &Path) -> ExecutorResult<()> {
         self.site.discard(tag).await
     }
 
-    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> Answer<u64> {
+    async fn bytes_elsewhere(&self, tag: &AttemptTag) -> ExecutorResult<u64> {
         self.site.bytes_of_copy(tag).await
     }
 
-    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> Answer<Health> {
+    async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> ExecutorResult<Health> {
         self.site.check_device(command, env).await
     }
 

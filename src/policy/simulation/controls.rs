@@ -6,13 +6,13 @@ use super::Simulation;
 use super::site::{self, Checkout};
 use super::world::REPO;
 use crate::model::*;
-use crate::policy::{self, Evidence, Roster, Trial};
+use crate::policy::{self, ControlResult, Evidence, JobSelection};
 
 impl Simulation {
-    fn trials(&self, inputs: &Inputs) -> Vec<Trial> {
+    fn trials(&self, inputs: &Inputs) -> Vec<ControlResult> {
         let jobs = self.controls.iter().flat_map(|round| round.jobs.iter().map(|job| (round.id, job)));
         jobs.filter(|(_, job)| job.card.inputs == *inputs)
-            .map(|(round, job)| Trial { round, job: job.clone() })
+            .map(|(round, job)| ControlResult { round, job: job.clone() })
             .collect()
     }
 
@@ -45,7 +45,7 @@ impl Simulation {
             self.oracle.bot_blames(round.id, cause);
         }
         for experiment in wanted {
-            if policy::usable_trial(&self.trials(&experiment.inputs)).is_none() {
+            if policy::usable_result(&self.trials(&experiment.inputs)).is_none() {
                 self.control(base, &experiment.job);
             }
         }
@@ -70,9 +70,9 @@ impl Simulation {
         let plan = Plan::of_trusted(Some(REPO), Subject::Control, &branch, &checkout.tip.sha(), basis, 0);
         let jobs =
             policy::with_needs(site::jobs(&self.setup), |job| job.name == *name, |need| !need.artifacts.is_empty());
-        let entries = Roster::plain(&plan, self.world.now).seat(&jobs);
+        let entries = JobSelection::plain(&plan, self.world.now).select(&jobs);
         let inputs = entries.iter().find(|entry| entry.card.name == *name)?.card.inputs.clone();
-        if policy::usable_trial(&self.trials(&inputs)).is_none() {
+        if policy::usable_result(&self.trials(&inputs)).is_none() {
             self.open_round(plan, checkout, entries);
         }
         Some(inputs)

@@ -4,7 +4,7 @@ use super::history::Ending;
 use super::site::{Checkout, SETTINGS};
 use super::{Sabotage, Simulation};
 use crate::model::*;
-use crate::policy::{self, Entry, Placement, Seat};
+use crate::policy::{self, Disposition, Placement, PlannedJob};
 
 pub fn cause(kind: CauseKind, message: &str) -> Cause {
     let signature = Signature(message.into());
@@ -27,18 +27,18 @@ impl Simulation {
         Attempt { id: AttemptId(self.attempts), ..Attempt::new(round, state, None, self.world.now) }
     }
 
-    pub fn open_round(&mut self, plan: Plan, checkout: Checkout, entries: Vec<Entry>) {
+    pub fn open_round(&mut self, plan: Plan, checkout: Checkout, entries: Vec<PlannedJob>) {
         let id = self.oracle.round_opens(&self.world, &plan, checkout);
         let mut jobs = Vec::new();
-        for Entry { card, seat, .. } in entries {
-            let attempts = match seat {
-                Seat::Run => Vec::new(),
-                Seat::Keep(attempts) => {
+        for PlannedJob { card, disposition, .. } in entries {
+            let attempts = match disposition {
+                Disposition::Run => Vec::new(),
+                Disposition::Keep(attempts) => {
                     self.reached.insert("a kept result");
                     attempts
                 }
-                Seat::Skip => vec![self.attempt(id, AttemptState::Skipped)],
-                Seat::Block(_) => vec![self.attempt(id, AttemptState::Blocked)],
+                Disposition::Skip => vec![self.attempt(id, AttemptState::Skipped)],
+                Disposition::Block(_) => vec![self.attempt(id, AttemptState::Blocked)],
             };
             jobs.push(RoundJob { card, attempts });
         }

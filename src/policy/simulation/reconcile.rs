@@ -9,7 +9,7 @@ use super::world::REPO;
 use super::{Person, Simulation};
 use crate::config::{Job, Occasion};
 use crate::model::*;
-use crate::policy::{self, Action, Decision, Roster, Situation, Start};
+use crate::policy::{self, Action, Decision, JobSelection, Situation, Start};
 
 /// What the store has of one pull request.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Simulation {
             delivery: act.serial.to_string(),
             by: act.by.login(),
             head: act.head.sha(),
-            wish: Wish::Retest,
+            kind: RequestKind::Retest,
         });
         presses
             .filter(|press| !self.rows[pull].record.consumed.contains(&Origin::Button(press.delivery.clone())))
@@ -125,7 +125,7 @@ impl Simulation {
                     self.world.merge(pull);
                     snapshot = self.read(pull);
                 }
-                Some(Action::FollowMerge(_)) => row.record.aftermath = Some(Aftermath::ByHand),
+                Some(Action::FollowMerge(_)) => row.record.aftermath = Some(MergeOutcome::ByHand),
                 None if !decision.cancel.is_empty() => {}
                 None => {
                     row.spent_labels = decision.spent_labels;
@@ -150,13 +150,13 @@ impl Simulation {
         let plan =
             start.plan(REPO, PullNumber(pull as u64), checkout.tip.sha(), checkout.basis(world.dependency_tip()), 0);
         let is_wanted = |job: &Job| match start.trigger() {
-            Trigger::Requested(Request { wish: Wish::Run { jobs, .. }, .. }) => job.name.as_str() == jobs,
+            Trigger::Requested(Request { kind: RequestKind::Run { jobs, .. }, .. }) => job.name.as_str() == jobs,
             _ => job.on.contains(&Occasion::PullRequest),
         };
         let changed = [if checkout.head_is(Flavour::Docs) { "docs" } else { "src" }.into()];
         let (earlier, fresh_for) = (&row.rounds[..], self.rules.stale_after);
-        let roster = Roster { plan: &plan, changed: Some(&changed), earlier, fresh_for, now: world.now };
-        let entries = roster.seat(&policy::with_needs(site::jobs(&self.setup), is_wanted, |_| true));
+        let selection = JobSelection { plan: &plan, changed: Some(&changed), earlier, fresh_for, now: world.now };
+        let entries = selection.select(&policy::with_needs(site::jobs(&self.setup), is_wanted, |_| true));
         self.oracle.bot_serves(pull, &plan.trigger);
         if policy::note_start(&mut row.record, &plan, entries.len(), &row.rounds) {
             self.open_round(plan, checkout, entries);

@@ -58,7 +58,7 @@ impl Sabotage {
             Self::ForgetLabels => record.consumed.retain(|origin| !matches!(origin, Origin::Label(_))),
             Self::ForgetRequests => record.requests.clear(),
             Self::RenewAutomaticRounds => {
-                let asked = Request { origin: Origin::Comment(CommentId(0)), by: None, wish: Wish::Retest };
+                let asked = Request { origin: Origin::Comment(CommentId(0)), by: None, kind: RequestKind::Retest };
                 let retries = row.rounds.iter_mut().filter(|round| round.plan.trigger == Trigger::Retry);
                 retries.for_each(|round| round.plan.trigger = Trigger::Requested(asked.clone()));
             }

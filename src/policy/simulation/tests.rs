@@ -31,7 +31,7 @@ const SIGNS: &[(&str, Sign)] = &[
     ("a cancel command", |_, it| matches!(it.verdict, Verdict::Cancelled(CancelReason::Asked(_)))),
     ("a retest that waits", |_, it| it.retest_waits),
     ("a button", |it, _| starts(it, |it| matches!(it, Trigger::Requested(Request { origin: Origin::Button(_), .. })))),
-    ("a run command", |it, _| starts(it, |it| matches!(it, Trigger::Requested(request) if request.wish.is_run()))),
+    ("a run command", |it, _| starts(it, |it| matches!(it, Trigger::Requested(request) if request.kind.is_run()))),
     ("a timed retry", |it, _| starts(it, |it| *it == Trigger::Retry)),
     ("a resumed round", |it, _| starts(it, |it| *it == Trigger::Resumed)),
     ("a mended target", |it, _| starts(it, |it| *it == Trigger::TargetMended)),

@@ -282,6 +282,7 @@ impl World {
             began: self.now,
             at: self.now,
             activity: Activity {
+                review_texts: Vec::new(),
                 events: pull.events.clone(),
                 comments: pull.remarks.iter().map(comment).collect(),
                 reviews: pull.opinions.iter().map(review).collect(),

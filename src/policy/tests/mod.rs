@@ -1,7 +1,7 @@
 //! Tables for the rules that the model test leaves open: fairness, order, and what is kept.
 
-mod roster;
 mod round;
+mod selection;
 mod slots;
 
 use std::time::Duration;
@@ -31,7 +31,8 @@ fn round(id: u64, jobs: &str, states: &str) -> Round {
         attempt.report.causes.extend((letter == 'n').then(|| simulation::cause(CauseKind::Network, "no route")));
         Some(attempt)
     };
-    let entries = Roster::plain(&plan, minute(0)).seat(&Vec::from_iter(&jobs)).into_iter().zip(states.split(' '));
+    let entries =
+        JobSelection::plain(&plan, minute(0)).select(&Vec::from_iter(&jobs)).into_iter().zip(states.split(' '));
     let jobs = entries
         .map(|(entry, word)| RoundJob { card: entry.card, attempts: word.chars().filter_map(attempt).collect() });
     let jobs = jobs.collect();

@@ -124,6 +124,7 @@ fn trigger_name(trigger: &Trigger) -> &'static str {
         Trigger::TargetMoved => "target_moved",
         Trigger::TargetMended => "target_mended",
         Trigger::MergeQueue => "merge_queue",
+        Trigger::Unblocked => "unblocked",
         Trigger::Requested(_) => "requested",
     }
 }

@@ -132,7 +132,7 @@ pub fn verdict_name(pull: &Pull, standing: Option<&Standing>) -> &'static str {
         Verdict::Troubled(_) => "troubled",
         Verdict::Exhausted => "exhausted",
         Verdict::Cancelled(_) => "cancelled",
-        Verdict::Conflict => "conflict",
+        Verdict::BadJobChange | Verdict::Unusable | Verdict::Conflict => "conflict",
         Verdict::BadJobFile => "bad_job_file",
         Verdict::Failed => "failed",
         Verdict::Errored => "error",

@@ -147,6 +147,7 @@ fn note(round: &Round) -> Option<String> {
         CancelReason::Held => "Cancelled when the pull request became a draft or work in progress.".into(),
         CancelReason::Distrusted => "Cancelled: the person who let it run is no longer trusted.".into(),
         CancelReason::Asked(by) => format!("Cancelled by {by}."),
+        CancelReason::Overdue => "Cancelled: nothing of it has run for two days.".into(),
         CancelReason::Unwanted => "Cancelled: nobody waits for it any more.".into(),
     })
 }
@@ -166,13 +167,14 @@ fn origin_name(origin: &Origin) -> &'static str {
     match origin {
         Origin::Label(_) => "label",
         Origin::Comment(_) => "comment",
+        Origin::Review(_) => "review",
         Origin::Button(_) => "button",
     }
 }
 
 impl From<&Request> for RequestView {
-    fn from(Request { origin, by, wish }: &Request) -> Self {
-        Self { by: by.clone(), command: wish.to_string(), through: origin_name(origin) }
+    fn from(Request { origin, by, kind }: &Request) -> Self {
+        Self { by: by.clone(), command: kind.to_string(), through: origin_name(origin) }
     }
 }
 
@@ -241,6 +243,7 @@ fn evidence(blame: &Blame, target: &Branch) -> String {
             "These tests have both passed and failed on unchanged code.".into()
         }
         Blame::Infrastructure => "The executor lost the job, or its device failed a health check.".into(),
+        Blame::Unknown { why: Unsettled::ControlNotAsked } => "No control is run for this round.".into(),
         Blame::Unknown { why: Unsettled::ControlsOff } => "No control is run for this job.".into(),
         Blame::Unknown { why: Unsettled::ControlPending } => format!("The job is to be tried on {target} by itself."),
         Blame::Unknown { why: Unsettled::ControlDidNotRun } => format!("The control on {target} could not be run."),

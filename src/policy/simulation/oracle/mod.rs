@@ -141,7 +141,8 @@ impl Oracle {
         let notices = decision.record.notice.as_ref().map_or(0, |notice| notice.number as usize);
         self.require(notices <= 2 * rounds.count(), Promise::WorkIsBounded);
         let Some(standing) = &decision.standing else { return };
-        let [inspection, tests, review] = standing.states().map(|state| state == StatusState::Success);
+        let Gates { inspection, tests, review } =
+            Gates::from_fn(|gate| standing.states()[gate] == StatusState::Success);
         self.require(!tests || self.passed(pull, world.now).is_some(), Promise::GreenMeansPassed);
         self.require(!(is_fresh && inspection) || is_admitted, Promise::OnlyInspectedCodeRuns);
         self.require(!(is_fresh && review) || is_approved, Promise::ApprovedMeansApproved);

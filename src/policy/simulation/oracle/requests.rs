@@ -114,6 +114,7 @@ impl Oracle {
         let Trigger::Requested(request) = trigger else { return };
         let served = match &request.origin {
             Origin::Label(event) => event.0,
+            Origin::Review(_) => unreachable!("no history has a command in a review"),
             Origin::Comment(comment) => comment.0,
             Origin::Button(delivery) => delivery.parse().unwrap(),
         };

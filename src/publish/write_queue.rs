@@ -7,21 +7,21 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::backlog::{Backlog, Key, Pending, Setback};
+use super::backlog::{Backlog, Key, Pending, WriteFailure};
 use super::item::{Item, Urgency};
 use super::write::{Writer, is_refusal};
-use super::{Press, Report, budget};
+use super::{Publication, PublisherContext, budget};
 use crate::github::GitHubError;
 use crate::model::*;
 
 /// `poll` sits out a rate limit that is shorter than this.
 const SHORT_WAIT: Duration = Duration::from_secs(120);
 
-pub struct Lane {
+pub struct WriteQueue {
     account: u64,
-    press: Arc<Press>,
+    context: Arc<PublisherContext>,
     state: Mutex<State>,
-    stirred: Notify,
+    woken: Notify,
     writes: watch::Sender<()>,
 }
 
@@ -31,39 +31,39 @@ struct State {
     /// The end of a rate limit.
     paused_until: Option<Timestamp>,
     /// Held while there is a write that `poll` should wait for.
-    claim: Option<Claim>,
+    guard: Option<InFlightGuard>,
 }
 
 enum Next {
-    Write(Key, Arc<Report>, usize),
+    Write(Key, Arc<Publication>, usize),
     Wait(Option<Timestamp>),
 }
 
-impl Lane {
-    pub fn new(account: u64, press: Arc<Press>) -> Self {
-        Self { account, press, state: Mutex::default(), stirred: Notify::new(), writes: watch::Sender::new(()) }
+impl WriteQueue {
+    pub fn new(account: u64, context: Arc<PublisherContext>) -> Self {
+        Self { account, context, state: Mutex::default(), woken: Notify::new(), writes: watch::Sender::new(()) }
     }
 
-    pub fn want(&self, mut report: Report) -> Result<()> {
+    pub fn want(&self, mut report: Publication) -> Result<()> {
         report.items.shrink_to_fit();
         let mut state = self.state.lock();
         let key = (report.repo(), report.subject.clone());
-        let setbacks = state.backlog.take(&key).map(|pending| pending.setbacks).unwrap_or_default();
-        // It is kept even with nothing due, until the lane has seen it: a write in flight may yet undo it.
-        state.backlog.put(Pending { report: Arc::new(report), due: Vec::new(), setbacks }, &self.press)?;
-        self.stir(&mut state);
+        let failures = state.backlog.take(&key).map(|pending| pending.failures).unwrap_or_default();
+        // It is kept even with nothing due, until the write_queue has seen it: a write in flight may yet undo it.
+        state.backlog.put(Pending { report: Arc::new(report), due: Vec::new(), failures }, &self.context)?;
+        self.wake(&mut state);
         Ok(())
     }
 
-    fn stir(&self, state: &mut State) {
-        state.claim = Some(self.press.load.claim(Work::Active));
-        self.stirred.notify_one();
+    fn wake(&self, state: &mut State) {
+        state.guard = Some(self.context.in_flight.begin(Work::Active));
+        self.woken.notify_one();
     }
 
     pub fn look(&self) {
         let mut state = self.state.lock();
         if state.backlog.all().next().is_some() {
-            self.stir(&mut state);
+            self.wake(&mut state);
         }
     }
 
@@ -80,17 +80,17 @@ impl Lane {
                 && pending.is_worth_waiting_for(index)
         };
         let mut pending = state.backlog.on_head(head).filter(|((its, _), _)| *its == repo).map(|(_, pending)| pending);
-        state.claim.is_some() && pending.any(|pending| pending.due.iter().any(|(index, _)| is_its(pending, *index)))
+        state.guard.is_some() && pending.any(|pending| pending.due.iter().any(|(index, _)| is_its(pending, *index)))
     }
 
     pub fn failures(&self) -> Vec<String> {
         let state = self.state.lock();
         let failures = state.backlog.all().flat_map(|(_, pending)| {
-            let repo = &pending.report.audience.client.repo().name;
+            let repo = &pending.report.repo_target.client.repo().name;
             pending
-                .setbacks
+                .failures
                 .iter()
-                .map(move |(slot, setback)| format!("{repo}: cannot write {slot}: {}", setback.error))
+                .map(move |(slot, failure)| format!("{repo}: cannot write {slot}: {}", failure.error))
         });
         failures.collect()
     }
@@ -102,17 +102,17 @@ impl Lane {
                 Ok(Some(pause)) => pause,
                 Err(error) => {
                     tracing::error!("cannot publish, and will try again: {error:#}");
-                    self.state.lock().claim = None;
+                    self.state.lock().guard = None;
                     Duration::from_secs(5)
                 }
             };
-            let _ = tokio::time::timeout(pause, self.stirred.notified()).await;
+            let _ = tokio::time::timeout(pause, self.woken.notified()).await;
         }
     }
 
     /// Makes one write, or says how long there is none to make.
     async fn step(&self) -> Result<Option<Duration>> {
-        let Press { store, clock, write_interval, .. } = &*self.press;
+        let PublisherContext { store, clock, write_interval, .. } = &*self.context;
         let now = clock.now();
         let horizon = now.checked_sub(budget::WINDOW)?;
         let recent = if write_interval.is_zero() { Vec::new() } else { store.writes(self.account, horizon)? };
@@ -124,7 +124,7 @@ impl Lane {
             store.note_write(self.account, now, horizon)?;
         }
         let (pull, slot) = (report.subject.pull(), report.items[index].slot());
-        let writer = Writer { press: &self.press, audience: &report.audience, pull, slot };
+        let writer = Writer { context: &self.context, repo_target: &report.repo_target, pull, slot };
         let result = writer.write(&report.items[index]).await;
         self.settle(&key, writer.slot, result)?;
         self.writes.send_replace(());
@@ -136,10 +136,10 @@ impl Lane {
         let state = &mut *state;
         while let Some(done) = state.backlog.take_done() {
             if let Some(number) = done.report.subject.pull().filter(|_| done.report.is_last) {
-                self.press.store.finish_pull(done.report.repo(), number)?;
+                self.context.store.finish_pull(done.report.repo(), number)?;
             }
         }
-        let paced = recent.last().map(|last| later(*last.min(&now), self.press.write_interval));
+        let paced = recent.last().map(|last| later(*last.min(&now), self.context.write_interval));
         let open_at = paced.max(state.paused_until).unwrap_or(now);
         let (mut soonest, mut is_awaited) = (None::<Timestamp>, false);
         for (urgency, items) in state.backlog.queues() {
@@ -148,7 +148,7 @@ impl Lane {
             for (key, pending, index, due_at) in items {
                 let at = due_at.max(floor);
                 if at <= now {
-                    state.claim = Some(self.press.load.claim(Work::Active));
+                    state.guard = Some(self.context.in_flight.begin(Work::Active));
                     return Ok(Next::Write(key.clone(), pending.report.clone(), index));
                 }
                 let is_deferred = urgency == Urgency::Progress && due_at.max(affordable_at) > now;
@@ -161,7 +161,7 @@ impl Lane {
                 }
             }
         }
-        state.claim = is_awaited.then(|| self.press.load.claim(Work::Active));
+        state.guard = is_awaited.then(|| self.context.in_flight.begin(Work::Active));
         Ok(Next::Wait(soonest))
     }
 
@@ -169,25 +169,27 @@ impl Lane {
         let mut state = self.state.lock();
         let state = &mut *state;
         let Some(mut pending) = state.backlog.take(key) else { return Ok(()) };
-        let mut backoff = pending.setbacks.remove(&slot).map(|setback| setback.backoff).unwrap_or_default();
+        let mut backoff = pending.failures.remove(&slot).map(|failure| failure.backoff).unwrap_or_default();
         if let Err(error) = result {
             let is_refusal = is_refusal(&error);
             let pause = if is_refusal { Duration::from_secs(600) } else { backoff.fail() };
             if let Some(GitHubError::RateLimited { until }) = error.downcast_ref() {
                 state.paused_until = Some(*until);
             }
-            tracing::warn!(repo = %pending.report.audience.client.repo().name, "cannot write {slot} yet: {error:#}");
-            let until = later(self.press.clock.now(), pause);
-            pending.setbacks.insert(slot.clone(), Setback { backoff, until, error: format!("{error:#}"), is_refusal });
+            tracing::warn!(repo = %pending.report.repo_target.client.repo().name, "cannot write {slot} yet: {error:#}");
+            let until = later(self.context.clock.now(), pause);
+            pending
+                .failures
+                .insert(slot.clone(), WriteFailure { backoff, until, error: format!("{error:#}"), is_refusal });
         }
         // Pull requests that share a head share its statuses, so one's write may settle or undo another's.
         let head = pending.report.head.as_ref().filter(|_| slot.starts_with("status"));
         let sharers =
             Vec::from_iter(head.into_iter().flat_map(|head| state.backlog.on_head(head)).map(|(key, _)| key.clone()));
-        state.backlog.put(pending, &self.press)?;
+        state.backlog.put(pending, &self.context)?;
         for key in sharers {
             if let Some(sharer) = state.backlog.take(&key) {
-                state.backlog.put(sharer, &self.press)?;
+                state.backlog.put(sharer, &self.context)?;
             }
         }
         Ok(())

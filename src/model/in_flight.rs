@@ -14,16 +14,16 @@ pub enum Work {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Load(watch::Sender<[usize; 2]>);
+pub struct InFlight(watch::Sender<[usize; 2]>);
 
 /// Counts until it is dropped.
 #[derive(Debug)]
-pub struct Claim(Load, Work);
+pub struct InFlightGuard(InFlight, Work);
 
-impl Load {
-    pub fn claim(&self, work: Work) -> Claim {
+impl InFlight {
+    pub fn begin(&self, work: Work) -> InFlightGuard {
         self.0.send_modify(|counts| counts[work as usize] += 1);
-        Claim(self.clone(), work)
+        InFlightGuard(self.clone(), work)
     }
 
     /// Returns when there is no work of the given kinds.
@@ -34,7 +34,7 @@ impl Load {
     }
 }
 
-impl Drop for Claim {
+impl Drop for InFlightGuard {
     fn drop(&mut self) {
         self.0.0.send_modify(|counts| counts[self.1 as usize] -= 1);
     }

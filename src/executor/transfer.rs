@@ -9,7 +9,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::transport::Transport;
-use super::{Answer, ExecutorError, Folder};
+use super::{ExecutorError, ExecutorResult, Folder};
 use crate::config::Globs;
 use crate::model::AttemptTag;
 use crate::script::quote;
@@ -19,7 +19,7 @@ const MOST_BYTES: u64 = 16 << 30;
 const MOST_FILES: usize = 200_000;
 
 /// Makes `folder/work` a copy of `work`. It appears whole or not at all, and one that is there already stays.
-pub async fn send(transport: &Transport, work: &Path, folder: &str) -> Answer<()> {
+pub async fn send(transport: &Transport, work: &Path, folder: &str) -> ExecutorResult<()> {
     let mut tar = Command::new("tar");
     tar.args(["-cf", "-", "-C"]).arg(work).arg(".").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut tar = tar.kill_on_drop(true).spawn()?;
@@ -40,7 +40,7 @@ pub async fn send(transport: &Transport, work: &Path, folder: &str) -> Answer<()
 
 /// Replaces the local checkout by the `wanted` files of the one in `folder`, so that neither a link nor a stale
 /// result from the pull request's own tree is left in their way. Removes the log there, which nothing masks.
-pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> Answer<()> {
+pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> ExecutorResult<()> {
     let enter =
         format!("cd {} && rm -f log && [[ ! -L work && ! -L work/src ]] && cd work/src || exit 0", quote(folder));
     let list = if wanted.is_empty() { String::new() } else { list(wanted) };
@@ -75,7 +75,7 @@ fn list(wanted: &Globs) -> String {
 }
 
 /// The wanted names of a listing, as `tar --null` reads them.
-fn choose(listing: &[u8], wanted: &Globs) -> Answer<Vec<u8>> {
+fn choose(listing: &[u8], wanted: &Globs) -> ExecutorResult<Vec<u8>> {
     let (mut names, mut files, mut bytes) = (Vec::new(), 0, 0u64);
     for entry in listing.split(|&byte| byte == 0) {
         let Some(space) = memchr::memchr(b' ', entry) else { continue };

@@ -13,22 +13,22 @@ use tracing::Instrument;
 
 use super::layout::Layout;
 use super::watch::Watch;
-use super::{Message, Shared, Site, context, devices, gather, judge, masking, retention};
+use super::{Installation, Message, Shared, devices, gather, judge, masking, retention, script_context};
 use crate::config::Job;
 use crate::executor::{
-    Answer, CacheUse, CacheWrites, Collected, ExecutorError, Exit, Folder, Health, Launch, Placed, Progress,
+    CacheUse, CacheWrites, Collected, ExecutorError, ExecutorResult, Exit, Folder, Health, Launch, Placed, Progress,
 };
 use crate::model::*;
 use crate::script;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Provenance {
     New,
     /// An earlier process may have submitted it.
     Adopted,
 }
 
-/// Why an attempt leaves its carrier without a result of its job's.
+/// Why an attempt leaves its driver without a result of its job's.
 enum Stop {
     Cancelled,
     /// Its device failed the check, and it waits for another.
@@ -44,28 +44,28 @@ impl From<anyhow::Error> for Stop {
     }
 }
 
-pub(super) struct Carrier {
+pub(super) struct AttemptDriver {
     shared: Arc<Shared>,
-    site: Arc<Site>,
+    site: Arc<Installation>,
     plan: Plan,
     index: usize,
     card: JobCard,
     attempt: Attempt,
     /// The folders of the attempts whose artifacts it gets.
     needs: Vec<Folder>,
-    origin: Origin,
+    origin: Provenance,
     cancel: CancellationToken,
     /// Absent while an executor has long been out of reach.
-    claim: Option<Claim>,
+    guard: Option<InFlightGuard>,
     backoff: Backoff,
 }
 
-impl Carrier {
+impl AttemptDriver {
     pub fn new(
         shared: Arc<Shared>,
         round: &Round,
         index: usize,
-        origin: Origin,
+        origin: Provenance,
         cancel: CancellationToken,
     ) -> Option<Self> {
         let job = &round.jobs[index];
@@ -76,8 +76,8 @@ impl Carrier {
             plan: round.plan.clone(),
             card: job.card.clone(),
             attempt: job.latest()?.clone(),
-            needs: needs.map(|need| shared.ground.folder(&need.tag)).collect(),
-            claim: Some(shared.ground.load.claim(Work::Active)),
+            needs: needs.map(|need| shared.context.folder(&need.tag)).collect(),
+            guard: Some(shared.context.in_flight.begin(Work::Active)),
             backoff: Backoff::default(),
             shared,
             index,
@@ -94,7 +94,7 @@ impl Carrier {
         let span = tracing::info_span!("attempt", id = %self.attempt.id, job = %self.card.name);
         if let Err(error) = self.see_through().instrument(span).await {
             tracing::error!(attempt = %self.attempt.id, "cannot be recorded, and will be taken up again: {error:#}");
-            self.claim = None;
+            self.guard = None;
             tokio::time::sleep(Duration::from_secs(5)).await;
             self.shared.send(Message::Dropped(self.attempt.id));
         }
@@ -111,7 +111,7 @@ impl Carrier {
         {
             tracing::warn!("{error:#}");
         }
-        let now = self.shared.ground.clock.now();
+        let now = self.shared.context.clock.now();
         let transcript = match ending {
             Ok(transcript) => transcript,
             Err(Stop::Unrecorded(error)) => return Err(error),
@@ -137,7 +137,7 @@ impl Carrier {
     }
 
     async fn carry(&mut self) -> Result<Option<Transcript>, Stop> {
-        let job: Arc<Job> = Arc::new(self.shared.ground.store.definition(&self.card.definition)?);
+        let job: Arc<Job> = Arc::new(self.shared.context.store.definition(&self.card.definition)?);
         let watch = self.site.executor(&self.card.executor)?.clone();
         let launch = Arc::new(self.launch(&job).map_err(Stop::Unrecorded)?);
         let handle = match self.attempt.handle.clone() {
@@ -147,7 +147,7 @@ impl Carrier {
         let mut placed = Placed { launch, handle };
         let exit = self.await_exit(&watch, &mut placed).await?;
         self.hold(Work::Active);
-        let ended_at = self.shared.ground.clock.now();
+        let ended_at = self.shared.context.clock.now();
         if self.cancel.is_cancelled() && exit != Exit::Success {
             return Err(Stop::Cancelled);
         }
@@ -164,15 +164,15 @@ impl Carrier {
     }
 
     fn folder(&self) -> Folder {
-        self.shared.ground.folder(&self.attempt.tag)
+        self.shared.context.folder(&self.attempt.tag)
     }
 
     fn hold(&mut self, work: Work) {
-        self.claim = Some(self.shared.ground.load.claim(work));
+        self.guard = Some(self.shared.context.in_flight.begin(work));
     }
 
     fn save(&self, transcript: Option<&Transcript>) -> Result<()> {
-        self.shared.ground.store.save_attempt(&self.attempt, transcript)?;
+        self.shared.context.store.save_attempt(&self.attempt, transcript)?;
         self.shared.send(Message::Saved { job: self.index, attempt: Box::new(self.attempt.clone()) });
         Ok(())
     }
@@ -186,13 +186,13 @@ impl Carrier {
 
     fn launch(&self, job: &Arc<Job>) -> Result<Launch> {
         let mut variables =
-            context::with_context(&self.plan, job, &self.attempt.tag, script::variables).unwrap_or_default();
+            script_context::with_context(&self.plan, job, &self.attempt.tag, script::variables).unwrap_or_default();
         let ids: Vec<_> = self.attempt.devices.iter().map(DeviceId::as_str).collect();
         let pool = self.card.devices.as_ref().and_then(|(pool, _)| self.site.settings.devices.get(pool));
         variables.extend(pool.and_then(|pool| Some((pool.env.clone()?, ids.join(",")))));
         let nodes =
             pool.iter().flat_map(|pool| &pool.nodes).flat_map(|node| ids.iter().map(|id| node.replace("{{id}}", id)));
-        let avoid_nodes = self.shared.ground.store.outages()?.into_iter().filter_map(|outage| match outage.unit {
+        let avoid_nodes = self.shared.context.store.outages()?.into_iter().filter_map(|outage| match outage.unit {
             Unit::Node { executor, name } if executor == self.card.executor => Some(name),
             _ => None,
         });
@@ -216,7 +216,7 @@ impl Carrier {
     }
 
     /// Asks until the executor answers. For calls that are safe to repeat.
-    async fn persist<T, F: Future<Output = Answer<T>>>(&mut self, call: impl Fn() -> F) -> Result<T, Stop> {
+    async fn persist<T, F: Future<Output = ExecutorResult<T>>>(&mut self, call: impl Fn() -> F) -> Result<T, Stop> {
         loop {
             match call().await {
                 Ok(answer) => {
@@ -237,13 +237,13 @@ impl Carrier {
         let pause = self.backoff.fail().min(Duration::from_secs(30));
         // A job that is out there is worth waiting for. One that never left need not keep `poll` alive.
         let is_awaited = self.backoff.is_worth_waiting_for() || self.attempt.handle.is_some();
-        self.claim = is_awaited.then(|| self.shared.ground.load.claim(Work::Awaited));
+        self.guard = is_awaited.then(|| self.shared.context.in_flight.begin(Work::Awaited));
         tokio::time::sleep(pause).await;
         Ok(())
     }
 
     async fn submit(&mut self, watch: &Watch, launch: &Launch) -> Result<Handle, Stop> {
-        let mut may_exist = self.origin == Origin::Adopted;
+        let mut may_exist = self.origin == Provenance::Adopted;
         let handle = loop {
             if may_exist && let Some(handle) = self.persist(|| watch.executor.find(launch)).await? {
                 break handle;
@@ -255,7 +255,8 @@ impl Carrier {
                 // An earlier try may have left scripts that name this device.
                 return Err(if launch.folder.0.exists() { anyhow!(fault).into() } else { Stop::GiveBack });
             }
-            let layout = Layout { ground: &self.shared.ground, plan: &self.plan, job: &launch.job, needs: &self.needs };
+            let layout =
+                Layout { context: &self.shared.context, plan: &self.plan, job: &launch.job, needs: &self.needs };
             layout.make(&launch.folder).await.context("cannot make its workspace")?;
             if self.cancel.is_cancelled() && !may_exist {
                 return Err(Stop::Cancelled);
@@ -279,7 +280,7 @@ impl Carrier {
         self.update(|attempt| {
             (attempt.state, attempt.handle, attempt.note) = (AttemptState::Queued, Some(handle.clone()), None)
         })?;
-        if self.origin == Origin::New {
+        if self.origin == Provenance::New {
             self.hold(Work::Awaited);
         }
         Ok(handle)
@@ -331,7 +332,7 @@ impl Carrier {
                 // A cancel that was meant for the queue item may have missed the build.
                 (placed.handle, is_told) = (handle, false);
             }
-            let now = self.shared.ground.clock.now();
+            let now = self.shared.context.clock.now();
             self.update(|attempt| {
                 attempt.handle = Some(placed.handle.clone());
                 (attempt.label, attempt.url) =
@@ -380,8 +381,8 @@ impl Carrier {
         let mut transcript = judge::judge(&mut self.attempt, job, &exit, gathered, &collected, &self.site);
         if let (Some(transcript), AttemptState::Failed) = (&mut transcript, self.attempt.state) {
             let step = self.attempt.report.failed_step.as_ref().map(|step| step.name.as_str());
-            let reproducer =
-                context::reproducer(&self.site.settings, &self.plan, job, &self.attempt).or(collected.reproducer);
+            let reproducer = script_context::reproducer(&self.site.settings, &self.plan, job, &self.attempt)
+                .or(collected.reproducer);
             transcript.reproducer = reproducer.map(|text| self.site.masker.mask(&text));
             transcript.in_place = collected.workspace.map(|workspace| script::rebuild_in_place(job, &workspace, step));
         }

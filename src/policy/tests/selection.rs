@@ -4,18 +4,18 @@ use super::*;
 
 const THREE: &str = "{ name: a }, { name: b }, { name: c, retry: { times: 0 } }";
 
-fn asked(wish: Wish) -> Trigger {
-    Trigger::Requested(Request { origin: Origin::Comment(CommentId(1)), by: None, wish })
+fn asked(kind: RequestKind) -> Trigger {
+    Trigger::Requested(Request { origin: Origin::Comment(CommentId(1)), by: None, kind })
 }
 
-fn seats(roster: Roster, jobs: &str) -> String {
-    let word = |entry: &Entry| match entry.seat {
-        Seat::Run => "run",
-        Seat::Keep(_) => "keep",
-        Seat::Skip => "skip",
-        Seat::Block(_) => "block",
+fn seats(selection: JobSelection, jobs: &str) -> String {
+    let word = |entry: &PlannedJob| match entry.disposition {
+        Disposition::Run => "run",
+        Disposition::Keep(_) => "keep",
+        Disposition::Skip => "skip",
+        Disposition::Block(_) => "block",
     };
-    Vec::from_iter(roster.seat(&Vec::from_iter(&parse(jobs))).iter().map(word)).join(" ")
+    Vec::from_iter(selection.select(&Vec::from_iter(&parse(jobs))).iter().map(word)).join(" ")
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn paths_choose_the_jobs() {
     ] {
         let paths = Vec::from_iter(changed.split_whitespace().map(String::from));
         assert_eq!(
-            seats(Roster { changed: Some(&paths), ..Roster::plain(&plan, minute(0)) }, jobs),
+            seats(JobSelection { changed: Some(&paths), ..JobSelection::plain(&plan, minute(0)) }, jobs),
             expected,
             "{changed}"
         );
@@ -41,17 +41,17 @@ fn paths_choose_the_jobs() {
 #[test]
 fn the_trigger_says_what_is_kept() {
     for (trigger, before, expected) in [
-        (asked(Wish::Retest), "p f ee", "keep run run"),
-        (asked(Wish::Retest), "p p p", "run run run"),
-        (asked(Wish::RetestAll), "p f p", "run run run"),
-        (asked(Wish::RetestMatching("a".into())), "p f p", "run keep keep"),
+        (asked(RequestKind::Retest), "p f ee", "keep run run"),
+        (asked(RequestKind::Retest), "p p p", "run run run"),
+        (asked(RequestKind::RetestAll), "p f p", "run run run"),
+        (asked(RequestKind::RetestMatching("a".into())), "p f p", "run keep keep"),
         (Trigger::Retry, "p f f", "keep run keep"),
         (Trigger::Resumed, "p r -", "keep run run"),
         (Trigger::First, "p p p", "run run run"),
     ] {
         let (plan, earlier) = (plan(trigger, 1), [round(1, THREE, before)]);
-        let roster = Roster { earlier: &earlier, ..Roster::plain(&plan, minute(0)) };
-        assert_eq!(seats(roster, THREE), expected, "{:?} after {before}", plan.trigger);
+        let selection = JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) };
+        assert_eq!(seats(selection, THREE), expected, "{:?} after {before}", plan.trigger);
     }
 }
 
@@ -65,21 +65,30 @@ fn a_pass_is_kept_only_while_it_is_fresh_and_its_inputs_are_the_same() {
         (0, 2, THREE, "run run run"),
         (0, 1, &edited, "run keep run"),
     ] {
-        let plan = plan(asked(Wish::Retest), tip);
-        let roster = Roster { earlier: &earlier, fresh_for, ..Roster::plain(&plan, minute(age)) };
-        assert_eq!(seats(roster, jobs), expected, "{age} minutes later on tip {tip}");
+        let plan = plan(asked(RequestKind::Retest), tip);
+        let selection = JobSelection { earlier: &earlier, fresh_for, ..JobSelection::plain(&plan, minute(age)) };
+        assert_eq!(seats(selection, jobs), expected, "{age} minutes later on tip {tip}");
     }
 }
 
 #[test]
 fn a_need_without_its_artifacts_runs_again() {
     let jobs = "{ name: lint, paths: [x] }, { name: build, paths: [x], artifacts: [bin] }, { name: test, needs: [lint, build] }";
-    let plan = plan(asked(Wish::Retest), 1);
+    let plan = plan(asked(RequestKind::Retest), 1);
     let mut earlier = [round(1, jobs, "p p f")];
-    assert_eq!(seats(Roster { earlier: &earlier, ..Roster::plain(&plan, minute(0)) }, jobs), "keep keep run");
+    assert_eq!(
+        seats(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        "keep keep run"
+    );
     earlier[0].jobs.iter_mut().for_each(|job| job.attempts[0].kept_bytes = None);
-    assert_eq!(seats(Roster { earlier: &earlier, ..Roster::plain(&plan, minute(0)) }, jobs), "keep run run");
-    assert_eq!(seats(Roster { changed: Some(&[]), ..Roster::plain(&plan, minute(0)) }, jobs), "skip run run");
+    assert_eq!(
+        seats(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        "keep run run"
+    );
+    assert_eq!(
+        seats(JobSelection { changed: Some(&[]), ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        "skip run run"
+    );
 }
 
 #[test]
@@ -89,6 +98,9 @@ fn an_inspected_head_gets_no_secrets_and_no_unpinned_jenkins_job() {
         job.jenkins = Some(crate::config::JenkinsJob { job: "legacy".into(), parameters: Default::default(), pinned });
     }
     let plan = Plan { admission: Admission::Inspected(Vec::new()), ..plan(Trigger::First, 1) };
-    let entries = Roster::plain(&plan, minute(0)).seat(&Vec::from_iter(&jobs));
-    assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.seat == Seat::Run)), [true, false, true, false]);
+    let entries = JobSelection::plain(&plan, minute(0)).select(&Vec::from_iter(&jobs));
+    assert_eq!(
+        Vec::from_iter(entries.iter().map(|entry| entry.disposition == Disposition::Run)),
+        [true, false, true, false]
+    );
 }

@@ -8,14 +8,14 @@ use crate::config::{Job, name_glob};
 use crate::model::*;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
+pub struct PlannedJob<'a> {
     pub job: &'a Job,
     pub card: JobCard,
-    pub seat: Seat,
+    pub disposition: Disposition,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Seat {
+pub enum Disposition {
     Run,
     /// The attempts that gave its result in an earlier round.
     Keep(Vec<Attempt>),
@@ -24,7 +24,7 @@ pub enum Seat {
 }
 
 /// All that decides the seats.
-pub struct Roster<'a> {
+pub struct JobSelection<'a> {
     pub plan: &'a Plan,
     /// Absent where path filters do not apply.
     pub changed: Option<&'a [String]>,
@@ -75,19 +75,20 @@ fn card(job: &Job, code: &Code) -> JobCard {
     card
 }
 
-impl<'a> Roster<'a> {
+impl<'a> JobSelection<'a> {
     /// For a round in which every job runs.
     pub fn plain(plan: &'a Plan, now: Timestamp) -> Self {
         Self { plan, changed: None, earlier: &[], fresh_for: None, now }
     }
 
-    pub fn seat<'j>(&self, jobs: &[&'j Job]) -> Vec<Entry<'j>> {
+    pub fn select<'j>(&self, jobs: &[&'j Job]) -> Vec<PlannedJob<'j>> {
         let Some(code) = self.plan.code() else { return Vec::new() };
         let results = self.earlier_results();
         let pattern = match &self.plan.trigger {
-            Trigger::Requested(Request { wish: Wish::RetestMatching(jobs) | Wish::Run { jobs, .. }, .. }) => {
-                name_glob(jobs).ok()
-            }
+            Trigger::Requested(Request {
+                kind: RequestKind::RetestMatching(jobs) | RequestKind::Run { jobs, .. },
+                ..
+            }) => name_glob(jobs).ok(),
             _ => None,
         };
         let mut entries: Vec<_> = jobs
@@ -95,23 +96,28 @@ impl<'a> Roster<'a> {
             .map(|&job| {
                 let card = card(job, code);
                 let is_named = pattern.as_ref().is_some_and(|glob| glob.is_match(job.name.as_str()));
-                let seat = match results.get(&card.inputs) {
-                    _ if is_named => Seat::Run,
-                    _ if !self.is_touched(job) => Seat::Skip,
-                    Some(result) if self.keeps(job, result) => Seat::Keep(result.attempts.clone()),
-                    _ => Seat::Run,
+                let disposition = match results.get(&card.inputs) {
+                    _ if is_named => Disposition::Run,
+                    _ if !self.is_touched(job) => Disposition::Skip,
+                    Some(result) if self.keeps(job, result) => Disposition::Keep(result.attempts.clone()),
+                    _ => Disposition::Run,
                 };
-                Entry { job, card, seat }
+                PlannedJob { job, card, disposition }
             })
             .collect();
-        let is_retest = matches!(self.plan.trigger, Trigger::Requested(Request { wish: Wish::Retest, .. }));
-        if is_retest && !entries.iter().any(|entry| entry.seat == Seat::Run && self.bar(entry.job).is_none()) {
-            entries.iter_mut().filter(|entry| entry.seat != Seat::Skip).for_each(|entry| entry.seat = Seat::Run);
+        let is_retest = matches!(self.plan.trigger, Trigger::Requested(Request { kind: RequestKind::Retest, .. }));
+        if is_retest
+            && !entries.iter().any(|entry| entry.disposition == Disposition::Run && self.bar(entry.job).is_none())
+        {
+            entries
+                .iter_mut()
+                .filter(|entry| entry.disposition != Disposition::Skip)
+                .for_each(|entry| entry.disposition = Disposition::Run);
         }
         supply_artifacts(&mut entries);
-        for entry in entries.iter_mut().filter(|entry| entry.seat != Seat::Skip) {
+        for entry in entries.iter_mut().filter(|entry| entry.disposition != Disposition::Skip) {
             if let Some(reason) = self.bar(entry.job) {
-                entry.seat = Seat::Block(reason.into());
+                entry.disposition = Disposition::Block(reason.into());
             }
         }
         entries
@@ -136,9 +142,9 @@ impl<'a> Roster<'a> {
         let is_fresh = age.is_some_and(|age| self.fresh_for.is_none_or(|limit| age < limit));
         let is_red = is_final(result) && result.state().is_red();
         match &self.plan.trigger {
-            Trigger::First | Trigger::Requested(Request { wish: Wish::RetestAll, .. }) => false,
+            Trigger::First | Trigger::Requested(Request { kind: RequestKind::RetestAll, .. }) => false,
             _ if result.state() == AttemptState::Passed => is_fresh,
-            Trigger::Requested(Request { wish: Wish::RetestMatching(_), .. }) => is_red,
+            Trigger::Requested(Request { kind: RequestKind::RetestMatching(_), .. }) => is_red,
             Trigger::Retry => is_red && job.retry.times as usize <= retries_used(self.earlier, &self.plan.head),
             _ => false,
         }
@@ -169,18 +175,19 @@ pub(super) fn retries_used(rounds: &[Round], head: &Sha) -> usize {
 }
 
 /// A job that runs needs its needs' artifacts, so a need that has none to give runs too.
-fn supply_artifacts(entries: &mut [Entry]) {
+fn supply_artifacts(entries: &mut [PlannedJob]) {
     let index: HashMap<_, _> = entries.iter().enumerate().map(|(index, entry)| (&entry.job.name, index)).collect();
-    let mut open: Vec<_> = entries.iter().filter(|entry| entry.seat == Seat::Run).map(|entry| entry.job).collect();
+    let mut open: Vec<_> =
+        entries.iter().filter(|entry| entry.disposition == Disposition::Run).map(|entry| entry.job).collect();
     while let Some(job) = open.pop() {
         for need in job.needs.iter().filter_map(|name| index.get(name)) {
             let need = &mut entries[*need];
-            let has_files = match &need.seat {
-                Seat::Keep(attempts) => attempts.last().is_some_and(|attempt| attempt.kept_bytes.is_some()),
-                seat => *seat == Seat::Run,
+            let has_files = match &need.disposition {
+                Disposition::Keep(attempts) => attempts.last().is_some_and(|attempt| attempt.kept_bytes.is_some()),
+                disposition => *disposition == Disposition::Run,
             };
             if !has_files && !need.job.artifacts.is_empty() {
-                need.seat = Seat::Run;
+                need.disposition = Disposition::Run;
                 open.push(need.job);
             }
         }
