@@ -58,7 +58,8 @@ fn marks(round: &Round) -> Vec<Annotation> {
 }
 
 async fn place(mirrors: &Mirrors, code: &Code, marks: Vec<Annotation>) -> Result<Vec<Annotation>> {
-    let Sources { source, target, commit, .. } = &code.sources;
+    let Sources { base: target, commit, .. } = &code.sources;
+    let source = code.sources.source();
     let changed = mirrors.changed_paths(&target.url, &target.sha, commit).await?;
     let mut by_file = BTreeMap::<_, Vec<_>>::new();
     for mark in marks {

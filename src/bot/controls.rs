@@ -156,8 +156,11 @@ impl<'a> Inquest<'a> {
             builder.fetch_commit(url, sha).await?;
         }
         let submodules = builder.submodules(&jobs, &commit, &commit).await?;
-        let sources =
-            Sources { pull: None, source: pin.clone(), target: pin, commit, tree, submodules, ..code.sources.clone() };
+        let sources = Sources {
+            submodules,
+            labels: code.sources.labels.clone(),
+            ..Sources::of_commit(code.sources.alias.clone(), pin, tree)
+        };
         let control = Code {
             sources,
             dependencies: experiment.dependencies.clone(),
@@ -203,7 +206,7 @@ impl<'a> Inquest<'a> {
             let jobs = with_suppliers(&all, name);
             let (mut code, _) =
                 builder.finish(builder.target_draft(Some(pull), &pull.target, &tip, &tip).await?, &jobs).await?;
-            code.sources.pull = None;
+            code.sources.merged_pull = None;
             controls.extend(self.open_unless_there(&builder, &pull.target, code, &jobs, Some(name))?);
         }
         Ok(Probe { round: round.id, tip, at: self.core.clock.now(), controls })

@@ -37,7 +37,7 @@ pub(super) struct RoundBuilder<'a> {
 /// The code of a round, before its jobs have said what else they need.
 pub(super) struct Draft<'a> {
     pub pull: Option<&'a Pull>,
-    pub source: Pin,
+    pub changes: Vec<Change>,
     pub target: Pin,
     pub commit: Sha,
     pub tree: Sha,
@@ -119,9 +119,10 @@ impl<'a> RoundBuilder<'a> {
         };
         let source_url = pull.head_repo.as_ref().map_or(url, |repo| &repo.clone_url);
         let source = Pin { url: source_url.into(), branch: pull.head_branch.clone(), sha: pull.head.clone() };
+        let changes = vec![Change { pull: Some(pull.number), head: source }];
         let target = self.pin(&pull.target, &tip);
         let draft =
-            Draft { pull: Some(pull), source, target, commit, tree, base: tip.clone(), upstream: start.upstream() };
+            Draft { pull: Some(pull), changes, target, commit, tree, base: tip.clone(), upstream: start.upstream() };
         let (code, changed) = self.finish(draft, &jobs).await?;
         Ok(Some(Prepared { plan: plan(Basis::Ready(Box::new(code))), jobs, changed }))
     }
@@ -137,7 +138,7 @@ impl<'a> RoundBuilder<'a> {
         let (pin, tree) = (self.pin(branch, commit), self.core.mirrors.tree(self.watched.url(), commit).await?);
         Ok(Draft {
             pull,
-            source: pin.clone(),
+            changes: Vec::new(),
             target: pin,
             commit: commit.clone(),
             tree,
@@ -152,7 +153,7 @@ impl<'a> RoundBuilder<'a> {
 
     /// The whole code, and the paths that differ from its base if a job wants to know.
     pub async fn finish(&self, draft: Draft<'_>, jobs: &[Job]) -> Result<(Code, Option<Vec<String>>)> {
-        let Draft { pull, source, target, commit, tree, base, upstream } = draft;
+        let Draft { pull, changes, target, commit, tree, base, upstream } = draft;
         let (mirrors, url, rules) = (&self.core.mirrors, self.watched.url(), &self.watched.rules);
         let has_filters =
             base != commit && jobs.iter().any(|job| !job.paths.is_empty() || !job.paths_ignore.is_empty());
@@ -181,9 +182,9 @@ impl<'a> RoundBuilder<'a> {
             .collect();
         let sources = Sources {
             alias: rules.alias.clone(),
-            pull: pull.map(|pull| pull.number),
-            source,
-            target,
+            base: target,
+            merged_pull: pull.filter(|_| changes.is_empty()).map(|pull| pull.number),
+            changes,
             commit,
             tree,
             submodules,

@@ -203,8 +203,9 @@ pub struct Code {
 impl Code {
     /// Each repository that is tested, with its role: `source`, `target` or a dependency's alias.
     pub fn pins(&self) -> impl Iterator<Item = (&str, &Pin)> {
-        let Sources { source, target, .. } = &self.sources;
-        let own = [("source", source), ("target", target)].into_iter().skip(usize::from(source == target));
+        let Sources { base, changes, .. } = &self.sources;
+        let heads = changes.iter().map(|change| &change.head).filter(move |head| *head != base);
+        let own = heads.map(|head| ("source", head)).chain([("target", base)]);
         own.chain(self.dependencies.iter().map(|dependency| (dependency.alias.as_str(), &dependency.pin)))
     }
 }

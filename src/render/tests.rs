@@ -56,18 +56,8 @@ fn red_round(jobs: usize, axes: &[&str]) -> (Round, Diagnosis) {
     let diagnosis =
         Diagnosis { causes: jobs.iter().take(10).map(cause).collect(), more: jobs.len().saturating_sub(10) };
     let pin = Pin { url: "https://example.org/kernels.git".into(), branch: "main".into(), sha: sha("a") };
-    let (source, target, commit, tree) = (pin.clone(), pin, sha("a"), sha("b"));
-    let base = Base { commit: commit.clone(), tree: tree.clone(), dependencies: Vec::new() };
-    let sources = Sources {
-        alias: "K".into(),
-        pull: None,
-        source,
-        target,
-        commit,
-        tree,
-        submodules: Vec::new(),
-        labels: Vec::new(),
-    };
+    let base = Base { commit: sha("a"), tree: sha("b"), dependencies: Vec::new() };
+    let sources = Sources::of_commit("K".into(), pin, sha("b"));
     let basis = Basis::Ready(Box::new(Code { sources, dependencies: Vec::new(), base, newly_disabled: Vec::new() }));
     let plan = Plan::of_trusted(None, Subject::Pull(PullNumber(1)), &"main".into(), &sha("a"), basis, 100);
     let at = Timestamp::UNIX_EPOCH;

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
 use super::{RunnerContext, script_context};
 use crate::config::Job;
 use crate::executor::Folder;
 use crate::model::*;
-use crate::workspace::{self, Merge};
+use crate::workspace::{self, Access, Merge, Mirrors};
 
 pub(super) struct Layout<'a> {
     pub context: &'a RunnerContext,
@@ -52,13 +52,13 @@ impl Layout<'_> {
 
     /// Each repository's URL, its commit and its place. Submodules follow their parents.
     fn checkouts(&self, code: &Code, folder: &Folder) -> Vec<(String, Sha, PathBuf)> {
-        let Sources { target, commit, submodules, .. } = &code.sources;
+        let Sources { base, commit, submodules, .. } = &code.sources;
         let submodules = submodules.iter().filter(|_| self.job.submodules).cloned();
         let submodules = submodules.map(|Submodule { path, url, sha }| (url, sha, folder.checkout().join(path)));
         let dependencies = script_context::dependencies(code, self.job).into_iter();
         let dependencies = dependencies
             .map(|DependencyPin { alias, pin }| (pin.url, pin.sha, folder.dependencies().join(alias.as_str())));
-        [(target.url.clone(), commit.clone(), folder.checkout())]
+        [(base.url.clone(), commit.clone(), folder.checkout())]
             .into_iter()
             .chain(submodules)
             .chain(dependencies)
@@ -91,14 +91,7 @@ impl Layout<'_> {
             Some((git_access, repo)) => Some(git_access(repo).await?),
             None => None,
         };
-        let Sources { source, target, commit, tree, .. } = &code.sources;
-        if *commit != source.sha && *commit != target.sha {
-            for parent in [&target.sha, &source.sha] {
-                mirrors.fetch_commit(&target.url, parent, access.as_ref()).await?;
-            }
-            let merge = mirrors.merge(&target.url, &target.sha, &source.sha).await?;
-            ensure!(merge == Merge::Clean { commit: commit.clone(), tree: tree.clone() }, "git now merges differently");
-        }
+        merge_again(mirrors, &code.sources, access.as_ref()).await?;
         for (url, commit, _) in self.checkouts(code, &Folder(Default::default())) {
             mirrors.fetch_commit(&url, &commit, access.as_ref()).await?;
         }
@@ -106,9 +99,45 @@ impl Layout<'_> {
     }
 }
 
+/// Fetches the base and the changes, and repeats their merges. It fails unless they give the round's very commit.
+async fn merge_again(mirrors: &Mirrors, sources: &Sources, access: Option<&Access>) -> Result<()> {
+    let url = &sources.base.url;
+    let mut merged = sources.base.sha.clone();
+    mirrors.fetch_commit(url, &merged, access).await?;
+    for head in sources.commits_to_merge() {
+        mirrors.fetch_commit(url, head, access).await?;
+        match mirrors.merge(url, &merged, head).await? {
+            Merge::Clean { commit, .. } => merged = commit,
+            Merge::Conflict(_) => bail!("git now merges differently"),
+        }
+    }
+    ensure!(merged == sources.commit, "git now merges differently");
+    Ok(())
+}
+
 fn hand_over_artifacts(need: &Folder, checkout: &Path) -> Result<()> {
     let files = workspace::find_files(&need.artifacts(), |_| true).unwrap_or_default();
     ensure!(!files.is_empty(), "the artifacts of a job that it needs are gone");
     workspace::copy_files(&need.artifacts(), checkout, &files, u64::MAX)?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::script::tests::Upstream;
+
+    #[tokio::test]
+    async fn a_new_mirror_gets_the_commit_of_two_changes_back() {
+        let upstream = Upstream::with_changes(&["first", "second"]);
+        let folder = tempfile::TempDir::new().unwrap();
+        let mirrors = Mirrors::new(folder.path().into());
+        let mut sources = upstream.sources.clone();
+        merge_again(&mirrors, &sources, None).await.unwrap();
+        assert_eq!(mirrors.tree(&sources.base.url, &sources.commit).await.unwrap(), sources.tree);
+
+        sources.changes.reverse();
+        let error = merge_again(&mirrors, &sources, None).await.unwrap_err();
+        assert_eq!(error.to_string(), "git now merges differently");
+    }
 }

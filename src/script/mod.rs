@@ -32,7 +32,7 @@ pub fn variables(context: &Context) -> BTreeMap<String, String> {
     let sources = context.sources;
     let labels: Vec<_> = sources.labels.iter().filter(|label| context.job.sees(label)).map(Label::as_str).collect();
     let own = [
-        ("PULLREQUESTNUM", sources.pull.map(|number| number.to_string()).unwrap_or_default()),
+        ("PULLREQUESTNUM", sources.pull().map(|number| number.to_string()).unwrap_or_default()),
         ("PR_LABELS", labels.join(";")),
         ("TEST_REPO_ALIAS", sources.alias.to_string()),
         ("AUTOTESTER_ATTEMPT", context.tag.to_string()),
@@ -42,8 +42,8 @@ pub fn variables(context: &Context) -> BTreeMap<String, String> {
     ];
     let dependencies = context.dependencies.iter().flat_map(|each| pin_variables(&each.alias, "SOURCE", &each.pin));
     dependencies
-        .chain(pin_variables(&sources.alias, "SOURCE", &sources.source))
-        .chain(pin_variables(&sources.alias, "TARGET", &sources.target))
+        .chain(pin_variables(&sources.alias, "SOURCE", sources.source()))
+        .chain(pin_variables(&sources.alias, "TARGET", &sources.base))
         .chain(own.map(|(name, value)| (name.to_owned(), value)))
         .collect()
 }

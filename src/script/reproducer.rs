@@ -5,7 +5,7 @@ use super::quoting::{export, here_document, quote, quote_all};
 use super::stages::{Stage, Stages};
 use super::{Context, variables};
 use crate::config::Job;
-use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE};
+use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha};
 
 /// A block to paste into a shell in an empty folder. It stops after `failed_step`, with that step's status.
 pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: Option<&str>) -> String {
@@ -32,20 +32,19 @@ pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: 
 /// Lays out `src` and `deps` as an attempt has them, and ends in `src`.
 fn checkouts(context: &Context) -> String {
     let sources = context.sources;
-    let (target, source) = (&sources.target.sha, &sources.source.sha);
-    let format = if target.as_str().len() == 64 { " --object-format=sha256" } else { "" };
+    let base = &sources.base;
+    let format = if base.sha.as_str().len() == 64 { " --object-format=sha256" } else { "" };
     let mut text = format!(
         "get() {{ git init -q{format} \"$1\"; git -C \"$1\" fetch -q -- \"${{@:2}}\"; git -C \"$1\" checkout -q \"$3\"; }}\n"
     );
     let get = |folder: String, url: &str, commits: &[&str]| {
         format!("get {} {} {}\n", quote(folder), quote(url), quote_all(commits))
     };
-    if source == target {
-        text += &get("src".into(), &sources.target.url, &[target.as_str()]);
-    } else {
-        text += &get("src".into(), &sources.target.url, &[target.as_str(), source.as_str()]);
+    let commits = [&base.sha].into_iter().chain(sources.commits_to_merge());
+    text += &get("src".into(), &base.url, &Vec::from_iter(commits.map(Sha::as_str)));
+    for head in sources.commits_to_merge() {
         text += &format!(
-            "({}git -C src merge -q --no-ff --no-log --no-gpg-sign -m {} {source})\n",
+            "({}git -C src merge -q --no-ff --no-log --no-gpg-sign -m {} {head})\n",
             export(MERGE_IDENTITY) + "  ",
             quote(MERGE_MESSAGE)
         );

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::config::{Dependency, Globs, Retry, Step};
-use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, PullNumber, Sha, Submodule};
+use crate::model::{Change, MERGE_IDENTITY, MERGE_MESSAGE, PullNumber, Sha, Submodule};
 
 const HOSTILE: &str = "a'b\"c $(touch ../owned) `touch ../owned` !! \\\nREPRODUCE\nEND\n\ttouch ../owned\r";
 
@@ -68,38 +68,43 @@ fn printed(output: &Output) -> String {
 }
 
 /// A repository whose target has moved on since the merge that was tested.
-struct Upstream {
+pub struct Upstream {
     folder: TempDir,
-    sources: Sources,
+    pub sources: Sources,
 }
 
 impl Upstream {
     fn new() -> Self {
+        Self::with_changes(&["change"])
+    }
+
+    /// Each change adds the file of its name. Their pull requests are numbered from 7.
+    pub fn with_changes(names: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let history = format!(
-            "set -e; {}add() {{ echo $1 >$1; git add $1; git commit -qm $1; git rev-parse HEAD; }}
+            "set -e; {identity}add() {{ echo $1 >$1; git add $1; git commit -qm $1; git rev-parse HEAD; }}
             git init -q -b main .; add base >/dev/null
-            git checkout -qb topic; add change; git checkout -q main; add target
-            git checkout -q --detach; git merge -q --no-ff -m '{MERGE_MESSAGE}' topic; git rev-parse HEAD HEAD^{{tree}}
-            git checkout -q main; add later",
-            quoting::export(MERGE_IDENTITY)
+            for name in {names}; do git checkout -qb $name main; add $name; done
+            git checkout -q main; add target; git checkout -q --detach
+            for name in {names}; do git merge -q --no-ff -m '{MERGE_MESSAGE}' $name; done
+            git rev-parse HEAD HEAD^{{tree}}
+            git checkout -q main; add later >/dev/null",
+            identity = quoting::export(MERGE_IDENTITY),
+            names = names.join(" "),
         );
         let output = shell("sh", folder.path(), &history);
         let shas: Vec<Sha> = printed(&output).lines().map(|line| line.parse().unwrap()).collect();
-        let pin = |branch: &str, sha: &Sha| Pin {
-            url: folder.path().display().to_string(),
-            branch: branch.into(),
-            sha: sha.clone(),
+        let [heads @ .., base, commit, tree] = &shas[..] else { panic!("{shas:?}") };
+        let change = |(head, number): (&Sha, u64)| Change {
+            pull: Some(PullNumber(number)),
+            head: Pin { url: "/a/deleted/fork".into(), branch: HOSTILE.into(), sha: head.clone() },
         };
+        let base = Pin { url: folder.path().display().to_string(), branch: "main".into(), sha: base.clone() };
         let sources = Sources {
-            alias: "LIB".into(),
-            pull: Some(PullNumber(7)),
-            source: Pin { url: "/a/deleted/fork".into(), ..pin(HOSTILE, &shas[0]) },
-            target: pin("main", &shas[1]),
-            commit: shas[2].clone(),
-            tree: shas[3].clone(),
-            submodules: Vec::new(),
+            changes: heads.iter().zip(7..).map(change).collect(),
+            commit: commit.clone(),
             labels: vec!["one".into(), HOSTILE.into()],
+            ..Sources::of_commit("LIB".into(), base, tree.clone())
         };
         Self { folder, sources }
     }
@@ -128,6 +133,15 @@ fn the_reproducer_makes_the_tested_commit_and_stops_at_the_failure() {
 }
 
 #[test]
+fn the_reproducer_merges_two_changes_in_their_order() {
+    let upstream = Upstream::with_changes(&["first", "second"]);
+    let job = job(&["git rev-parse HEAD; cat first second; echo \"pull=$PULLREQUESTNUM\""]);
+    let output = shell("sh", TempDir::new().unwrap().path(), &upstream.reproducer(&job, &[], "s1"));
+    let expected = format!("{}\nfirst\nsecond\npull=\n", upstream.sources.commit);
+    assert!(printed(&output).ends_with(&expected), "{}", printed(&output));
+}
+
+#[test]
 fn hostile_names_stay_values() {
     let upstream = Upstream::new();
     let job = job(&["printf %s \"$LIB_SOURCE_BRANCH|$PR_LABELS\" >../seen <<END\nREPRODUCE\nEND"]);
@@ -143,17 +157,14 @@ fn hostile_names_stay_values() {
 #[test]
 fn the_reproducer_fetches_submodules_and_dependencies() {
     let mut upstream = Upstream::new();
-    let Pin { url, sha, .. } = upstream.sources.target.clone();
-    upstream.sources.source = upstream.sources.target.clone();
+    let Pin { url, sha, .. } = upstream.sources.base.clone();
+    upstream.sources.changes.clear();
     upstream.sources.submodules.push(Submodule { path: "third party/x".into(), url: url.clone(), sha });
     let mut job = job(&["cat 'third party/x/target' \"$CORE_PATH/base\"; echo $CORE_SOURCE_BRANCH"]);
     job.submodules = true;
     job.dependencies.push(Dependency { alias: "CORE".into(), url, reference: "main".into() });
-    let block = upstream.reproducer(
-        &job,
-        &[DependencyPin { alias: "CORE".into(), pin: upstream.sources.target.clone() }],
-        "s1",
-    );
+    let block =
+        upstream.reproducer(&job, &[DependencyPin { alias: "CORE".into(), pin: upstream.sources.base.clone() }], "s1");
     assert!(!block.contains("merge"));
     let output = shell("sh", TempDir::new().unwrap().path(), &block);
     assert!(printed(&output).ends_with("target\nbase\nmain\n"), "{}", printed(&output));

@@ -36,7 +36,7 @@ impl Store {
     ) -> Result<Option<(Attempt, Plan)>> {
         let sql = format!(
             "SELECT a.*, r.plan {ATTEMPTS_OF_JOB} AND a.state = 'passed' AND r.target = ?3 AND a.id < ?4
-             AND r.purpose IN ('pull_request', 'merged', 'schedule') AND json_array_length(r.plan, '$.upstream') = 0
+             AND r.purpose IN ('pull_request', 'merged', 'schedule') AND NOT r.has_upstream
              ORDER BY a.id DESC LIMIT 1"
         );
         self.one(&sql, params![job, repo, target, before], |row| Ok((read_attempt(row)?, json(row, "plan")?)))

@@ -8,6 +8,7 @@ mod dashboard;
 mod disabled;
 mod folder;
 mod history;
+mod migrations;
 mod outages;
 mod published;
 mod pulls;
@@ -23,10 +24,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
-use rusqlite_migration::{M, Migrations};
 
 pub use backup::back_up;
 pub use dashboard::JobDay;
@@ -35,7 +35,6 @@ pub use pulls::{PullRow, WatchedRepo};
 pub use rounds::{NewJob, SavedWith};
 
 const FILE: &str = "autotester.db";
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01-tables.sql"))];
 
 #[derive(Clone)]
 pub struct Store {
@@ -79,16 +78,13 @@ impl Store {
     }
 
     fn prepare(mut connection: Connection) -> Result<Self> {
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version as usize > MIGRATIONS.len() {
-            bail!("a newer autotester wrote it (format {version}; this one knows {}): upgrade", MIGRATIONS.len());
-        }
+        migrations::format_of(&connection)?;
         connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         // The system caches the file too, so half a MiB of pages is enough.
         connection.pragma_update(None, "cache_size", -512)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.set_transaction_behavior(TransactionBehavior::Immediate);
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
+        migrations::migrate(&mut connection)?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)), reserve: None })
     }
 

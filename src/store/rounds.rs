@@ -67,8 +67,17 @@ impl Store {
         self.transaction(|connection| {
             execute(
                 connection,
-                "INSERT INTO rounds (repo, pull, purpose, target, started_at, plan) VALUES (?, ?, ?, ?, ?, ?)",
-                params![plan.repo, plan.subject.pull(), plan.purpose().as_str(), plan.target, Millis(now), Json(plan)],
+                "INSERT INTO rounds (repo, pull, purpose, target, started_at, plan, has_upstream)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    plan.repo,
+                    plan.subject.pull(),
+                    plan.purpose().as_str(),
+                    plan.target,
+                    Millis(now),
+                    Json(plan),
+                    !plan.upstream.is_empty()
+                ],
             )?;
             let round = RoundId(connection.last_insert_rowid().cast_unsigned());
             for (position, NewJob { card, definition, kept_from, ending }) in jobs.iter().enumerate() {

@@ -5,13 +5,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Store;
 use super::columns::Json;
-use super::{MIGRATIONS, Store};
+use super::migrations::LATEST_FORMAT;
 use crate::model::*;
 
 /// One of each format, migrated to today's.
 pub(super) fn samples() -> impl Iterator<Item = Store> {
-    (1..=MIGRATIONS.len()).map(|format| {
+    (1..=LATEST_FORMAT).map(|format| {
         let path = format!("{}/tests/it/fixtures/state/{format}.sql", env!("CARGO_MANIFEST_DIR"));
         let connection = Connection::open_in_memory().unwrap();
         connection.execute_batch(&std::fs::read_to_string(path).unwrap()).unwrap();
@@ -60,6 +61,23 @@ fn every_stored_value_is_still_read() {
     assert_read_whole::<Transcript>("data", "transcripts");
     assert_read_whole::<Subject>("subject", "interests");
     assert_read_whole::<Outage>("data", "outages");
+}
+
+#[test]
+fn the_sources_of_format_1_become_a_base_and_its_changes() {
+    let store = samples().next().unwrap();
+    let mut purposes = Vec::new();
+    for Round { plan, .. } in store.latest_rounds(1000).unwrap() {
+        let Some(Code { sources, .. }) = plan.code() else { continue };
+        assert_eq!(sources.changes.len(), usize::from(!plan.subject.is_target()));
+        assert_eq!(sources.base.sha, plan.tip);
+        assert_eq!(sources.source().sha, plan.head);
+        assert_eq!(sources.pull(), plan.subject.pull());
+        purposes.push(plan.purpose());
+    }
+    for purpose in [Purpose::PullRequest, Purpose::Command, Purpose::Merged, Purpose::Schedule, Purpose::Control] {
+        assert!(purposes.contains(&purpose), "{purpose:?}");
+    }
 }
 
 /// This fails if a migration that has been released is edited, rather than followed by another.

@@ -1,6 +1,6 @@
 //! Databases of other versions. `tests/it/fixtures/state` has a dump of each format, which `store`'s tests read whole.
 //!
-//! After adding a migration, `AUTOTESTER_DUMP_STATE=1 cargo test --test it stored_state` writes the new format's dump.
+//! After adding or changing a migration, `AUTOTESTER_DUMP_STATE=1 cargo test --test it stored_state` writes the new format's dump.
 //! The dump of a format that has been released is never changed.
 
 use std::fs;

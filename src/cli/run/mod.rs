@@ -88,8 +88,7 @@ async fn plan(setting: &Setting, mirrors: &Mirrors, args: &Args) -> Result<Plan>
     };
     let dependencies = runner::pin_dependencies(mirrors, &setting.jobs, None).await?;
     let base = Base { commit: commit.clone(), tree: tree.clone(), dependencies: dependencies.clone() };
-    let (alias, source, target) = (setting.alias.clone(), pin.clone(), pin.clone());
-    let sources = Sources { alias, pull: None, source, target, commit, tree, submodules, labels: Vec::new() };
+    let sources = Sources { submodules, ..Sources::of_commit(setting.alias.clone(), pin.clone(), tree) };
     let code = Code { sources, dependencies, base, newly_disabled: Vec::new() };
     Ok(Plan::of_trusted(None, Subject::Local, &pin.branch, &pin.sha, Basis::Ready(Box::new(code)), TAIL))
 }

@@ -92,15 +92,11 @@ impl Checkout {
         }
         let pin = |commit: Commit| Pin { url: String::new(), branch: "".into(), sha: commit.sha() };
         let library = |commit| vec![DependencyPin { alias: "LIBRARY".into(), pin: pin(commit) }];
+        let change = |(pull, head)| Change { pull: Some(PullNumber(pull as u64)), head: pin(head) };
         let sources = Sources {
-            alias: "".into(),
-            pull: self.change.map(|(pull, _)| PullNumber(pull as u64)),
-            source: pin(self.change.map_or(self.tip, |(_, head)| head)),
-            target: pin(self.tip),
+            changes: self.change.into_iter().map(change).collect(),
             commit: self.tree(),
-            tree: self.tree(),
-            submodules: Vec::new(),
-            labels: Vec::new(),
+            ..Sources::of_commit("".into(), pin(self.tip), self.tree())
         };
         let base = Base { commit: self.tip.sha(), tree: self.tip.sha(), dependencies: library(plain_dependency) };
         Basis::Ready(Box::new(Code {
