@@ -74,6 +74,18 @@ fn a_delivery_starts_a_round_once_and_polling_makes_up_for_a_lost_one() {
 }
 
 #[test]
+fn a_review_that_only_comments_has_the_pull_request_read_again() {
+    let scene = Scene::on_the_web(JOBS, "");
+    let pull = scene.repo.propose("outsider", [("a.c", "")]);
+    scene.settle();
+    pull.review_saying("maintainer", "COMMENTED", "/autotest help");
+    scene.hub.clear_log();
+    let submitted = json!({ "action": "submitted", "review": { "state": "commented" }, "pull_request": { "number": pull.number() } });
+    assert_eq!(scene.deliver(KEY, "pull_request_review", "1", submitted), 202);
+    assert!(scene.hub.requests().iter().any(|exchange| exchange.request.path.ends_with("/pulls/1/reviews")));
+}
+
+#[test]
 fn what_a_payload_claims_counts_for_nothing() {
     let scene = Scene::on_the_web(JOBS, "");
     let pull = scene.repo.propose("outsider", [("a.c", "")]);

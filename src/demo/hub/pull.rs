@@ -8,6 +8,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::git::Commit;
 use super::records::{HubCheck, HubComment, HubIssue, HubStatus, Review};
 use super::repo::HubRepo;
+use super::required_checks::CheckProgress;
 use super::world::{IssueKey, World};
 
 #[derive(Clone)]
@@ -108,11 +109,38 @@ impl HubPull {
 
     /// Reviews the head with one of GitHub's states, such as `CHANGES_REQUESTED`, and gives the review's id.
     pub fn review(&self, user: &str, state: &str) -> u64 {
+        self.review_saying(user, state, "")
+    }
+
+    /// Like [`Self::review`], with the text that the reviewer typed above the verdict.
+    pub fn review_saying(&self, user: &str, state: &str, body: &str) -> u64 {
         let mut world = self.world.lock();
-        let (id, at) = (world.new_id(), world.now());
+        let id = world.new_id();
+        let at = world.now();
         let pull = world.touch(self.key).pull_mut();
-        pull.reviews.push(Review { id, author: user.into(), state: state.into(), commit: pull.head.clone(), at });
+        let commit = pull.head.clone();
+        pull.reviews.push(Review { id, author: user.into(), state: state.into(), body: body.into(), commit, at });
         id
+    }
+
+    /// Submits a `PENDING` review. It keeps its id and its place in the list.
+    pub fn submit_review(&self, id: u64, state: &str) {
+        let now = self.world.lock().now();
+        self.change_review(id, |review| {
+            review.state = state.into();
+            review.at = now;
+        });
+    }
+
+    /// As on GitHub, nothing in the review shows that it was edited.
+    pub fn edit_review(&self, id: u64, body: &str) {
+        self.change_review(id, |review| review.body = body.into());
+    }
+
+    fn change_review(&self, id: u64, change: impl FnOnce(&mut Review)) {
+        let mut world = self.world.lock();
+        let mut reviews = world.touch(self.key).pull_mut().reviews.iter_mut();
+        change(reviews.find(|review| review.id == id).expect("no such review"));
     }
 
     pub fn approve(&self, user: &str) -> u64 {
@@ -120,9 +148,13 @@ impl HubPull {
     }
 
     pub fn dismiss_review(&self, id: u64) {
-        let mut world = self.world.lock();
-        let mut reviews = world.touch(self.key).pull_mut().reviews.iter_mut();
-        reviews.find(|review| review.id == id).expect("no such review").state = "DISMISSED".into();
+        self.change_review(id, |review| review.state = "DISMISSED".into());
+    }
+
+    /// Another service reports on the head. As on GitHub, the pull request's `updated_at` does not move.
+    pub fn report_check(&self, name: &str, progress: CheckProgress) {
+        let key = (self.head(), name.into());
+        self.world.lock().repo(self.key.0).required_checks.reported_by_others.insert(key, progress);
     }
 
     /// Makes old reviews name the current head, as GitHub may after "Update branch".

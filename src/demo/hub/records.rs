@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::required_checks::{CheckProgress, RequiredChecks};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Read,
@@ -33,6 +35,7 @@ pub struct Repo {
     pub checks: Vec<HubCheck>,
     /// Why branch protection refuses every merge through the API.
     pub protection: Option<String>,
+    pub required_checks: RequiredChecks,
 }
 
 impl Repo {
@@ -43,6 +46,15 @@ impl Repo {
     pub fn access_of(&self, user: &str) -> Access {
         let owns = self.owner().eq_ignore_ascii_case(user);
         self.access.get(&user.to_lowercase()).copied().unwrap_or(if owns { Access::Admin } else { Access::Read })
+    }
+
+    /// The latest word on a commit under this name, whoever gave it.
+    pub fn check_progress(&self, commit: &str, name: &str) -> CheckProgress {
+        let status = self.statuses.iter().rfind(|status| status.commit == commit && status.context == name);
+        let check = self.checks.iter().rfind(|check| check.commit == commit && check.name == name);
+        let own = status.map(|status| &status.state).or(check.map(|check| &check.state));
+        let other = self.required_checks.reported_by_others.get(&(commit.into(), name.into()));
+        other.copied().or(own.map(|state| CheckProgress::of(state))).unwrap_or(CheckProgress::Expected)
     }
 
     /// The label as the repository spells it.
@@ -125,6 +137,7 @@ pub struct Review {
     pub id: u64,
     pub author: String,
     pub state: String,
+    pub body: String,
     pub commit: String,
     pub at: Timestamp,
 }

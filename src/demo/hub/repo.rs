@@ -9,6 +9,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use super::git::Commit;
 use super::pull::HubPull;
 use super::records::{Access, HubCheck, HubIssue, HubStatus, Pull, Repo};
+use super::required_checks::RuleKind;
 use super::world::World;
 
 #[derive(Clone)]
@@ -68,6 +69,14 @@ impl HubRepo {
     /// Makes branch protection refuse every merge through the API with this reason, or lifts it.
     pub fn protect(&self, reason: Option<&str>) {
         self.record().protection = reason.map(Into::into);
+    }
+
+    /// Refuses merges through the API until the head has passed under each of these names. They may be the bot's
+    /// own statuses and check run, or those of [`HubPull::report_check`].
+    pub fn require_checks(&self, kind: RuleKind, names: &[&str]) {
+        let required = &mut self.record().required_checks;
+        required.kind = kind;
+        required.names = names.iter().map(|&name| name.into()).collect();
     }
 
     /// The old name redirects.

@@ -197,7 +197,7 @@ impl World {
     pub fn review_json(&self, key: IssueKey, review: &Review) -> Value {
         joined([
             resource(review.id, &self.issue_url(key), "html pull_request"),
-            json!({"user": self.author_json(&review.author), "body": "", "state": review.state,
+            json!({"user": self.author_json(&review.author), "body": review.body, "state": review.state,
                    "commit_id": review.commit, "author_association": "NONE",
                    "_links": each("html pull_request", json!({"href": self.html_url(key)}))}),
             (review.state != "PENDING").then(|| ("submitted_at", json!(review.at))).into_iter().collect(),

@@ -4,6 +4,7 @@ use secrecy::ExposeSecret;
 
 use super::*;
 use crate::config::MergeMethod;
+use crate::demo::{CheckProgress, RuleKind};
 use crate::model::StatusState;
 
 #[tokio::test]
@@ -96,6 +97,26 @@ async fn each_merge_method_leaves_its_own_history() {
         assert_eq!(repo.git(&["rev-list", "--count", "main"]), commits);
         assert_eq!(repo.git(&["ls-tree", "--name-only", "main"]), "LICENSE\nREADME.md\naxpy.c\ndot.c");
     }
+}
+
+#[tokio::test]
+async fn a_merge_is_refused_until_the_required_checks_have_passed() {
+    let Scene { hub: _hub, repo, pull, client, .. } = scene().await;
+    let merge = async || client.merge(FIRST, &head(&pull), MergeMethod::Merge).await.unwrap();
+    let refused = |message: &str| MergeAnswer::Refused(message.into());
+    repo.require_checks(RuleKind::Ruleset, &["docs", "Tests & more"]);
+    assert_eq!(
+        merge().await,
+        refused("Repository rule violations found\n\n2 of 2 required status checks are expected.\n\n")
+    );
+    repo.require_checks(RuleKind::BranchProtection, &["docs", "Tests & more"]);
+    client.create_check(&head(&pull), &check(CheckState::Queued)).await.unwrap();
+    assert_eq!(merge().await, refused("2 of 2 required status checks have not succeeded: 1 expected."));
+    repo.require_checks(RuleKind::BranchProtection, &["docs"]);
+    pull.report_check("docs", CheckProgress::InProgress);
+    assert_eq!(merge().await, refused("Required status check \"docs\" is in progress."));
+    pull.report_check("docs", CheckProgress::Passed);
+    assert!(matches!(merge().await, MergeAnswer::Merged(_)));
 }
 
 #[tokio::test]
