@@ -1,16 +1,17 @@
 //! Reads from GitHub all that the rules ask about one pull request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use futures::future::join_all;
 
 use super::watched::Watched;
 use crate::config::Dependency;
-use crate::github::GitHubError;
+use crate::github::{GitHubError, pull_named_by};
 use crate::model::*;
 use crate::policy;
 
+/// Each costs requests on every reading.
 const MOST_UPSTREAM: usize = 10;
 
 pub(super) async fn observe(
@@ -28,20 +29,7 @@ pub(super) async fn observe(
     if pull.has(&watched.rules.labels.inspected) {
         ensure!(client.activity(number).await?.events == activity.events, "it changed while it was being read");
     }
-    let mut upstream = Vec::<Upstream>::new();
-    for url in pull.depends_on.iter().take(MOST_UPSTREAM) {
-        // A dependency is tested at one commit, so only its first open pull request counts.
-        let is_taken = |found: &UpstreamPull| {
-            let is_open = |other: &UpstreamPull| other.pull.state == PullState::Open;
-            is_open(found)
-                && upstream
-                    .iter()
-                    .filter_map(|other| other.found.as_ref())
-                    .any(|other| other.alias == found.alias && is_open(other))
-        };
-        let found = find_upstream(watched, url).await?.filter(|found| !is_taken(found));
-        upstream.push(Upstream { url: url.clone(), found });
-    }
+    let upstream = read_upstream(watched, &pull.depends_on).await?;
     let mut snapshot = Snapshot {
         repo: watched.id(),
         pull,
@@ -87,8 +75,26 @@ async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubErro
     answer
 }
 
-async fn find_upstream(watched: &Watched, url: &str) -> Result<Option<UpstreamPull>> {
-    let Some((name, number)) = pull_named_by(url) else { return Ok(None) };
+/// Looks up what the description depends on. Nothing is left out: whatever is not followed has no `found`, and so
+/// bars automerge.
+async fn read_upstream(watched: &Watched, addresses: &[String]) -> Result<Vec<Upstream>> {
+    let (followed, beyond_limit) = addresses.split_at(addresses.len().min(MOST_UPSTREAM));
+    let mut upstream = Vec::new();
+    let mut replaced = BTreeSet::new();
+    for address in followed {
+        let found = find_upstream(watched, address).await?;
+        // A dependency is tested at one commit, so only its first open pull request counts.
+        let found = found.filter(|found| found.pull.state != PullState::Open || replaced.insert(found.alias.clone()));
+        upstream.push(Upstream { url: address.clone(), found });
+    }
+    if !beyond_limit.is_empty() {
+        upstream.push(Upstream { url: beyond_limit.join(", "), found: None });
+    }
+    Ok(upstream)
+}
+
+async fn find_upstream(watched: &Watched, address: &str) -> Result<Option<UpstreamPull>> {
+    let Some((name, number)) = pull_named_by(address) else { return Ok(None) };
     let of_jobs = watched.rules.jobs.known();
     let mut listed =
         watched.rules.inherited.dependencies.iter().chain(of_jobs.iter().flat_map(|job| &job.dependencies));
@@ -108,13 +114,6 @@ async fn find_upstream(watched: &Watched, url: &str) -> Result<Option<UpstreamPu
         Err(GitHubError::NotFound) => Ok(None),
         other => Ok(Some(other?)),
     }
-}
-
-/// Reads `https://HOST/OWNER/NAME/pull/NUMBER`, with or without a tab's name after it.
-fn pull_named_by(url: &str) -> Option<(RepoName, PullNumber)> {
-    let url = url::Url::parse(url.trim_matches(['<', '>'])).ok()?;
-    let [owner, name, "pull", number, ..] = Vec::from_iter(url.path_segments()?)[..] else { return None };
-    Some((format!("{owner}/{name}").into(), PullNumber(number.parse().ok()?)))
 }
 
 fn repository_of(dependency: &Dependency) -> Option<RepoName> {

@@ -3,6 +3,7 @@
 mod account;
 mod cache;
 mod checks;
+mod depends_on;
 mod error;
 mod limits;
 mod manifest;
@@ -22,6 +23,7 @@ use tokio::sync::OnceCell;
 
 use self::account::{Account, Credential};
 pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState, FoundCheck};
+pub use self::depends_on::pull_named_by;
 pub use self::error::GitHubError;
 use self::error::Result;
 pub use self::manifest::{NewApp, convert_manifest};

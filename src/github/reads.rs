@@ -56,12 +56,17 @@ impl RepoClient {
             // Some emulators serve no events. A missing pull request still fails, on its comments.
             events: optional(events)?.map(|events| events.value).unwrap_or_default(),
             comments: comments?.value,
-            reviews: reviews?.value,
+            reviews: Vec::new(),
             review_texts: Vec::new(),
         };
+        for review in reviews?.value {
+            activity.reviews.extend(review.verdict);
+            activity.review_texts.extend(review.text);
+        }
         activity.events.sort_by_key(|event| (event.at, event.id));
         // A review is listed where it was begun, which may be long before it was submitted.
         activity.reviews.sort_by_key(|review| review.submitted_at);
+        activity.review_texts.sort_by_key(|text| text.submitted_at);
         Ok(activity)
     }
 

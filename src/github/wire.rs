@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::depends_on::dependencies;
 use crate::model::{
     self, Branch, COMMAND_PREFIX, CheckRunId, CommentId, EventId, EventKind, IssueNumber, Login, MARKER_PREFIX,
     PullNumber, PullState, RepoId, RepoName, ReviewId, ReviewVerdict, STATUS_MARKER, Sha, Timestamp,
@@ -105,19 +106,11 @@ impl Pull {
             head_repo,
             target: self.base.r#ref,
             labels: self.labels.into_iter().flatten().map(|label| label.name).collect(),
-            depends_on: self.body.as_deref().map(depends_on).unwrap_or_default(),
+            depends_on: self.body.as_deref().map(dependencies).unwrap_or_default(),
             created_at: self.created_at.unwrap_or(self.updated_at),
             updated_at: self.updated_at,
         })
     }
-}
-
-fn depends_on(description: &str) -> Vec<String> {
-    let named = |line: &str| {
-        let (key, value) = line.split_once(':')?;
-        (key.eq_ignore_ascii_case("Depends-On") && !value.trim().is_empty()).then(|| value.trim().to_owned())
-    };
-    model::spoken_lines(description).filter_map(named).collect()
 }
 
 #[derive(Deserialize)]
@@ -160,7 +153,7 @@ impl Comment {
     pub fn into_model(self) -> Option<model::Comment> {
         let body = match self.body? {
             body if body.starts_with(STATUS_MARKER) => STATUS_MARKER.to_owned(),
-            body if body.lines().any(|line| line.trim_start().starts_with(COMMAND_PREFIX)) => body,
+            body if may_hold_command(&body) => body,
             _ => return None,
         };
         let Self { id, created_at, .. } = self;
@@ -174,27 +167,43 @@ pub struct Review {
     id: ReviewId,
     user: Option<User>,
     state: String,
+    body: Option<String>,
     commit_id: Option<String>,
     submitted_at: Option<Timestamp>,
 }
 
+/// What the rules need of one submitted review. At least one part is there.
+#[derive(Clone, Serialize)]
+pub struct ReviewParts {
+    pub verdict: Option<model::Review>,
+    pub text: Option<model::ReviewText>,
+}
+
 impl Review {
-    pub fn into_model(self) -> Option<model::Review> {
+    pub fn into_model(self) -> Option<ReviewParts> {
         let verdict = match self.state.to_ascii_uppercase().as_str() {
-            "APPROVED" => ReviewVerdict::Approved,
-            "CHANGES_REQUESTED" => ReviewVerdict::ChangesRequested,
-            "DISMISSED" => ReviewVerdict::Dismissed,
+            "APPROVED" => Some(ReviewVerdict::Approved),
+            "CHANGES_REQUESTED" => Some(ReviewVerdict::ChangesRequested),
+            "DISMISSED" => Some(ReviewVerdict::Dismissed),
+            "COMMENTED" => None,
+            // A pending review is its author's draft.
             _ => return None,
         };
+        let id = self.id;
+        let submitted_at = self.submitted_at?;
+        let author = person(self.user);
         let commit = self.commit_id.and_then(|sha| sha.parse().ok());
-        Some(model::Review {
-            id: self.id,
-            author: person(self.user),
-            verdict,
-            commit,
-            submitted_at: self.submitted_at?,
-        })
+        let verdict =
+            verdict.map(|verdict| model::Review { id, author: author.clone(), verdict, commit, submitted_at });
+        let body = self.body.filter(|body| may_hold_command(body));
+        let text = body.map(|body| model::ReviewText { id, author, body, submitted_at });
+        (verdict.is_some() || text.is_some()).then_some(ReviewParts { verdict, text })
     }
+}
+
+/// Only such texts are kept. Whether the line is a command or talk about one is for the policy to say.
+fn may_hold_command(body: &str) -> bool {
+    body.lines().any(|line| line.trim_start().starts_with(COMMAND_PREFIX))
 }
 
 /// An issue or a comment, for finding one of ours again.

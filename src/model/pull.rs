@@ -28,7 +28,7 @@ pub struct Pull {
     pub head_repo: Option<HeadRepo>,
     pub target: Branch,
     pub labels: Vec<Label>,
-    /// What follows each `Depends-On:` at the start of a line of the description.
+    /// Each address that the description gives after `Depends-On:`, or the text there if it holds none.
     pub depends_on: Vec<String>,
     pub created_at: Timestamp,
     /// A hint that something happened; not everything moves it.

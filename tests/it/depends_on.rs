@@ -94,3 +94,30 @@ fn the_example_in_a_pull_request_template_is_no_dependency() {
     scene.settle();
     assert!(pull.merge_commit().is_some(), "{}", status_comment(&pull));
 }
+
+#[test]
+fn a_short_address_in_a_list_is_obeyed_and_counts_once() {
+    let (scene, pull, upstream) = pair("maintainer");
+    let twice = format!("- **Depends on:** example/math#1, for the header.\n- Depends-On: {}/files", upstream.url());
+    pull.describe("Use root", &twice);
+    pull.label("maintainer", AUTOMERGE);
+    scene.settle();
+    let comment = status_comment(&pull);
+    assert_has(&comment, &format!("`example/math#1`, tested at `{}`", &upstream.head()[..7]));
+    assert!(!comment.contains("/files"), "{comment}");
+    assert!(pull.is_open());
+}
+
+#[test]
+fn a_dependency_beyond_the_tenth_bars_the_merge() {
+    let (scene, pull, upstream) = pair("maintainer");
+    upstream.merge("maintainer");
+    let more = upstream.source().propose_many("maintainer", 10);
+    more[..9].iter().for_each(|other| drop(other.merge("maintainer")));
+    let lines = [&upstream].into_iter().chain(&more).map(|other| format!("Depends-On: {}\n", other.url()));
+    pull.describe("Use root", &String::from_iter(lines));
+    pull.label("maintainer", AUTOMERGE);
+    scene.settle();
+    assert!(pull.is_open());
+    assert_has(&status_comment(&pull), &more[9].url());
+}

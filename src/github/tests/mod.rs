@@ -1,5 +1,6 @@
 //! The client against the loopback stand-in, and against servers that others wrote.
 
+mod depends_on;
 mod faults;
 mod foreign;
 mod reads;

@@ -61,6 +61,26 @@ async fn activity_keeps_what_the_rules_need() {
 }
 
 #[tokio::test]
+async fn every_submitted_review_with_a_command_is_kept_in_the_order_of_submission() {
+    let Scene { hub, pull, client, .. } = scene().await;
+    let body = "I read all of it.\r\n\r\n/autotest retest";
+    let begun_first = pull.review_saying("maintainer", "PENDING", body);
+    pull.review_saying("maintainer", "PENDING", body);
+    pull.review_saying("maintainer", "APPROVED", "Is /autotest a command?");
+    let states = ["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "APPROVED"];
+    let mut expected = states.map(|state| pull.review_saying("maintainer", state, body)).to_vec();
+    pull.dismiss_review(expected[3]);
+    hub.advance(MINUTE);
+    pull.submit_review(begun_first, "COMMENTED");
+    expected.push(begun_first);
+
+    let texts = client.activity(FIRST).await.unwrap().review_texts;
+    assert_eq!(Vec::from_iter(texts.iter().map(|text| text.id.0)), expected);
+    assert!(texts.iter().all(|text| text.body == body && text.author == Some("maintainer".into())));
+    assert_eq!(hub.requests().iter().filter(|exchange| exchange.request.path.ends_with("/reviews")).count(), 1);
+}
+
+#[tokio::test]
 async fn deleted_users_and_forks_are_nobody() {
     let Scene { hub, pull, client, .. } = scene().await;
     let before = client.pull(FIRST).await.unwrap().value;
