@@ -240,11 +240,12 @@ impl Reconcile<'_> {
                 let facts = PullFacts {
                     snapshot: &snapshot,
                     record,
+                    label_refusal: record.label_refusal,
                     standing,
                     names,
                     is_advisory,
                     round,
-                    command,
+                    commands: command.as_slice(),
                     after_merge,
                     rounds,
                 };

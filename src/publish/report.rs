@@ -164,7 +164,7 @@ impl Publication {
             state,
             title,
             summary: context.templates.check_summary(PullView::new(PullFacts {
-                command: None,
+                commands: &[],
                 after_merge: None,
                 ..facts
             })),
@@ -204,7 +204,7 @@ fn phase(facts: PullFacts) -> Option<String> {
     let stuck: BTreeSet<_> = waiting.filter_map(|job| job.latest()?.note.as_ref()).collect();
     let ids: Vec<_> = open.iter().map(|round| round.id).collect();
     let standing = Standing { tally: Tally::default(), ..facts.standing.clone() };
-    (!open.is_empty()).then(|| digest(&(standing, ids, stuck, &facts.snapshot.pull.head, facts.record.label_refusal)))
+    (!open.is_empty()).then(|| digest(&(standing, ids, stuck, &facts.snapshot.pull.head, facts.label_refusal)))
 }
 
 fn notices(facts: PullFacts) -> Vec<(String, NoticeView)> {

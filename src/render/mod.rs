@@ -31,9 +31,21 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name, ".md.hbs")))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 13] = built_in!(
-    "causes", "check", "comment", "details", "failure", "issue", "matrix", "next", "notice", "remarks", "reply",
-    "trigger", "verdict"
+const BUILT_IN: [(&str, &str); 14] = built_in!(
+    "causes",
+    "check",
+    "comment",
+    "details",
+    "failure",
+    "issue",
+    "matrix",
+    "next",
+    "notice",
+    "remarks",
+    "reply",
+    "review_reply",
+    "trigger",
+    "verdict"
 );
 
 /// A helper: from a value and an option to Markdown.
@@ -99,7 +111,7 @@ impl Templates {
     }
 
     pub fn reply(&self, view: &ReplyView) -> String {
-        self.render("reply", view)
+        self.render(if view.review.is_some() { "review_reply" } else { "reply" }, view)
     }
 
     /// An operator's template that fails on some view must not leave an old verdict standing.

@@ -21,13 +21,15 @@ pub struct Names {
 pub struct PullFacts<'a> {
     pub snapshot: &'a Snapshot,
     pub record: &'a Record,
+    /// Why the last inspection label on this head did not count.
+    pub label_refusal: Option<LabelRefusal>,
     pub standing: &'a Standing,
     pub names: &'a Names,
     pub is_advisory: bool,
     /// The round that the verdict is of.
     pub round: Option<RoundFacts<'a>>,
-    /// The latest `run` command on this head.
-    pub command: Option<RoundFacts<'a>>,
+    /// The latest round of each distinct `run` command on this head, newest first.
+    pub commands: &'a [RoundFacts<'a>],
     pub after_merge: Option<RoundFacts<'a>>,
     /// All the pull request's rounds, oldest first.
     pub rounds: &'a [Round],
@@ -85,7 +87,8 @@ struct UpstreamView {
 
 impl PullView {
     pub fn new(facts: PullFacts) -> Self {
-        let PullFacts { snapshot, record, standing, .. } = facts;
+        let PullFacts { snapshot, standing, .. } = facts;
+        let command = facts.commands.first().copied();
         let (reason, detail) = match &standing.verdict {
             Verdict::Troubled(trouble) => (String::new(), clip(trouble, 2000)),
             Verdict::Cancelled(reason @ CancelReason::Asked(by)) => (variant(reason), by.to_string()),
@@ -103,7 +106,7 @@ impl PullView {
         };
         let awaited = if let Inspection::Awaited(commits) = &standing.inspection { &commits[..] } else { &[] };
         let gates = Gate::ALL.into_iter().map(|gate| (standing.states()[gate], standing.descriptions()[gate].clone()));
-        let shown = [facts.round, facts.command, facts.after_merge].map(|facts| facts.map(|facts| facts.round.id));
+        let shown = [facts.round, command, facts.after_merge].map(|facts| facts.map(|facts| facts.round.id));
         let earlier = facts.rounds.iter().rev().filter(|round| !shown.contains(&Some(round.id)));
         let Tally { passed, failed, error, cancelled, blocked, running, waiting, .. } = standing.tally;
         Self {
@@ -120,7 +123,7 @@ impl PullView {
             inspection: variant(&standing.inspection),
             inspect_commands: Vec::from_iter(awaited.iter().map(|sha| format!("{COMMAND_PREFIX} inspect {sha}")))
                 .join("\n"),
-            label_refusal: record.label_refusal.as_ref().filter(|_| !awaited.is_empty()).map(variant),
+            label_refusal: facts.label_refusal.as_ref().filter(|_| !awaited.is_empty()).map(variant),
             review: standing.review.clone(),
             is_approved: standing.review.is_satisfied(),
             merge: variant(&standing.merge),
@@ -132,7 +135,7 @@ impl PullView {
             fault: facts.round.map_or("mixed", |facts| fault(facts.diagnosis)),
             upstream: snapshot.upstream.iter().map(UpstreamView::new).collect(),
             round: facts.round.map(RoundView::new),
-            command: facts.command.map(RoundView::new),
+            command: command.map(RoundView::new),
             after_merge: facts.after_merge.map(RoundView::new),
             earlier: Few::new(earlier.map(Heading::new), 20),
         }
@@ -239,20 +242,38 @@ pub struct ReplyView {
     detail: String,
     head: Sha,
     labels: Names,
+    /// Present where the command stood in a review.
+    pub(super) review: Option<Reviewer>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Reviewer {
+    by: Option<Login>,
+    is_accepted: bool,
 }
 
 impl ReplyView {
     /// Absent where a reaction says it all.
     pub fn new(answer: &Answer, head: &Sha, names: &Names) -> Option<Self> {
+        (*answer != Answer::Accepted).then(|| Self::to_comment(answer, head, names))
+    }
+
+    /// A review can take no reaction, so every command in one is answered in words.
+    #[cfg_attr(not(test), expect(dead_code, reason = "commands in reviews are not taken in yet"))]
+    pub fn to_review(answer: &Answer, head: &Sha, names: &Names, by: Option<&Login>) -> Self {
+        let review = Reviewer { by: by.cloned(), is_accepted: *answer == Answer::Accepted };
+        Self { review: Some(review), ..Self::to_comment(answer, head, names) }
+    }
+
+    fn to_comment(answer: &Answer, head: &Sha, names: &Names) -> Self {
         let (answer, detail) = match answer {
-            Answer::Accepted => return None,
-            Answer::Help => (variant(answer), String::new()),
+            Answer::Accepted | Answer::Help => (variant(answer), String::new()),
             Answer::Refused(refusal @ (Refusal::Unknown(text) | Refusal::Usage(text) | Refusal::NoSuchJob(text))) => {
                 (variant(refusal), clip(text, 100))
             }
             Answer::Refused(refusal @ Refusal::NotTheHead(sha)) => (variant(refusal), sha.short().into()),
             Answer::Refused(refusal) => (variant(refusal), String::new()),
         };
-        Some(Self { answer, detail, head: head.clone(), labels: names.clone() })
+        Self { answer, detail, head: head.clone(), labels: names.clone(), review: None }
     }
 }

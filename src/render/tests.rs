@@ -119,7 +119,8 @@ fn comment(round: &Round, diagnosis: &Diagnosis, standing: &Standing, reproducer
             transcript: &transcript,
             dashboard: Some("https://ci.example.org"),
         }),
-        command: None,
+        label_refusal: None,
+        commands: &[],
         after_merge: None,
         rounds: &[],
     }))
@@ -205,4 +206,15 @@ fn every_verdict_has_a_headline_and_a_next_step_of_its_own() {
         assert_eq!(headline.contains('✅'), is_green, "{headline}");
         assert!(headlines.insert(headline), "{text}");
     }
+}
+
+#[test]
+fn a_command_in_a_review_is_answered_in_words_even_when_accepted() {
+    let [retest, wip, stale, automerge] = ["retest", "wip", "stale", "automerge"].map(Label::from);
+    let names = Names { inspected: None, retest, wip, stale, automerge };
+    let view = ReplyView::to_review(&Answer::Accepted, &sha("a"), &names, Some(&"maintainer".into()));
+    assert_eq!(
+        Templates::load(None).unwrap().reply(&view),
+        "**To the command in maintainer's review:**\n\nAccepted. The status comment shows what follows."
+    );
 }
