@@ -12,7 +12,7 @@ use crate::model::*;
 use crate::policy::{self, Start};
 use crate::results::{self, DisabledList};
 use crate::runner;
-use crate::workspace::{Access, Merge};
+use crate::workspace::{Access, Merge, SubmoduleUse, Usability};
 
 /// Far above the largest that `config` takes, which has the better message.
 const LARGEST_JOB_FILE: u64 = 64 << 20;
@@ -84,7 +84,7 @@ impl<'a> RoundBuilder<'a> {
         };
         let (rules, settings) = (rules.clone(), self.core.settings.clone());
         let parse = move || {
-            let jobs = config::parse_jobs(&path, &bytes, &rules.inherited, config::Site::Known(&settings))
+            let jobs = config::parse_jobs(&path, &bytes, &rules.inherited, config::SiteSettings::Known(&settings))
                 .map_err(|error| error.to_string())?;
             match jobs.iter().flat_map(|job| &job.dependencies).any(|dependency| dependency.alias == rules.alias) {
                 true => Err(format!("{path}: a dependency has the repository's own alias, {}", rules.alias)),
@@ -117,6 +117,10 @@ impl<'a> RoundBuilder<'a> {
             }
             _ => chosen(&all, |job| job.on.contains(&Occasion::PullRequest)),
         };
+        let wanted = SubmoduleUse::of(jobs.iter().map(|job| job.submodules));
+        if let Usability::Unusable(advice) = mirrors.usability(url, &commit, &tip, wanted, Some(&self.access)).await? {
+            return obstructed(Basis::Unusable(advice));
+        }
         let source_url = pull.head_repo.as_ref().map_or(url, |repo| &repo.clone_url);
         let source = Pin { url: source_url.into(), branch: pull.head_branch.clone(), sha: pull.head.clone() };
         let changes = vec![Change { pull: Some(pull.number), head: source }];
@@ -157,15 +161,14 @@ impl<'a> RoundBuilder<'a> {
         let (mirrors, url, rules) = (&self.core.mirrors, self.watched.url(), &self.watched.rules);
         let has_filters =
             base != commit && jobs.iter().any(|job| !job.paths.is_empty() || !job.paths_ignore.is_empty());
-        let changed =
-            async { if has_filters { mirrors.changed_paths(url, &base, &commit).await.map(Some) } else { Ok(None) } };
-        let (base_tree, changed, pins, submodules, newly_disabled) = tokio::try_join!(
+        let (base_tree, pins, submodules, newly_disabled) = tokio::try_join!(
             mirrors.tree(url, &base),
-            changed,
             runner::pin_dependencies(mirrors, jobs, Some(&self.access)),
             self.submodules(jobs, &commit, &target.sha),
             self.newly_disabled(jobs, &target.branch, &base, &commit),
         )?;
+        let changed =
+            if has_filters { Some(mirrors.touched_paths(url, &base, &commit, &submodules).await?) } else { None };
         let mut dependencies = pins.clone();
         for UpstreamPull { alias, pull, .. } in upstream {
             let Some(DependencyPin { pin, .. }) = dependencies.iter_mut().find(|pin| pin.alias == *alias) else {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Finish, print, print_json};
-use crate::config::{FileKind, Inherited, Job, JobSource, Occasion, Settings, Site, load_jobs};
+use crate::config::{FileKind, Inherited, Job, JobSource, LabelGlobs, Occasion, Settings, SiteSettings, load_jobs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,11 @@ pub fn run(args: &Args) -> anyhow::Result<Finish> {
     match FileKind::of(&args.file)? {
         FileKind::Jobs => {
             let settings = args.config.as_deref().map(Settings::load).transpose()?;
-            jobs = load_jobs(&args.file, &Inherited::default(), settings.as_ref().map_or(Site::Unknown, Site::Known))?;
+            jobs = load_jobs(
+                &args.file,
+                &Inherited::default(),
+                settings.as_ref().map_or(SiteSettings::Unknown, SiteSettings::Known),
+            )?;
             text.push(listing(&jobs));
         }
         FileKind::Settings => {
@@ -76,6 +80,14 @@ fn summary(job: &Job) -> String {
     }
     if job.on != [Occasion::PullRequest] {
         parts.push(format!("on {}", job.on.iter().map(|occasion| occasion.as_str()).collect::<Vec<_>>().join(", ")));
+    }
+    match job.labels.as_ref().map(LabelGlobs::patterns) {
+        None => {}
+        Some([]) => parts.push("sees no labels".to_owned()),
+        Some(patterns) => parts.push(format!("sees labels {}", patterns.join(", "))),
+    }
+    if job.history {
+        parts.push("reads history".to_owned());
     }
     if !job.required {
         parts.push("optional".to_owned());

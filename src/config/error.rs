@@ -16,23 +16,23 @@ pub struct ConfigError {
 
 /// The number of a node, counted through its file. Only an error needs it turned into a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place(pub usize);
+pub struct NodeNumber(pub usize);
 
 /// An error on its way up to the file that can say its line.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct Fault {
-    pub place: Option<Place>,
+    pub place: Option<NodeNumber>,
     pub cause: String,
 }
 
 impl Fault {
-    pub fn at(place: Place, cause: impl fmt::Display) -> Self {
+    pub fn at(place: NodeNumber, cause: impl fmt::Display) -> Self {
         Self { place: Some(place), cause: cause.to_string() }
     }
 
     /// The innermost place wins.
-    pub fn or_at(self, place: Place) -> Self {
+    pub fn or_at(self, place: NodeNumber) -> Self {
         Self { place: self.place.or(Some(place)), ..self }
     }
 }

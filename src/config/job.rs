@@ -82,6 +82,9 @@ pub struct ResultSource {
     pub format: ResultFormat,
     /// Empty for the job's log.
     pub path: Globs,
+    /// Its files count even if they were there before the steps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

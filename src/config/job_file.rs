@@ -141,6 +141,9 @@ pub struct ResultKeys {
     /// Globs; without any, the job's log is read.
     #[serde(default)]
     pub path: Vec<Inside>,
+    /// Whether files count that were there before the steps, as for a job that gathers the results of others.
+    #[serde(default)]
+    pub inherited: bool,
 }
 
 impl MainKey for ResultKeys {

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::time::Duration;
 
+use super::cell::Cell;
 use super::error::{ConfigError, Fault, unknown};
 use super::globs::compile;
 use super::job_file::{self, JobFile, JobKeys, StepKeys};
 use super::label_globs;
-use super::matrix::{self, Cell, MAX_JOBS};
+use super::matrix::{self, MAX_JOBS};
 use super::needs::{self, Written};
 use super::placeholders::{Spent, fill, has_placeholder};
 use super::values::{Inside, Short, folder_of};
@@ -20,24 +21,34 @@ use crate::model::{Alias, ExecutorName, Severity};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Where jobs will run.
+/// The settings of the site where the jobs will run, against which they are checked.
 #[derive(Clone, Copy)]
-pub enum Site<'a> {
+pub enum SiteSettings<'a> {
     Known(&'a Settings),
     /// The names of executors, pools and secrets are taken on trust.
     Unknown,
 }
 
-pub fn load_jobs(path: &Path, inherited: &Inherited, site: Site) -> Result<Vec<Job>, ConfigError> {
+pub fn load_jobs(path: &Path, inherited: &Inherited, site: SiteSettings) -> Result<Vec<Job>, ConfigError> {
     jobs_of(&Document::read(path)?, Some(&folder_of(path)), inherited, site)
 }
 
 /// For a file that is not on disk; errors call it `name`.
-pub fn parse_jobs(name: &str, bytes: &[u8], inherited: &Inherited, site: Site) -> Result<Vec<Job>, ConfigError> {
+pub fn parse_jobs(
+    name: &str,
+    bytes: &[u8],
+    inherited: &Inherited,
+    site: SiteSettings,
+) -> Result<Vec<Job>, ConfigError> {
     jobs_of(&Document::parse(name, bytes)?, None, inherited, site)
 }
 
-fn jobs_of(file: &Document, folder: Option<&Path>, inherited: &Inherited, site: Site) -> Result<Vec<Job>, ConfigError> {
+fn jobs_of(
+    file: &Document,
+    folder: Option<&Path>,
+    inherited: &Inherited,
+    site: SiteSettings,
+) -> Result<Vec<Job>, ConfigError> {
     let mut loader = Loader { folder, inherited, site, globs: HashMap::new(), aliases: BTreeMap::new() };
     loader.file(&file.root).map_err(|fault| file.locate(fault))
 }
@@ -45,7 +56,7 @@ fn jobs_of(file: &Document, folder: Option<&Path>, inherited: &Inherited, site: 
 struct Loader<'a> {
     folder: Option<&'a Path>,
     inherited: &'a Inherited,
-    site: Site<'a>,
+    site: SiteSettings<'a>,
     /// Compiled once, since most cells of a matrix have the same.
     globs: HashMap<Vec<String>, Globs>,
     aliases: BTreeMap<Alias, Dependency>,
@@ -56,7 +67,9 @@ impl Loader<'_> {
         root.read::<JobFile>()?;
         let defaults = root.get("defaults");
         defaults.map(Node::entries).transpose()?;
-        let (mut jobs, mut written, mut spent) = (Vec::new(), Vec::new(), Spent::default());
+        let mut jobs = Vec::new();
+        let mut written = Vec::new();
+        let mut spent = Spent::default();
         for own in root.at("jobs").items() {
             own.entries()?;
             let entry = defaults.map_or_else(|| own.clone(), |defaults| own.over(defaults));
@@ -101,7 +114,8 @@ impl Loader<'_> {
         });
         let mut results = Vec::new();
         for (Short(result), node) in keys.results.into_iter().zip(node.at("results").items()) {
-            results.push(ResultSource { format: result.format, path: self.globs(result.path, node.at("path"))? });
+            let path = self.globs(result.path, node.at("path"))?;
+            results.push(ResultSource { format: result.format, path, inherited: result.inherited });
         }
         let job = Job {
             name: name.into(),
@@ -142,7 +156,7 @@ impl Loader<'_> {
         };
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;
-        if let Site::Known(settings) = self.site {
+        if let SiteSettings::Known(settings) = self.site {
             check_at_site(&job, node, settings)?;
         }
         let needs = keys.needs.into_iter().zip(node.at("needs").items());
@@ -156,7 +170,7 @@ impl Loader<'_> {
         device: Option<&DeviceRequest>,
         node: &Node,
     ) -> Result<ExecutorName, Fault> {
-        let (Site::Known(settings), Some(DeviceRequest { pool: name, count })) = (self.site, device) else {
+        let (SiteSettings::Known(settings), Some(DeviceRequest { pool: name, count })) = (self.site, device) else {
             return Ok(named.unwrap_or_else(|| if node.get("jenkins").is_some() { "jenkins" } else { "local" }.into()));
         };
         let pools = settings.devices.keys().map(|pool| pool.as_str());
@@ -177,8 +191,7 @@ impl Loader<'_> {
     }
 
     fn globs(&mut self, paths: Vec<Inside>, node: &Node) -> Result<Globs, Fault> {
-        let whole_folder = |Inside(path)| if path.ends_with('/') { path + "**" } else { path };
-        let patterns: Vec<String> = paths.into_iter().map(whole_folder).collect();
+        let patterns: Vec<String> = paths.iter().map(|path| plain_pattern(&path.0)).collect();
         if let Some(globs) = self.globs.get(&patterns) {
             return Ok(globs.clone());
         }
@@ -201,6 +214,16 @@ impl Loader<'_> {
     }
 }
 
+/// The pattern as it must be to match the paths of files, which have no empty or `.` component and no final slash.
+fn plain_pattern(written: &str) -> String {
+    let is_void = |component: &str| matches!(component, "" | ".");
+    let mut components = Vec::from_iter(written.split('/').filter(|component| !is_void(component)));
+    if written.rsplit('/').next().is_some_and(is_void) {
+        components.push("**");
+    }
+    components.join("/")
+}
+
 /// `src` means the folder with all in it. Were it to match nothing, the job would be skipped, which is green.
 fn with_contents(paths: Vec<Inside>) -> Vec<Inside> {
     let is_plain = |path: &str| !path.contains(['*', '?']) && !path.ends_with('/');
@@ -209,7 +232,8 @@ fn with_contents(paths: Vec<Inside>) -> Vec<Inside> {
 }
 
 fn steps(keys: Vec<Short<StepKeys>>, list: &Node) -> Result<Vec<Step>, Fault> {
-    let (mut steps, mut names) = (Vec::new(), HashSet::new());
+    let mut steps = Vec::new();
+    let mut names = HashSet::new();
     for (Short(step), node) in keys.into_iter().zip(list.items()) {
         let name = step.name.map_or_else(|| (steps.len() + 1).to_string(), |name| name.0);
         if !names.insert(name.clone()) {

@@ -8,7 +8,7 @@ use super::globs::refuse_negation;
 use super::yaml::Node;
 use crate::model::Label;
 
-/// Letter case does not count, as on GitHub, and `*` crosses `/`.
+/// Letter case does not count, as on GitHub, and `*` crosses `/`. A label's exact name always matches it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct LabelGlobs {
@@ -22,7 +22,8 @@ impl LabelGlobs {
     }
 
     pub fn matches(&self, label: &Label) -> bool {
-        self.set.is_match(label.as_str().to_lowercase())
+        let is_named = self.patterns.iter().any(|pattern| Label::from(pattern) == *label);
+        is_named || self.set.is_match(label.as_str().to_lowercase())
     }
 }
 

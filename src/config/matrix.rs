@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::cell::{Cell, Choice};
 use super::error::{Fault, unknown};
 use super::placeholders::has_placeholder;
 use super::yaml::{Node, Value};
@@ -9,15 +10,6 @@ use super::yaml::{Node, Value};
 /// For a file, and for one matrix before its exclusions.
 pub const MAX_JOBS: usize = 20_000;
 const MAX_AXES: usize = 32;
-
-/// One value of an axis: plain text, or a row.
-#[derive(Clone, Copy)]
-pub struct Choice<'a> {
-    pub name: &'a str,
-    pub node: &'a Node,
-}
-
-pub type Cell<'a> = IndexMap<&'a str, Choice<'a>>;
 
 /// Each axis with its values by name.
 type Axes<'a> = IndexMap<&'a str, IndexMap<&'a str, Choice<'a>>>;

@@ -3,6 +3,7 @@
 //! A file goes from bytes to a tree (`yaml`), to its keys as written (`*_file`), to the checked types that the rest
 //! of the program uses (`job`, `settings`). A job's tree is copied for each cell (`matrix`, `placeholders`) on the way.
 
+mod cell;
 mod error;
 mod globs;
 mod job;
@@ -11,6 +12,7 @@ mod job_loading;
 mod label_globs;
 mod matrix;
 mod needs;
+mod pattern;
 mod placeholders;
 mod repository;
 mod repository_loading;
@@ -28,7 +30,7 @@ mod yaml;
 pub use error::ConfigError;
 pub use globs::{Globs, name_glob};
 pub use job::*;
-pub use job_loading::{Site, load_jobs, parse_jobs};
+pub use job_loading::{SiteSettings, load_jobs, parse_jobs};
 pub use label_globs::LabelGlobs;
 pub use repository::*;
 pub use schedule::Schedule;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::error::{Fault, Place, unknown};
+use super::error::{Fault, NodeNumber, unknown};
 use super::{Job, name_glob};
 
 /// Pairs of a job and one that it needs, in a file.
@@ -10,8 +10,8 @@ const MAX_NEEDS: usize = 2_000_000;
 
 /// What `link` needs to know of a job's entry in its file.
 pub struct Written {
-    pub name: Place,
-    pub needs: Vec<(String, Place)>,
+    pub name: NodeNumber,
+    pub needs: Vec<(String, NodeNumber)>,
 }
 
 type Names = BTreeMap<String, usize>;
@@ -25,7 +25,9 @@ pub fn link(jobs: &mut [Job], written: &[Written]) -> Result<(), Fault> {
             return Err(Fault::at(written[index].name, format_args!("two jobs are named `{}`{advice}", job.name)));
         }
     }
-    let (mut matches, mut graph, mut total) = (HashMap::new(), Vec::new(), 0);
+    let mut matches = HashMap::new();
+    let mut graph = Vec::new();
+    let mut total = 0;
     for (index, job) in jobs.iter().enumerate() {
         let mut needs = BTreeSet::new();
         for (pattern, place) in &written[index].needs {

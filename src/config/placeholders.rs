@@ -7,16 +7,17 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use regex::Regex;
 
+use super::cell::Cell;
 use super::error::{Fault, shortened, unknown};
-use super::matrix::Cell;
 use super::yaml::{Node, Value};
 
 /// All of a file's jobs, written out.
 const MAX_FILLED_MIB: usize = 256;
 
-/// In order: an escaped `{{`; a placeholder, perhaps after an escaped backslash or the shell's `${`; a stray `{{`.
+/// In order: an escaped `{{`; a placeholder, with what stands before it if that matters; a stray `{{`.
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?<escaped>\\\{\{)|(?<before>\\\\|\$\{)?\{\{(?<name>[^{}\n]*)\}\}|\{\{").expect("the pattern is fixed")
+    Regex::new(r"(?<escaped>\\\{\{)|(?<before>\\\\|\\\$|\$\{|\$)?\{\{(?<name>[^{}\n]*)\}\}|\{\{")
+        .expect("the pattern is fixed")
 });
 
 pub fn has_placeholder(text: &str) -> bool {
@@ -71,7 +72,7 @@ pub fn fill(node: &Node, cell: &Cell, spent: &mut Spent) -> Result<Node, Fault> 
 /// The row's list, if the node is nothing but a placeholder for one.
 fn whole_list<'a>(node: &Node, cell: &Cell<'a>) -> Option<&'a Node> {
     let Value::Text(text) = &node.value else { return None };
-    let name = text.strip_prefix("{{")?.strip_suffix("}}")?;
+    let name = text.strip_prefix('$').unwrap_or(text).strip_prefix("{{")?.strip_suffix("}}")?;
     look_up(name, cell).ok().filter(|node| matches!(node.value, Value::List(_)))
 }
 
@@ -80,7 +81,8 @@ fn fill_text(text: &str, cell: &Cell, spent: &mut Spent) -> Result<String, Strin
     if !text.contains("{{") {
         return Ok(text.to_owned());
     }
-    let (mut filled, mut done) = (String::new(), 0);
+    let mut filled = String::new();
+    let mut done = 0;
     for mark in MARK.captures_iter(text) {
         let whole = mark.get_match();
         filled += &text[done..whole.start()];
@@ -92,7 +94,12 @@ fn fill_text(text: &str, cell: &Cell, spent: &mut Spent) -> Result<String, Strin
         let name = mark.name("name").ok_or_else(|| {
             format!(r"`{}` is not a placeholder; for literal braces write \{{{{", shortened(&text[whole.start()..]))
         })?;
-        filled += mark.name("before").map_or("", |before| if before.as_str() == "${" { "${" } else { "\\" });
+        filled += match mark.name("before").map_or("", |before| before.as_str()) {
+            r"\\" => r"\",
+            // GitHub Actions writes its placeholders so. The shell would take the value for a variable's name.
+            "$" => "",
+            shell => shell,
+        };
         let value = look_up(name.as_str(), cell)?.text().map_err(|_| {
             format!("`{}` is a list, so it can only stand alone, as an item of a list", name.as_str().trim())
         })?;
@@ -104,6 +111,7 @@ fn fill_text(text: &str, cell: &Cell, spent: &mut Spent) -> Result<String, Strin
 
 fn look_up<'a>(name: &str, cell: &Cell<'a>) -> Result<&'a Node, String> {
     let name = name.trim();
+    let name = name.strip_prefix("matrix.").filter(|_| !cell.contains_key("matrix")).unwrap_or(name);
     let (axis, field) = name.split_once('.').unwrap_or((name, "name"));
     let Some(choice) = cell.get(axis) else {
         let cause = unknown("placeholder", name, cell.keys().copied());

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::DAY;
 use super::{Dependency, Globs, Job, Retry};
 use crate::model::{Alias, Label, Login, RepoName, TeamName};
+
+pub(super) const DAY: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Debug)]
 pub struct Repository {

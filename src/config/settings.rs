@@ -12,8 +12,6 @@ use url::Url;
 use super::{Repository, SlurmOptions};
 use crate::model::{DeviceId, ExecutorName, PoolName};
 
-pub(super) const DAY: Duration = Duration::from_secs(24 * 3600);
-
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The file that these were read from, which no job may see.

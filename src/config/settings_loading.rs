@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::error::{ConfigError, Fault, unknown};
-use super::job_loading::{Site, load_jobs};
+use super::job_loading::{SiteSettings, load_jobs};
+use super::repository::DAY;
 use super::repository_loading::{all_differ, check_own_alias, labels, repository, status_names};
 use super::settings::*;
 use super::settings_file::*;
@@ -40,7 +41,7 @@ impl Settings {
             if let Some(path) = job_file {
                 // A fault without a line concerns the whole file, so show the line that names it.
                 let named = |error: ConfigError| error.line.map_or(located(node.at("jobs").fault(&error)), |_| error);
-                let jobs = load_jobs(&path, &repository.inherited, Site::Known(&settings)).map_err(named)?;
+                let jobs = load_jobs(&path, &repository.inherited, SiteSettings::Known(&settings)).map_err(named)?;
                 repository.jobs = JobSource::File(jobs.into());
             }
             check_own_alias(&repository, node).map_err(located)?;

@@ -10,7 +10,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::de::{self, DeserializeSeed, Deserializer, Error, Visitor};
 
-use super::error::{ConfigError, Fault, Place};
+use super::error::{ConfigError, Fault, NodeNumber};
 
 const MAX_FILE_MIB: usize = 4;
 /// With every alias written out.
@@ -22,7 +22,7 @@ const MAX_OPEN_BRACKETS: usize = 500;
 #[derive(Clone, Debug)]
 pub struct Node {
     /// For a map's value, the place of its key.
-    pub place: Place,
+    pub place: NodeNumber,
     pub value: Value,
 }
 
@@ -198,37 +198,37 @@ fn advice(text: &str, number: usize, error: &serde_yaml::Error) -> &'static str 
     }
 }
 
-struct Shape(Place, Form);
+struct Shape(NodeNumber, Form);
 
 enum Form {
     Null,
     Scalar,
     List(Vec<Shape>),
-    Map(Vec<(Place, Shape)>),
+    Map(Vec<(NodeNumber, Shape)>),
 }
 
 /// The first pass: numbers the nodes, and stops at the limits or at the place that is sought.
 struct Survey {
     nodes: usize,
     bytes: usize,
-    sought: Option<Place>,
+    sought: Option<NodeNumber>,
 }
 
 impl Survey {
-    fn new(sought: Option<Place>) -> Self {
+    fn new(sought: Option<NodeNumber>) -> Self {
         Self { nodes: 0, bytes: 0, sought }
     }
 
-    fn next<E: Error>(&mut self) -> Result<Place, E> {
+    fn next<E: Error>(&mut self) -> Result<NodeNumber, E> {
         self.nodes += 1;
         if self.nodes > MAX_NODES || self.bytes > MAX_TEXT_MIB << 20 {
             Err(E::custom(format!(
                 "with its aliases, the file is over the limit of {MAX_NODES} values or {MAX_TEXT_MIB} MiB"
             )))
-        } else if self.sought == Some(Place(self.nodes)) {
+        } else if self.sought == Some(NodeNumber(self.nodes)) {
             Err(E::custom("found"))
         } else {
-            Ok(Place(self.nodes))
+            Ok(NodeNumber(self.nodes))
         }
     }
 }
@@ -298,7 +298,7 @@ impl<'de> DeserializeSeed<'de> for &Shape {
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Node, D::Error> {
         let value = match &self.1 {
             // An empty file has no scalar to read.
-            Form::Null if self.0 == Place(1) => Value::Null(String::new()),
+            Form::Null if self.0 == NodeNumber(1) => Value::Null(String::new()),
             Form::Null => Value::Null(de::Deserialize::deserialize(input)?),
             Form::Scalar => Value::Text(de::Deserialize::deserialize(input)?),
             Form::List(items) => Value::List(input.deserialize_seq(Items(items))?),
@@ -322,7 +322,7 @@ impl<'de> Visitor<'de> for Items<'_> {
     }
 }
 
-struct Entries<'a>(&'a [(Place, Shape)]);
+struct Entries<'a>(&'a [(NodeNumber, Shape)]);
 
 impl<'de> Visitor<'de> for Entries<'_> {
     type Value = IndexMap<String, Node>;

@@ -8,6 +8,7 @@
 
 mod faults;
 mod jenkins;
+mod listing;
 mod local;
 mod site;
 mod slurm;
@@ -21,7 +22,7 @@ mod transport;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -32,7 +33,7 @@ use self::local::Local;
 use self::site::Site;
 use self::slurm::Slurm;
 use crate::config::{ExecutorKind, Globs, Job, Settings};
-use crate::model::{AttemptTag, Case, Environment, ExecutorName, Handle};
+use crate::model::{AttemptTag, Case, Environment, ExecutorName, FoundFiles, Handle};
 
 /// The executor of this name. Nothing is contacted until it is used.
 pub fn open(name: &ExecutorName, settings: &Settings) -> anyhow::Result<Arc<dyn Executor>> {
@@ -166,6 +167,10 @@ pub struct Collected {
     pub reproducer: Option<String>,
     /// Where the checkout stays, as a person would name it: `host:/path` or `/path`.
     pub workspace: Option<String>,
+    /// When the job began, by the clock of the file system on which it ran.
+    pub started: Option<SystemTime>,
+    /// The wanted files of a checkout that is elsewhere. Absent where the local checkout is the job's own.
+    pub found: Option<FoundFiles>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -70,11 +70,12 @@ impl Site {
             }
         };
         let folder = self.folder(launch);
+        let mut found = None;
         if self.is_copy() {
-            transfer::bring(&self.transport, &folder, wanted, &launch.folder).await?;
+            found = Some(transfer::bring(&self.transport, &folder, wanted, &launch.folder).await?);
         }
         let host = self.transport.destination().map(|host| format!("{host}:")).unwrap_or_default();
-        Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), ..supervisor::collected(&notes) })
+        Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), found, ..supervisor::collected(&notes) })
     }
 
     pub async fn discard(&self, tag: &AttemptTag) -> ExecutorResult<()> {

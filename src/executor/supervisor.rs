@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::{CacheWrites, Collected, Exit, Launch};
 use crate::config::{Host, Sandbox};
-use crate::model::{AttemptTag, Fingerprint};
+use crate::model::{AttemptTag, Fingerprint, file_time};
 use crate::script::{self, Placement, quote, quote_all};
 
 pub const PROCESSES: &str = include_str!("processes.sh");
@@ -131,6 +131,7 @@ pub fn collected(notes: &[u8]) -> Collected {
     for (key, value) in pairs(notes) {
         match key {
             b"host" => _ = environment.host.get_or_insert(value),
+            b"started" => collected.started = collected.started.or(file_time(&value)),
             b"step" => collected.last_step = Some(value),
             b"modules" => environment.modules = value.split_terminator(':').map(str::to_owned).collect(),
             b"command" => command = value,

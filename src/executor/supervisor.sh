@@ -38,7 +38,7 @@ check_health() {
 prepare() {
   local name
   mkdir -p "$work"/{home,tmp} && mkfifo "$control/output" && : >>"$folder/log" || return
-  printf 'host\0%s\0' "$host" >"$control/notes" || return
+  printf 'host\0%s\0started\0%s\0' "$host" "$(stat -c %.9Y "$control/claim")" >"$control/notes" || return
   for name in "${caches[@]}"; do
     mkdir -p "$shared_cache/$name" "$cache/$name" || return
     # Other jobs may be changing it, and part of a cache is still a cache.

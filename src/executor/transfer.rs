@@ -9,9 +9,9 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::transport::Transport;
-use super::{ExecutorError, ExecutorResult, Folder};
+use super::{ExecutorError, ExecutorResult, Folder, listing};
 use crate::config::Globs;
-use crate::model::AttemptTag;
+use crate::model::{AttemptTag, FoundFiles};
 use crate::script::quote;
 
 /// What may come back from one attempt.
@@ -40,12 +40,11 @@ pub async fn send(transport: &Transport, work: &Path, folder: &str) -> ExecutorR
 
 /// Replaces the local checkout by the `wanted` files of the one in `folder`, so that neither a link nor a stale
 /// result from the pull request's own tree is left in their way. Removes the log there, which nothing masks.
-pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> ExecutorResult<()> {
+pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> ExecutorResult<FoundFiles> {
     let enter =
         format!("cd {} && rm -f log && [[ ! -L work && ! -L work/src ]] && cd work/src || exit 0", quote(folder));
-    let list = if wanted.is_empty() { String::new() } else { list(wanted) };
-    let listing = transport.run(&format!("{enter}\n{list}")).await?;
-    let names = choose(&listing, wanted)?;
+    let found = listing::find_files(transport, &enter, wanted).await?;
+    let names = names_to_pack(&found)?;
 
     let mut archive = tempfile::tempfile_in(&local.0)?;
     if !names.is_empty() {
@@ -63,29 +62,14 @@ pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &
         unpack(archive, &wanted, &checkout)
     };
     let unpacked = tokio::task::spawn_blocking(replace).await.map_err(io::Error::other)?;
-    unpacked.map_err(|error| ExecutorError::Refused(format!("cannot unpack the job's files: {error}")))
+    unpacked.map_err(|error| ExecutorError::Refused(format!("cannot unpack the job's files: {error}")))?;
+    Ok(found)
 }
 
-/// Shell that prints the size and name of each file that begins as one of the patterns does.
-fn list(wanted: &Globs) -> String {
-    let start = |pattern: &String| format!("./{}*", pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or(""));
-    let paths: String =
-        wanted.patterns().iter().map(|pattern| format!(" -o -path {}", quote(start(pattern)))).collect();
-    format!("paths=(-false{paths})\n{}", include_str!("listing.sh"))
-}
-
-/// The wanted names of a listing, as `tar --null` reads them.
-fn choose(listing: &[u8], wanted: &Globs) -> ExecutorResult<Vec<u8>> {
-    let (mut names, mut files, mut bytes) = (Vec::new(), 0, 0u64);
-    for entry in listing.split(|&byte| byte == 0) {
-        let Some(space) = memchr::memchr(b' ', entry) else { continue };
-        let (size, name) = (String::from_utf8_lossy(&entry[..space]), &entry[space + 1..]);
-        if wanted.matches(std::ffi::OsStr::from_bytes(name)) {
-            names.extend([b"./", name, b"\0"].concat());
-            files += 1;
-            bytes = bytes.saturating_add(size.parse().unwrap_or(u64::MAX));
-        }
-    }
+/// The files' names, as `tar --null` reads them.
+fn names_to_pack(found: &FoundFiles) -> ExecutorResult<Vec<u8>> {
+    let files = found.files.len();
+    let bytes = found.files.iter().fold(0_u64, |bytes, file| bytes.saturating_add(file.size));
     if files > MOST_FILES || bytes > MOST_BYTES {
         return Err(ExecutorError::Refused(format!(
             "the job's results, logs and artifacts are {files} files of {bytes} bytes; at most {MOST_FILES} files of {} \
@@ -93,7 +77,7 @@ fn choose(listing: &[u8], wanted: &Globs) -> ExecutorResult<Vec<u8>> {
             MOST_BYTES >> 30
         )));
     }
-    Ok(names)
+    Ok(found.files.iter().flat_map(|file| [b"./", file.path.as_os_str().as_bytes(), b"\0"].concat()).collect())
 }
 
 /// Takes only wanted, plain files, whatever else the archive holds.

@@ -151,8 +151,14 @@ impl<'a> JobSelection<'a> {
     }
 
     fn is_touched(&self, job: &Job) -> bool {
-        let counts =
-            |path: &String| (job.paths.is_empty() || job.paths.matches(path)) && !job.paths_ignore.matches(path);
+        let counts = |path: &String| match path.strip_suffix('/') {
+            // Anything in this folder may have changed, as in a submodule that was not fetched.
+            Some(folder) => {
+                (job.paths.is_empty() || job.paths.may_match_within(folder))
+                    && !job.paths_ignore.matches_all_within(folder)
+            }
+            None => (job.paths.is_empty() || job.paths.matches(path)) && !job.paths_ignore.matches(path),
+        };
         let is_filtered = !job.paths.is_empty() || !job.paths_ignore.is_empty();
         !is_filtered || self.changed.is_none_or(|changed| changed.iter().any(counts))
     }

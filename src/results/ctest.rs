@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Cases, Lines, Results, ResultsError, pattern};
+use super::contents::{Cases, Results};
+use super::error::ResultsError;
+use super::input::{Lines, pattern};
 use crate::model::CaseStatus;
 
 /// Repeats of a test, by `--repeat`, have no count in front.
@@ -24,7 +26,8 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
     let mut cases = Cases::default();
     // The tests of the run that has not printed its summary yet, by number and name, with their place in `cases`.
     let mut run = HashMap::<(String, String), usize>::new();
-    let (mut failed, mut in_output) = (0, false);
+    let mut failed = 0;
+    let mut in_output = false;
     while let Some(line) = lines.next()? {
         if let Some((_, [number, name, outcome])) = RESULT.captures(line).map(|found| found.extract()) {
             let outcome = outcome.trim_start_matches(['*', ' ']);

@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{ResultsError, document, pattern};
+use super::contents::Results;
+use super::error::ResultsError;
+use super::input::{document, pattern};
 use crate::model::{Case, CaseStatus, DisabledTest};
 
 /// Names and prose share one JSON array. A name is one word, or starts with an identifier, or has ` - ` and a type.
@@ -18,7 +20,7 @@ static BANNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([=#]|\*\*|[A-Z]+-[
 static PREPROCESSOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*#\s*(if|define|include|[0-9])"));
 static REASON: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[ \t])#"));
 
-/// How many classes before a case's name, and sections after it, are looked past.
+/// How many sections after a case's name are looked past.
 const MAX_NESTING: usize = 16;
 
 #[derive(Clone, Debug, Default)]
@@ -52,7 +54,8 @@ impl DisabledList {
             let advice = "it needs the C preprocessor first: run `cpp -P` on it in a step, and name the output instead";
             return Err(ResultsError::Malformed(advice.into()));
         }
-        let (mut list, mut reason) = (Self::default(), "");
+        let mut list = Self::default();
+        let mut reason = "";
         let config: HipConfig = serde_json::from_str(text)?;
         for entry in config.disabled.iter().map(|entry| entry.trim_ascii()) {
             if NAME.is_match(entry) && !BANNER.is_match(entry) {
@@ -66,7 +69,8 @@ impl DisabledList {
 
     /// A reason follows its name, or stands on a line of its own and holds until the next blank line.
     fn from_plain(text: &str) -> Self {
-        let (mut list, mut heading) = (Self::default(), "");
+        let mut list = Self::default();
+        let mut heading = "";
         for line in text.lines().flat_map(|line| line.split('\r')).map(str::trim_ascii) {
             match REASON.find(line).map_or((line, ""), |mark| line.split_at(mark.start())) {
                 ("", reason) => heading = reason,
@@ -100,10 +104,11 @@ impl DisabledList {
         &self.entries
     }
 
-    /// The entry for a case, whose name may have a JUnit class in front, and then Catch2's sections behind.
-    pub fn find(&self, case_name: &str) -> Option<&DisabledTest> {
-        let classes = case_name.split(' ').next()?.match_indices(['.', ':']).take(MAX_NESTING);
-        let bare = classes.map(|(dot, _)| &case_name[dot + 1..]).flat_map(|name| {
+    /// The entry for a case's whole name. Behind a JUnit class, it may also be for the rest, or for that without
+    /// Catch2's sections.
+    pub fn find(&self, case_name: &str, class_length: usize) -> Option<&DisabledTest> {
+        let after_class = case_name.get(class_length..).filter(|_| class_length > 0);
+        let bare = after_class.into_iter().flat_map(|name| {
             [name].into_iter().chain(name.match_indices('/').take(MAX_NESTING).map(|(slash, _)| &name[..slash]))
         });
         [case_name].into_iter().chain(bare).find_map(|name| {
@@ -112,19 +117,31 @@ impl DisabledList {
         })
     }
 
-    /// Turns listed failures into skips. Gives the entries that may no longer be needed: their cases ran, and all passed.
-    pub fn apply(&self, cases: &mut [Case]) -> Vec<String> {
+    /// Turns listed failures into skips.
+    pub fn apply(&self, results: &mut Results) -> ListEffect {
+        let mut excused = Vec::new();
         let mut all_passed = BTreeMap::<&str, bool>::new();
-        for case in cases.iter_mut().filter(|case| case.status != CaseStatus::Skipped) {
-            let Some(entry) = self.find(&case.name) else { continue };
+        let class_lengths = results.class_lengths.iter().copied().chain(std::iter::repeat(0));
+        for (case, class_length) in results.cases.iter_mut().zip(class_lengths) {
+            let entry = self.find(&case.name, class_length).filter(|_| case.status != CaseStatus::Skipped);
+            let Some(entry) = entry else { continue };
             *all_passed.entry(&entry.name).or_insert(true) &= case.status == CaseStatus::Passed;
             if case.status == CaseStatus::Failed {
+                excused.push((case.clone(), entry.reason.clone()));
                 case.status = CaseStatus::Skipped;
                 case.message = Some(entry.reason.as_ref().map_or("disabled".into(), |why| format!("disabled: {why}")));
             }
         }
-        all_passed.into_iter().filter(|(_, passed)| *passed).map(|(name, _)| name.to_owned()).collect()
+        let revived = all_passed.into_iter().filter(|(_, passed)| *passed).map(|(name, _)| name.to_owned());
+        ListEffect { excused, revived: revived.collect() }
     }
+}
+
+pub struct ListEffect {
+    /// The failed cases that now count as skipped, as they were, each with the list's reason.
+    pub excused: Vec<(Case, Option<String>)>,
+    /// The entries that may no longer be needed: their cases ran, and all passed.
+    pub revived: Vec<String>,
 }
 
 /// Only `*` is special: test names are full of what a glob library would read as syntax.

@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
-use super::DisabledList;
-use crate::model::{Case, CaseStatus};
+use super::{DisabledList, Results, read};
+use crate::model::{Case, CaseStatus, ResultFormat};
 
 const FILTERS: &str = include_str!("../script/disabled_filters.sh");
 
@@ -74,11 +74,35 @@ fn a_list_that_is_not_json_yet_says_why() {
 #[test]
 fn entries_match_cases_as_the_readers_name_them() {
     let list = DisabledList::parse(b"Unit_Add - int\nBlas.Gemm\nSpmv*Rows/*\nab*ba\ndir\n5").unwrap();
-    for name in ["Unit_Add - int", "unit.global.Unit_Add - int/on device", "Blas.Gemm", "Spmv.Rows/2", "abba"] {
-        assert!(list.find(name).is_some(), "{name}");
+    let is_excused = |(class, name): (&str, &str)| {
+        let junit = format!("<testsuite><testcase classname='{class}' name='{name}'><failure/></testcase></testsuite>");
+        let mut results = read(ResultFormat::Tap, &b"1..1\nok 1 - from another file"[..]).unwrap();
+        results.append(read(ResultFormat::Junit, junit.as_bytes()).unwrap());
+        list.apply(&mut results).excused.len() == 1
+    };
+    for case in [
+        ("", "Unit_Add - int"),
+        ("my unit.global", "Unit_Add - int/on device"),
+        ("Blas", "Gemm"),
+        ("Blas.Gemm", "Blas.Gemm"),
+        ("Spmv", "Rows/2"),
+        ("Suite", "Suite::abba"),
+    ] {
+        assert!(is_excused(case), "{case:?}");
     }
-    for name in ["Unit_Add - int2", "Other_Unit_Add - int", "Gemm", "MyBlas.Gemm", "aba", "dir/test", "scale by 1.5"] {
-        assert!(list.find(name).is_none(), "{name}");
+    for case in [
+        ("", "Unit_Add - int2"),
+        ("", "Other_Unit_Add - int"),
+        ("", "Gemm"),
+        ("MyBlas", "Gemm"),
+        ("fast.Blas", "Gemm"),
+        ("", "aba"),
+        ("", "dir/test"),
+        ("", "scale.5"),
+        ("unit", "scale by 1.5"),
+        ("sort.dir", "sort.dir"),
+    ] {
+        assert!(!is_excused(case), "{case:?}");
     }
 }
 
@@ -86,11 +110,15 @@ fn entries_match_cases_as_the_readers_name_them() {
 fn listed_failures_are_skipped_and_listed_passes_are_named() {
     use CaseStatus::{Failed, Passed, Skipped};
     let list = DisabledList::parse(b"a* # hangs\nmended\nunrun").unwrap();
-    let mut cases = [("a1", Failed), ("a2", Passed), ("mended", Passed), ("unrun", Skipped), ("new", Failed)]
+    let cases = [("a1", Failed), ("a2", Passed), ("mended", Passed), ("unrun", Skipped), ("new", Failed)]
         .map(|(name, status)| Case { name: name.into(), status, message: None });
-    assert_eq!(list.apply(&mut cases), ["mended"]);
-    assert_eq!(cases[0].message.as_deref(), Some("disabled: hangs"));
-    assert_eq!(cases.map(|case| case.status), [Skipped, Passed, Passed, Skipped, Failed]);
+    let mut results = Results { cases: cases.into(), ..Results::default() };
+    assert_eq!(list.apply(&mut results).revived, ["mended"]);
+    assert_eq!(results.cases[0].message.as_deref(), Some("disabled: hangs"));
+    assert_eq!(
+        Vec::from_iter(results.cases.iter().map(|case| case.status)),
+        [Skipped, Passed, Passed, Skipped, Failed]
+    );
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{Results, ResultsError, bounded};
+use super::contents::Results;
+use super::error::ResultsError;
+use super::limits::bounded;
 use crate::model::{Finding, Severity};
 
 #[derive(Deserialize)]
@@ -10,11 +12,11 @@ use crate::model::{Finding, Severity};
 struct Review {
     summary: Option<String>,
     /// Required, so that a tool's error in JSON is not taken for a clean review.
-    findings: Vec<Entry>,
+    findings: Vec<WrittenFinding>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct WrittenFinding {
     severity: Severity,
     title: String,
     body: Option<String>,

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
-use super::{MAX_FILE, MAX_MESSAGE, ResultsError, pattern};
+use super::error::ResultsError;
+use super::limits::{MAX_FILE, MAX_MESSAGE};
 
 /// As Jenkins and GitHub Actions put it before each line.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?[0-9]{4}-[0-9-]{5}T[0-9:.]+Z\]? "));
@@ -78,4 +79,8 @@ impl<'a> Lines<'a> {
     pub fn malformed(&self, cause: &str) -> ResultsError {
         ResultsError::Malformed(format!("line {}: {cause}", self.number))
     }
+}
+
+pub(super) fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is fixed")
 }

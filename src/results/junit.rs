@@ -6,20 +6,25 @@ use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{Cases, Results, ResultsError};
+use super::contents::{Cases, Results};
+use super::error::ResultsError;
 use crate::model::{Case, CaseStatus};
 
 /// Tools nest suites a few deep; the limit keeps a file from exhausting the stack.
 const MAX_DEPTH: usize = 64;
+
+/// The values of a case's `status` that mean failure, even without a `<failure>`.
+const FAILED_STATES: [&str; 10] =
+    ["fail", "failed", "failure", "error", "errored", "timeout", "timedout", "crashed", "aborted", "broken"];
 
 type Fault = Box<dyn Error>;
 
 pub(super) fn read(text: &str) -> Result<Results, ResultsError> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    let mut report = Report { reader, cases: Cases::default() };
+    let mut report = JunitReader { reader, cases: Cases::default(), class_lengths: Vec::new() };
     match report.roots().map_err(|fault| fault.downcast::<ResultsError>()) {
-        Ok(()) => Ok(report.cases.into()),
+        Ok(()) => Ok(Results { class_lengths: report.class_lengths, ..report.cases.into() }),
         Err(Ok(error)) => Err(*error),
         Err(Err(_)) if !text.trim_end().ends_with('>') && text.contains("<testsuite") => Err(cut_short()),
         Err(Err(fault)) => {
@@ -34,12 +39,13 @@ fn cut_short() -> ResultsError {
     ResultsError::Truncated("the XML ends before its elements are closed".into())
 }
 
-struct Report<'a> {
+struct JunitReader<'a> {
     reader: Reader<&'a [u8]>,
     cases: Cases,
+    class_lengths: Vec<usize>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> JunitReader<'a> {
     fn roots(&mut self) -> Result<(), Fault> {
         let mut any = false;
         loop {
@@ -64,7 +70,7 @@ impl<'a> Report<'a> {
                 // The suite could not be set up, so it may have no cases to fail.
                 "failure" | "error" => {
                     let message = self.message(&child)?;
-                    self.cases.push(&attribute(suite, "name")?, CaseStatus::Failed, &message)?;
+                    self.push("", &attribute(suite, "name")?, CaseStatus::Failed, &message)?;
                 }
                 _ => self.suite(&child, depth + 1)?,
             }
@@ -73,7 +79,9 @@ impl<'a> Report<'a> {
     }
 
     fn case(&mut self, case: &BytesStart, depth: usize) -> Result<(), Fault> {
-        let (mut failures, mut skipped, mut output) = (Vec::new(), None, String::new());
+        let mut failures = Vec::new();
+        let mut skipped = None;
+        let mut output = String::new();
         while let Some(child) = self.child()? {
             match &*tag(&child) {
                 "failure" | "error" => failures.push(self.message(&child)?),
@@ -93,14 +101,24 @@ impl<'a> Report<'a> {
             (_, Some(why)) if why.contains("!mayfail") || why.contains("!shouldfail") => (CaseStatus::Skipped, why),
             _ if !failure.trim().is_empty() => (CaseStatus::Failed, &*failure),
             _ if !failures.is_empty() => (CaseStatus::Failed, &*output),
-            ("fail" | "failed" | "failure" | "error" | "errored", _) => (CaseStatus::Failed, &*output),
+            (state, _) if FAILED_STATES.contains(&state) => (CaseStatus::Failed, &*output),
             // CTest writes a test that it could not start as skipped, though it counts it as failed.
             ("notrun", Some(why)) if class == name && !is_ctest_skip(why) => (CaseStatus::Failed, why),
             (_, Some(why)) => (CaseStatus::Skipped, why),
             ("notrun" | "disabled" | "skipped", None) => (CaseStatus::Skipped, ""),
             _ => (CaseStatus::Passed, ""),
         };
-        Ok(self.cases.push(&Case::full_name(&class, &name), status, message)?)
+        self.push(&class, &name, status, message)
+    }
+
+    fn push(&mut self, class: &str, name: &str, status: CaseStatus, message: &str) -> Result<(), Fault> {
+        let full_name = Case::full_name(class, name);
+        self.cases.push(&full_name, status, message)?;
+        // CTest gives a test's whole name as its class too, which leaves no class to take off.
+        let after_class = full_name.strip_prefix(class).filter(|_| !class.is_empty());
+        let bare = after_class.and_then(|rest| rest.strip_prefix("::").or(rest.strip_prefix(['.', ':'])));
+        self.class_lengths.push(bare.map_or(0, |bare| full_name.len() - bare.len()));
+        Ok(())
     }
 
     /// The next element inside the current one.
@@ -123,7 +141,8 @@ impl<'a> Report<'a> {
 
     /// All the text up to the end of the current element. Entities other than XML's own are errors, never expanded.
     fn text(&mut self) -> Result<String, Fault> {
-        let (mut text, mut depth) = (String::new(), 0_usize);
+        let mut text = String::new();
+        let mut depth = 0_usize;
         loop {
             match self.reader.read_event()? {
                 Event::Text(part) => text += &part,

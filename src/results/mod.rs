@@ -2,13 +2,16 @@
 //!
 //! What cannot be read whole is an error, never a shorter list of passes.
 
+mod contents;
 mod ctest;
 mod disabled;
 #[cfg(test)]
 mod disabled_tests;
+mod error;
 mod findings;
 mod input;
 mod junit;
+mod limits;
 mod sarif;
 mod scenarios;
 mod tap;
@@ -18,48 +21,13 @@ mod tsv;
 
 use std::io::BufRead;
 
+pub use contents::Results;
 pub use disabled::DisabledList;
+pub use error::ResultsError;
 use input::{Lines, document};
+pub use limits::MAX_FILE;
 
-use crate::model::{Case, CaseStatus, Finding, ResultFormat};
-
-/// The most bytes of a JUnit, findings or SARIF document. The other formats stream, and keep at most this much.
-pub const MAX_FILE: u64 = 128 << 20;
-const MAX_CASES: usize = 1_000_000;
-/// A message stops at the last whole line within this size, so that no secret is cut before it is masked.
-const MAX_MESSAGE: usize = 64 << 10;
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Results {
-    pub cases: Vec<Case>,
-    pub findings: Vec<Finding>,
-    /// A review tool's own words on the whole change.
-    pub summary: Option<String>,
-    /// Short lines for the comment, such as the hint rate.
-    pub notes: Vec<String>,
-}
-
-/// Each reads well after the file's name and a colon.
-#[derive(Debug, thiserror::Error)]
-pub enum ResultsError {
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error("over the limit of {} MiB or {MAX_CASES} cases", MAX_FILE >> 20)]
-    TooLarge,
-    #[error("{0}")]
-    Malformed(String),
-    #[error("truncated: {0}")]
-    Truncated(String),
-    /// The file itself says that the run does not count.
-    #[error("{0}")]
-    Void(String),
-}
-
-impl From<serde_json::Error> for ResultsError {
-    fn from(error: serde_json::Error) -> Self {
-        if error.is_eof() { Self::Truncated(error.to_string()) } else { Self::Malformed(error.to_string()) }
-    }
-}
+use crate::model::ResultFormat;
 
 pub fn read(format: ResultFormat, input: impl BufRead) -> Result<Results, ResultsError> {
     match format {
@@ -93,56 +61,4 @@ pub fn detect(input: impl BufRead) -> Result<Option<ResultFormat>, ResultsError>
         }
     }
     Ok(None)
-}
-
-/// The cases read so far, within the limits.
-#[derive(Default)]
-struct Cases {
-    list: Vec<Case>,
-    bytes: usize,
-}
-
-impl Cases {
-    fn push(&mut self, name: &str, status: CaseStatus, message: &str) -> Result<(), ResultsError> {
-        let message = if status == CaseStatus::Passed { None } else { bounded(message) };
-        self.bytes += name.len() + message.as_ref().map_or(0, String::len);
-        if self.list.len() == MAX_CASES || self.bytes as u64 > MAX_FILE {
-            return Err(ResultsError::TooLarge);
-        }
-        self.list.push(Case { name: name.to_owned(), status, message });
-        Ok(())
-    }
-
-    /// Adds a line of output to the last case, if that failed. Output never uses up the room for cases.
-    fn explain(&mut self, line: &str) {
-        let Some(case) = self.list.last_mut().filter(|case| case.status == CaseStatus::Failed) else { return };
-        let length = case.message.as_ref().map_or(0, String::len) + line.len();
-        if !line.trim().is_empty() && length < MAX_MESSAGE && (self.bytes as u64) < MAX_FILE / 4 {
-            self.bytes += line.len() + 1;
-            match &mut case.message {
-                Some(message) => message.extend(["\n", line]),
-                None => case.message = Some(line.trim().to_owned()),
-            }
-        }
-    }
-}
-
-impl From<Cases> for Results {
-    fn from(cases: Cases) -> Self {
-        Self { cases: cases.list, ..Self::default() }
-    }
-}
-
-/// A message of bearable length, or nothing for a blank one.
-fn bounded(text: &str) -> Option<String> {
-    let mut text = text.trim();
-    if text.len() > MAX_MESSAGE {
-        let fits = (0..=MAX_MESSAGE).rev().find_map(|end| text.get(..end))?;
-        text = fits.rsplit_once('\n').map_or(fits, |(lines, _)| lines);
-    }
-    (!text.is_empty()).then(|| text.to_owned())
-}
-
-fn pattern(text: &str) -> regex::Regex {
-    regex::Regex::new(text).expect("the pattern is fixed")
 }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use url::Url;
 
-use super::{MAX_FILE, Results, ResultsError, bounded};
+use super::contents::Results;
+use super::error::ResultsError;
+use super::limits::{MAX_FILE, bounded};
 use crate::model::{Finding, Severity};
 
 #[derive(Deserialize)]
@@ -21,7 +23,7 @@ struct Run {
     invocations: Vec<Invocation>,
     artifacts: Vec<Artifact>,
     /// Absent when the tool did not get as far as analysing.
-    results: Option<Vec<Report>>,
+    results: Option<Vec<SarifResult>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -42,7 +44,7 @@ struct Component {
 #[serde(default, rename_all = "camelCase")]
 struct Rule {
     id: String,
-    default_configuration: Report,
+    default_configuration: SarifResult,
     short_description: Message,
 }
 
@@ -50,13 +52,13 @@ struct Rule {
 #[serde(default, rename_all = "camelCase")]
 struct Invocation {
     execution_successful: Option<bool>,
-    tool_execution_notifications: Vec<Report>,
+    tool_execution_notifications: Vec<SarifResult>,
 }
 
 /// A result. A notification, and a rule's defaults, have some of the same fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Report {
+struct SarifResult {
     rule_id: Option<String>,
     rule_index: Option<i64>,
     kind: Option<String>,
@@ -89,12 +91,12 @@ struct Suppression {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Location {
-    physical_location: Place,
+    physical_location: PhysicalLocation,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Place {
+struct PhysicalLocation {
     artifact_location: File,
     region: Region,
 }
@@ -122,7 +124,8 @@ pub(super) fn read(text: &str) -> Result<Results, ResultsError> {
     if log.runs.is_empty() {
         return Err(ResultsError::Void("it holds no run of any tool".into()));
     }
-    let (mut findings, mut bytes) = (Vec::new(), 0);
+    let mut findings = Vec::new();
+    let mut bytes = 0;
     for run in &log.runs {
         let components = [&run.tool.driver].into_iter().chain(&run.tool.extensions);
         let rules: HashMap<_, _> = components.flat_map(|part| &part.rules).map(|rule| (&rule.id, rule)).collect();
@@ -141,7 +144,7 @@ pub(super) fn read(text: &str) -> Result<Results, ResultsError> {
 }
 
 impl Run {
-    fn reports(&self) -> Result<&[Report], ResultsError> {
+    fn reports(&self) -> Result<&[SarifResult], ResultsError> {
         let failed = self.invocations.iter().find(|call| call.execution_successful == Some(false));
         if let (Some(reports), None) = (&self.results, failed) {
             return Ok(reports);
@@ -152,7 +155,7 @@ impl Run {
         Err(ResultsError::Void(format!("{tool} failed: {}", why.as_deref().unwrap_or("its analysis did not finish"))))
     }
 
-    fn finding(&self, report: &Report, rule: Option<&Rule>) -> Finding {
+    fn finding(&self, report: &SarifResult, rule: Option<&Rule>) -> Finding {
         let severity = match report.level.or(rule.and_then(|rule| rule.default_configuration.level)) {
             Some(Level::Error) => Severity::P1,
             Some(Level::Warning) | None => Severity::P2,
@@ -176,7 +179,7 @@ impl Run {
     }
 }
 
-impl Report {
+impl SarifResult {
     /// Not a check that passed, a result that the code suppresses, or one that a baseline had and is now gone.
     fn stands(&self) -> bool {
         let accepted = |suppression: &Suppression| matches!(suppression.status.as_deref(), None | Some("accepted"));

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Cases, Lines, MAX_CASES, MAX_FILE, Results, ResultsError, pattern};
+use super::contents::{Cases, Results};
+use super::error::ResultsError;
+use super::input::{Lines, pattern};
+use super::limits::{MAX_CASES, MAX_FILE};
 use crate::model::CaseStatus;
 
 static STARTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[FUZZ_VERIFY\] *case_|== Scenario +[0-9]+ *\|"));
@@ -33,7 +36,8 @@ pub(super) fn recognises(line: &str) -> bool {
 
 pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
     let mut scenarios = BTreeMap::<u64, Scenario>::new();
-    let (mut current, mut bytes) = (None, 0);
+    let mut current = None;
+    let mut bytes = 0;
     while let Some(line) = lines.next()? {
         if let Some(scenario) = current.and_then(|number| scenarios.get_mut(&number))
             && let Some((_, message)) = line.split_once("aclnn error msg:")

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Cases, Lines, Results, ResultsError, pattern};
+use super::contents::{Cases, Results};
+use super::error::ResultsError;
+use super::input::{Lines, pattern};
 use crate::model::CaseStatus;
 
 static PLAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^1\.\.([0-9]+)\s*(?:#.*)?$"));
@@ -42,7 +44,8 @@ impl Stream {
 }
 
 pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
-    let (mut cases, mut stream) = (Cases::default(), Stream::default());
+    let mut cases = Cases::default();
+    let mut stream = Stream::default();
     // Catch2 prints a line for each assertion, and names its test case in a comment before it.
     let mut catch2_case = None::<String>;
     let mut in_diagnostics = false;
@@ -73,7 +76,8 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
             if !stream.numbers.is_empty() || stream.planned == Some(0) {
                 stream.close()?;
             }
-            (catch2_case, in_diagnostics) = (None, false);
+            catch2_case = None;
+            in_diagnostics = false;
         } else if line.trim_start().get(..9).is_some_and(|start| start.eq_ignore_ascii_case("Bail out!")) {
             return Err(ResultsError::Void(format!("the tests gave up: {}", line.trim())));
         } else if line.starts_with("# rng-seed: ") || (catch2_case.is_some() && line.starts_with("# ")) {

@@ -5,10 +5,11 @@ use std::io::{BufReader, Read, repeat};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::limits::MAX_MESSAGE;
 use super::*;
 use crate::model::CaseStatus::{Failed, Passed, Skipped};
 use crate::model::ResultFormat::{Ctest, Findings, Junit, Sarif, Scenarios, Tap, Tsv};
-use crate::model::Severity;
+use crate::model::{Case, CaseStatus, Finding, Severity};
 
 /// A line for each case.
 fn cases(format: ResultFormat, text: &str) -> Vec<String> {
@@ -287,4 +288,11 @@ proptest! {
         let cases = read(format, &bytes[..]).unwrap_or_default().cases;
         prop_assert!(cases.iter().filter(|case| case.status == Passed).count() <= outcomes.len());
     }
+}
+
+#[test]
+fn a_status_that_means_failure_needs_no_failure_element() {
+    let junit = "<testsuite><testcase name='a' status='Timeout'/><testcase name='b' status='run'/></testsuite>";
+    let cases = read(ResultFormat::Junit, junit.as_bytes()).unwrap().cases;
+    assert_eq!(Vec::from_iter(cases.iter().map(|case| case.status)), [CaseStatus::Failed, CaseStatus::Passed]);
 }

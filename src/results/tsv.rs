@@ -1,6 +1,8 @@
 //! The table that a board run prints: a header, then a row for each case, with tabs between the columns.
 
-use super::{Cases, Lines, Results, ResultsError};
+use super::contents::{Cases, Results};
+use super::error::ResultsError;
+use super::input::Lines;
 use crate::model::CaseStatus;
 
 /// The columns, found by their names.
@@ -22,7 +24,8 @@ impl Header {
     fn message(&self, row: &[&str]) -> String {
         let others =
             row.iter().enumerate().filter(|(at, cell)| ![self.case, self.status].contains(at) && !cell.is_empty());
-        let (mut text, mut named) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut named = Vec::new();
         for (at, cell) in others {
             match self.names.get(at).map_or("", String::as_str) {
                 "info" | "message" | "" => text.push((*cell).to_owned()),
@@ -38,10 +41,13 @@ pub(super) fn recognises(line: &str) -> bool {
 }
 
 pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
-    let (mut cases, mut header, mut in_table) = (Cases::default(), None, false);
+    let mut cases = Cases::default();
+    let mut header = None;
+    let mut in_table = false;
     while let Some(line) = lines.next()? {
         if let Some(found) = Header::parse(line) {
-            (header, in_table) = (Some(found), true);
+            header = Some(found);
+            in_table = true;
             continue;
         }
         let Some(header) = header.as_ref().filter(|_| !line.trim().is_empty()) else { continue };

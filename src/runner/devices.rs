@@ -9,11 +9,20 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{Installation, Message, Shared};
-use crate::executor::{ExecutorResult, Health};
+use crate::executor::{ExecutorError, Health};
 use crate::model::*;
 
 /// A node is checked by the next job that lands on it, so its quarantine simply runs out.
 const NODE_QUARANTINE: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CheckError {
+    /// The check could not be run.
+    #[error(transparent)]
+    Executor(#[from] ExecutorError),
+    #[error(transparent)]
+    Other(#[from] anyhow::Error),
+}
 
 /// Checks one device and records the result.
 pub(super) async fn check(
@@ -21,19 +30,18 @@ pub(super) async fn check(
     site: &Installation,
     pool: &PoolName,
     id: &DeviceId,
-) -> Result<ExecutorResult<Health>> {
+) -> Result<Health, CheckError> {
     let health = match site.settings.devices.get(pool).and_then(|pool| Some((pool, pool.health.as_ref()?))) {
         Some((pool, command)) => {
             let env: BTreeMap<_, _> = pool.env.iter().map(|name| (name.clone(), id.to_string())).collect();
-            site.executor(&pool.executor)?.executor.check_device(command, &env).await
+            site.executor(&pool.executor)?.executor.check_device(command, &env).await?
         }
-        None => Ok(Health::Healthy),
+        None => Health::Healthy,
     };
     let unit = Unit::Device { pool: pool.clone(), id: id.clone() };
     match &health {
-        Ok(Health::Healthy) => shared.context.store.end_outage(&unit, OutageKind::Quarantined)?,
-        Ok(Health::Unhealthy(output)) => quarantine(shared, site, unit, output)?,
-        Err(_) => {}
+        Health::Healthy => shared.context.store.end_outage(&unit, OutageKind::Quarantined)?,
+        Health::Unhealthy(output) => quarantine(shared, site, unit, output)?,
     }
     Ok(health)
 }
@@ -79,7 +87,7 @@ impl Rechecks {
             let (shared, site, under_way) = (shared.clone(), site.clone(), self.under_way.clone());
             let guard = shared.context.in_flight.begin(Work::Active);
             tasks.spawn(async move {
-                match check(&shared, &site, &pool, &id).await.and_then(|health| Ok(health?)) {
+                match check(&shared, &site, &pool, &id).await {
                     Ok(Health::Healthy) => tracing::info!(%unit, "passed its health check, and is readmitted"),
                     Ok(Health::Unhealthy(_)) => {}
                     Err(error) => tracing::warn!(%unit, "cannot be checked: {error:#}"),

@@ -11,7 +11,11 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::devices::CheckError;
+use super::gathered::Gathered;
+use super::kept_artifacts::KeptArtifacts;
 use super::layout::Layout;
+use super::left_files::LeftFiles;
 use super::watch::Watch;
 use super::{Installation, Message, Shared, devices, gather, judge, masking, retention, script_context};
 use crate::config::Job;
@@ -51,8 +55,8 @@ pub(super) struct AttemptDriver {
     index: usize,
     card: JobCard,
     attempt: Attempt,
-    /// The folders of the attempts whose artifacts it gets.
-    needs: Vec<Folder>,
+    /// What it gets from the jobs that it needs.
+    supplies: Vec<KeptArtifacts>,
     origin: Provenance,
     cancel: CancellationToken,
     /// Absent while an executor has long been out of reach.
@@ -70,13 +74,12 @@ impl AttemptDriver {
     ) -> Option<Self> {
         let job = &round.jobs[index];
         let needs = job.card.needs.iter().filter_map(|name| round.job(name)?.latest());
-        let needs = needs.filter(|need| !need.report.artifacts.is_empty());
         Some(Self {
             site: shared.site.clone(),
             plan: round.plan.clone(),
             card: job.card.clone(),
             attempt: job.latest()?.clone(),
-            needs: needs.map(|need| shared.context.folder(&need.tag)).collect(),
+            supplies: needs.filter_map(|need| KeptArtifacts::of(need, shared.context.folder(&need.tag))).collect(),
             guard: Some(shared.context.in_flight.begin(Work::Active)),
             backoff: Backoff::default(),
             shared,
@@ -116,12 +119,14 @@ impl AttemptDriver {
             Ok(transcript) => transcript,
             Err(Stop::Unrecorded(error)) => return Err(error),
             Err(Stop::GiveBack) => {
-                (self.attempt.state, self.attempt.placed_at, self.attempt.devices) =
-                    (AttemptState::Waiting, None, Vec::new());
+                self.attempt.state = AttemptState::Waiting;
+                self.attempt.placed_at = None;
+                self.attempt.devices.clear();
                 return self.save(None);
             }
             Err(Stop::Cancelled) => {
-                (self.attempt.state, self.attempt.note) = (AttemptState::Cancelled, None);
+                self.attempt.state = AttemptState::Cancelled;
+                self.attempt.note = None;
                 None
             }
             Err(Stop::Lost(error)) => {
@@ -253,10 +258,11 @@ impl AttemptDriver {
             }
             if let Some(fault) = self.unhealthy_device().await? {
                 // An earlier try may have left scripts that name this device.
-                return Err(if launch.folder.0.exists() { anyhow!(fault).into() } else { Stop::GiveBack });
+                let was_tried = tokio::fs::metadata(&launch.folder.0).await.is_ok();
+                return Err(if was_tried { anyhow!(fault).into() } else { Stop::GiveBack });
             }
             let layout =
-                Layout { context: &self.shared.context, plan: &self.plan, job: &launch.job, needs: &self.needs };
+                Layout { context: &self.shared.context, plan: &self.plan, job: &launch.job, supplies: &self.supplies };
             layout.make(&launch.folder).await.context("cannot make its workspace")?;
             if self.cancel.is_cancelled() && !may_exist {
                 return Err(Stop::Cancelled);
@@ -278,7 +284,9 @@ impl AttemptDriver {
             }
         };
         self.update(|attempt| {
-            (attempt.state, attempt.handle, attempt.note) = (AttemptState::Queued, Some(handle.clone()), None)
+            attempt.state = AttemptState::Queued;
+            attempt.handle = Some(handle.clone());
+            attempt.note = None;
         })?;
         if self.origin == Provenance::New {
             self.hold(Work::Awaited);
@@ -292,11 +300,12 @@ impl AttemptDriver {
         let mut first = None;
         for id in self.attempt.devices.clone() {
             let health = loop {
-                match devices::check(&self.shared, &self.site, &pool, &id).await? {
+                match devices::check(&self.shared, &self.site, &pool, &id).await {
                     Ok(health) => break health,
-                    Err(ExecutorError::Refused(reason)) => return Err(anyhow!(reason).into()),
+                    Err(CheckError::Other(error)) => return Err(error.into()),
+                    Err(CheckError::Executor(ExecutorError::Refused(reason))) => return Err(anyhow!(reason).into()),
                     Err(_) if self.cancel.is_cancelled() => return Err(Stop::Cancelled),
-                    Err(ExecutorError::Unreachable(reason)) => self.wait_out(&reason).await?,
+                    Err(CheckError::Executor(ExecutorError::Unreachable(reason))) => self.wait_out(&reason).await?,
                 }
             };
             if health != Health::Healthy {
@@ -330,18 +339,20 @@ impl AttemptDriver {
             self.backoff = Backoff::default();
             if let Some(handle) = sighting.handle.filter(|handle| *handle != placed.handle) {
                 // A cancel that was meant for the queue item may have missed the build.
-                (placed.handle, is_told) = (handle, false);
+                is_told = false;
+                placed.handle = handle;
             }
             let now = self.shared.context.clock.now();
             self.update(|attempt| {
                 attempt.handle = Some(placed.handle.clone());
-                (attempt.label, attempt.url) =
-                    (sighting.label.or(attempt.label.take()), sighting.url.or(attempt.url.take()));
-                (attempt.state, attempt.note) = match &sighting.progress {
-                    Progress::Queued { reason } => (AttemptState::Queued, reason.clone()),
-                    Progress::Running | Progress::Ended(_) => (AttemptState::Running, None),
-                };
-                if attempt.state == AttemptState::Running {
+                attempt.label = sighting.label.or(attempt.label.take());
+                attempt.url = sighting.url.or(attempt.url.take());
+                if let Progress::Queued { reason } = &sighting.progress {
+                    attempt.state = AttemptState::Queued;
+                    attempt.note = reason.clone();
+                } else {
+                    attempt.state = AttemptState::Running;
+                    attempt.note = None;
                     attempt.started_at.get_or_insert(now);
                 }
             })?;
@@ -355,7 +366,13 @@ impl AttemptDriver {
     /// A log that cannot be masked is not kept.
     async fn mask_log(&self) -> Result<()> {
         let (log, masker) = (self.folder().log(), self.site.masker.clone());
-        let mask = move || masking::mask_log(&log, &masker).inspect_err(|_| _ = std::fs::remove_file(&log));
+        let mask = move || {
+            let masked = masking::mask_log(&log, &masker);
+            if masked.is_err() {
+                let _ = std::fs::remove_file(&log);
+            }
+            masked
+        };
         spawn_blocking(mask).await?.context("cannot mask the secrets in its log")
     }
 
@@ -369,23 +386,51 @@ impl AttemptDriver {
             let unit = Unit::Node { executor: self.card.executor.clone(), name: node.clone() };
             devices::quarantine(&self.shared, &self.site, unit, output).map_err(Stop::Unrecorded)?;
         }
-        let (site, folder, tail) = (self.site.clone(), self.folder(), self.plan.log_tail);
-        let (its_job, its_exit, cases) = (job.clone(), exit.clone(), collected.cases.clone());
-        let gathering = spawn_blocking(move || gather::gather(&site, &its_job, &folder, &its_exit, cases, tail));
-        let gathered = gathering.await.map_err(anyhow::Error::from)??;
+        let collected = Arc::new(collected);
+        let gathered = self.gather(job, &exit, &collected).await?;
         if judge::is_failure(job, &exit, &gathered)
             && let Some(fault) = self.unhealthy_device().await?
         {
             exit = Exit::Lost(fault);
         }
-        let mut transcript = judge::judge(&mut self.attempt, job, &exit, gathered, &collected, &self.site);
+        let mut transcript = self.judge(job, exit, gathered, &collected).await?;
         if let (Some(transcript), AttemptState::Failed) = (&mut transcript, self.attempt.state) {
             let step = self.attempt.report.failed_step.as_ref().map(|step| step.name.as_str());
             let reproducer = script_context::reproducer(&self.site.settings, &self.plan, job, &self.attempt)
-                .or(collected.reproducer);
+                .or_else(|| collected.reproducer.clone());
             transcript.reproducer = reproducer.map(|text| self.site.masker.mask(&text));
-            transcript.in_place = collected.workspace.map(|workspace| script::rebuild_in_place(job, &workspace, step));
+            transcript.in_place =
+                collected.workspace.as_ref().map(|workspace| script::rebuild_in_place(job, workspace, step));
         }
+        Ok(transcript)
+    }
+
+    async fn gather(&self, job: &Arc<Job>, exit: &Exit, collected: &Arc<Collected>) -> Result<Gathered> {
+        let (site, folder, tail) = (self.site.clone(), self.folder(), self.plan.log_tail);
+        let (job, exit, collected) = (job.clone(), exit.clone(), collected.clone());
+        spawn_blocking(move || {
+            let left = LeftFiles { job: &job, folder: &folder, collected: &collected };
+            gather::gather(&site, &left, &exit, tail)
+        })
+        .await?
+    }
+
+    /// Each failed case is triaged, and there may be a million, so this too keeps off the async threads.
+    async fn judge(
+        &mut self,
+        job: &Arc<Job>,
+        exit: Exit,
+        gathered: Gathered,
+        collected: &Arc<Collected>,
+    ) -> Result<Option<Transcript>> {
+        let (site, job, collected) = (self.site.clone(), job.clone(), collected.clone());
+        let mut attempt = self.attempt.clone();
+        let judging = spawn_blocking(move || {
+            let transcript = judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);
+            (attempt, transcript)
+        });
+        let (judged, transcript) = judging.await?;
+        self.attempt = judged;
         Ok(transcript)
     }
 }

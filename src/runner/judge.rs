@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Installation;
-use super::gather::Gathered;
+use super::gathered::Gathered;
+use super::site::Installation;
 use crate::config::Job;
 use crate::executor::{Collected, Exit};
 use crate::model::*;
@@ -113,7 +113,8 @@ pub(super) fn judge(
         Exit::Lost(reason) => lose(attempt, &text(reason), now),
         Exit::UnhealthyNode { node, .. } => lose(attempt, &format!("node {node} failed its health check"), now),
         _ if !has_failed => {
-            (attempt.state, attempt.note) = (AttemptState::Passed, None);
+            attempt.state = AttemptState::Passed;
+            attempt.note = None;
             return None;
         }
         _ => {
@@ -204,5 +205,7 @@ fn fail(
     };
     causes.extend(findings.into_iter().chain(explanations));
     causes.truncate(MOST_ITEMS);
-    (attempt.state, attempt.note, report.causes) = (AttemptState::Failed, Some(note), causes);
+    report.causes = causes;
+    attempt.state = AttemptState::Failed;
+    attempt.note = Some(note);
 }

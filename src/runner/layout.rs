@@ -1,10 +1,12 @@
 //! Makes an attempt's workspace: its checkouts, and the artifacts of the jobs that it needs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
+use super::kept_artifacts::KeptArtifacts;
+use super::left_files::mark_inherited_results;
 use super::{RunnerContext, script_context};
 use crate::config::Job;
 use crate::executor::Folder;
@@ -15,8 +17,8 @@ pub(super) struct Layout<'a> {
     pub context: &'a RunnerContext,
     pub plan: &'a Plan,
     pub job: &'a Job,
-    /// The folders of the attempts whose artifacts it gets.
-    pub needs: &'a [Folder],
+    /// What it gets from the jobs that it needs.
+    pub supplies: &'a [KeptArtifacts],
 }
 
 /// Removes the unfinished workspaces in an attempt's folder.
@@ -30,7 +32,7 @@ impl Layout<'_> {
     /// short may be starting a job in it just now.
     pub async fn make(&self, folder: &Folder) -> Result<()> {
         tokio::fs::create_dir_all(&folder.0).await?;
-        if self.job.jenkins.is_some() || folder.work().exists() {
+        if self.job.jenkins.is_some() || tokio::fs::try_exists(folder.work()).await? {
             return Ok(());
         }
         let code = self.plan.code().context("the round has no code")?;
@@ -43,10 +45,12 @@ impl Layout<'_> {
             draft = new_draft();
             self.check_out(code, &draft).await?;
         }
-        for need in self.needs {
-            let (need, checkout) = (need.clone(), draft.checkout());
-            spawn_blocking(move || hand_over_artifacts(&need, &checkout)).await??;
-        }
+        let (job, supplies, checkout) = (self.job.clone(), self.supplies.to_vec(), draft.checkout());
+        let finish = move || {
+            supplies.iter().try_for_each(|supply| supply.hand_over(&checkout))?;
+            anyhow::Ok(mark_inherited_results(&job, &checkout)?)
+        };
+        spawn_blocking(finish).await??;
         Ok(tokio::fs::rename(draft.work(), folder.work()).await?)
     }
 
@@ -112,13 +116,6 @@ async fn merge_again(mirrors: &Mirrors, sources: &Sources, access: Option<&Acces
         }
     }
     ensure!(merged == sources.commit, "git now merges differently");
-    Ok(())
-}
-
-fn hand_over_artifacts(need: &Folder, checkout: &Path) -> Result<()> {
-    let files = workspace::find_files(&need.artifacts(), |_| true).unwrap_or_default();
-    ensure!(!files.is_empty(), "the artifacts of a job that it needs are gone");
-    workspace::copy_files(&need.artifacts(), checkout, &files, u64::MAX)?;
     Ok(())
 }
 

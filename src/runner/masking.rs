@@ -13,7 +13,8 @@ pub(super) fn mask_log(log: &Path, masker: &Masker) -> io::Result<()> {
         input => BufReader::new(input?),
     };
     let masked = log.with_extension("masked");
-    let (mut output, mut line) = (BufWriter::new(File::create(&masked)?), Vec::new());
+    let mut output = BufWriter::new(File::create(&masked)?);
+    let mut line = Vec::new();
     while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         output.write_all(&masker.mask_bytes(&line))?;
         line.clear();

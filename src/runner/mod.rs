@@ -1,12 +1,17 @@
 //! Runs the rounds in the store: attempts, slots and device leases. It knows no GitHub, so it serves `run` too.
 
+mod artifacts;
 mod dependencies;
 mod devices;
 mod driver;
 mod gather;
+mod gathered;
 mod judge;
+mod kept_artifacts;
 mod layout;
+mod left_files;
 mod masking;
+mod result_files;
 mod retention;
 mod scheduler;
 mod script_context;

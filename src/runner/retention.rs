@@ -39,7 +39,8 @@ impl Retention {
     }
 
     pub fn note_swept(&mut self, total: Option<u64>) {
-        (self.is_sweeping, self.total) = (false, total);
+        self.is_sweeping = false;
+        self.total = total;
     }
 
     pub fn start_if_due(&mut self, shared: &Arc<Shared>, tasks: &mut JoinSet<()>) {

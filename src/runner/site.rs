@@ -40,7 +40,8 @@ impl Installation {
 
     /// Removes what the attempts with folders in `attempts_dir` left elsewhere, where nobody remembers their executors.
     pub async fn discard_everywhere(&self, attempts_dir: &Path) {
-        for folder in std::fs::read_dir(attempts_dir).into_iter().flatten().flatten() {
+        let Ok(mut folders) = tokio::fs::read_dir(attempts_dir).await else { return };
+        while let Ok(Some(folder)) = folders.next_entry().await {
             let tag = AttemptTag::from(folder.file_name().to_string_lossy());
             for (name, watch) in &self.executors {
                 if let Err(error) = watch.executor.discard(&tag, &folder.path()).await {

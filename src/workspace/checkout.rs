@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::Mirrors;
 use super::git::{Git, without_credentials};
-use super::mirror::lay_out;
+use super::mirror::{Mirrors, lay_out};
 use crate::model::Sha;
 
 impl Mirrors {
@@ -20,16 +19,21 @@ impl Mirrors {
         let config = format!(
             "bare = false\n[remote \"origin\"]\n\turl = \"{origin}\"\n\tfetch = +refs/heads/*:refs/remotes/origin/*"
         );
+        let git = Git::isolated(&git_dir).inside(into).setting("checkout.workers", "0");
+        let (folder, head) = (into.to_owned(), commit.clone());
+        let make_repository = move |mirror: &Path| {
+            fs::create_dir_all(&folder)?;
+            if fs::read_dir(&folder)?.next().is_some() {
+                return Err(io::Error::other("the folder is not empty"));
+            }
+            lay_out(&git_dir, head.as_str(), &config)?;
+            copy_objects(mirror, &git_dir)
+        };
         let check_out = async {
-            fs::create_dir_all(into)?;
-            ensure!(fs::read_dir(into)?.next().is_none(), "the folder is not empty");
-            lay_out(&git_dir, commit.as_str(), &config)?;
             let reading = mirror.objects.read().await;
-            let (from, to) = (mirror.dir.clone(), git_dir.clone());
-            tokio::task::spawn_blocking(move || copy_objects(&from, &to)).await??;
+            mirror.in_folder(make_repository).await?;
             drop(reading);
-            let git = Git::isolated(&git_dir).inside(into).setting("checkout.workers", "0");
-            git.args(["read-tree", "--reset", "-u", "HEAD"]).run().await.inspect_err(|error| mirror.note(error))
+            mirror.note_damage(git.args(["read-tree", "--reset", "-u", "HEAD"]).run().await).await
         };
         check_out.await.map(drop).with_context(|| format!("cannot check out {commit} into {}", into.display()))
     }

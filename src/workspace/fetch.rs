@@ -2,10 +2,19 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::git::{Git, leading_sha, without_credentials};
-use super::mirror::{Mirror, plain_name};
-use super::{Access, Mirrors};
+use super::git::{Access, Git, leading_sha, without_credentials};
+use super::mirror::{Mirror, Mirrors, plain_name};
 use crate::model::{Branch, PullNumber, Sha};
+
+/// What git says when a server has answered that it lacks a commit.
+const SIGNS_OF_ABSENCE: [&str; 2] = ["not our ref", "no such remote ref"];
+
+/// What a server that did answer said of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Present,
+    Missing,
+}
 
 impl Mirrors {
     /// The branch's live tip, or nothing if there is no such branch.
@@ -56,24 +65,44 @@ impl Mirrors {
 
     /// Does nothing if the mirror has the commit and all that it needs.
     pub async fn fetch_commit(&self, url: &str, commit: &Sha, access: Option<&Access>) -> Result<()> {
+        let presence = self.fetch_commit_if_there(url, commit, access).await?;
+        ensure!(presence == Presence::Present, "{}: it has no such commit", cannot_fetch(url, commit));
+        Ok(())
+    }
+
+    pub(super) async fn fetch_commit_if_there(
+        &self,
+        url: &str,
+        commit: &Sha,
+        access: Option<&Access>,
+    ) -> Result<Presence> {
         let mirror = self.mirror(url);
-        if !mirror.is_suspect() && mirror.has(commit).await {
-            return Ok(());
+        if !mirror.is_suspect().await && mirror.has(commit).await {
+            return Ok(Presence::Present);
         }
         let _turn = mirror.fetching.lock().await;
         mirror.prepare().await?;
         if mirror.has(commit).await {
-            return Ok(());
+            return Ok(Presence::Present);
         }
-        let mut fetched = mirror.fetch(url, &[refspec(commit.as_str())?], access).await;
+        let Err(error) = mirror.fetch(url, &[refspec(commit.as_str())?], access).await else {
+            return Ok(Presence::Present);
+        };
+        let message = error.to_string();
+        if SIGNS_OF_ABSENCE.iter().any(|sign| message.contains(sign)) {
+            return Ok(Presence::Missing);
+        }
+        if !message.contains("unadvertised object") {
+            return Err(error.context(cannot_fetch(url, commit)));
+        }
         // Servers that speak only git's first protocol give out nothing but their refs.
-        if fetched.as_ref().is_err_and(|error| error.to_string().contains("unadvertised object")) {
-            let everything = ["+refs/heads/*:refs/all/heads/*".into(), "+refs/tags/*:refs/all/tags/*".into()];
-            if mirror.fetch(url, &everything, access).await.is_ok() && mirror.has(commit).await {
-                fetched = Ok(mirror.keep(commit).await?);
-            }
+        let everything = ["+refs/heads/*:refs/all/heads/*".into(), "+refs/tags/*:refs/all/tags/*".into()];
+        mirror.fetch(url, &everything, access).await.with_context(|| cannot_fetch(url, commit))?;
+        if !mirror.has(commit).await {
+            return Ok(Presence::Missing);
         }
-        fetched.with_context(|| format!("cannot fetch commit {commit} from {}", without_credentials(url)))
+        mirror.keep(commit).await?;
+        Ok(Presence::Present)
     }
 
     /// Where these refs point, or nothing if the server lacks one of them.
@@ -90,7 +119,7 @@ impl Mirrors {
             Err(error) if error.to_string().contains("couldn't find remote ref") => return Ok(None),
             fetched => fetched.with_context(|| format!("cannot fetch from {}", without_credentials(url)))?,
         }
-        let listed = std::fs::read(mirror.dir.join("FETCH_HEAD"))?;
+        let listed = tokio::fs::read(mirror.dir.join("FETCH_HEAD")).await?;
         let tips = listed.split_inclusive(|byte| *byte == b'\n').map(leading_sha).collect::<Result<Vec<_>>>()?;
         tips.try_into().ok().context("git fetched other refs than it was asked for").map(Some)
     }
@@ -115,13 +144,14 @@ impl Mirror {
                 .args(["--no-recurse-submodules", "--no-auto-maintenance", "--", url]);
             self.run(git.args(refspecs)).await.map(drop)
         };
-        match attempt().await {
-            Err(error) if self.is_suspect() || (error.to_string().contains(".lock") && self.break_locks()) => {
-                attempt().await
-            }
-            ended => ended,
-        }
+        let Err(error) = attempt().await else { return Ok(()) };
+        let is_locked = error.to_string().contains(".lock");
+        if self.is_suspect().await || (is_locked && self.break_locks().await?) { attempt().await } else { Err(error) }
     }
+}
+
+fn cannot_fetch(url: &str, commit: &Sha) -> String {
+    format!("cannot fetch commit {commit} from {}", without_credentials(url))
 }
 
 /// The local name is a digest, so that a branch `a` that is gone cannot stand in the way of `a/b`.

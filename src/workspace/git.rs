@@ -180,7 +180,9 @@ pub(super) fn records(output: &[u8]) -> impl Iterator<Item = String> {
 pub(super) fn without_credentials(url: &str) -> String {
     match Url::parse(url) {
         Ok(mut parsed) if parsed.scheme().starts_with("http") && parsed.authority().contains('@') => {
-            let _ = (parsed.set_username(""), parsed.set_password(None));
+            // Neither can fail on a URL that has a host.
+            let _ = parsed.set_username("");
+            let _ = parsed.set_password(None);
             parsed.into()
         }
         _ => url.to_owned(),

@@ -1,12 +1,9 @@
-//! Merges, differences and files of commits that a mirror already has.
-
-use std::ops::RangeInclusive;
+//! Merges and files of commits that a mirror already has.
 
 use anyhow::{Result, bail, ensure};
 
-use super::Mirrors;
 use super::git::{failure, leading_sha, records};
-use super::mirror::Mirror;
+use super::mirror::{Mirror, Mirrors};
 use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +35,7 @@ impl Mirrors {
             _ if merged.stderr.starts_with(b"fatal: refusing to merge unrelated") => {
                 return Ok(Merge::Conflict(Vec::new()));
             }
-            _ => return Err(failure(&merged)).inspect_err(|error| mirror.note(error)),
+            _ => return mirror.note_damage(Err(failure(&merged))).await,
         };
         if contained.status.success() {
             return Ok(Merge::Clean { commit: target.clone(), tree });
@@ -53,18 +50,6 @@ impl Mirrors {
     pub async fn first_parent(&self, url: &str, commit: &Sha) -> Result<Option<Sha>> {
         let parents = self.ask(url, &["log", "-1", "--format=%P", commit.as_str(), "--"]).await?;
         (!parents.trim_ascii().is_empty()).then(|| leading_sha(&parents)).transpose()
-    }
-
-    /// A renamed file counts under both of its names.
-    pub async fn changed_paths(&self, url: &str, from: &Sha, to: &Sha) -> Result<Vec<String>> {
-        let args = ["diff-tree", "-r", "--no-renames", "--name-only", "-z", from.as_str(), to.as_str()];
-        Ok(records(&self.ask(url, &args).await?).collect())
-    }
-
-    /// The lines of `path` in `to` that were added or changed.
-    pub async fn changed_lines(&self, url: &str, from: &Sha, to: &Sha, path: &str) -> Result<Vec<RangeInclusive<u32>>> {
-        let args = ["diff-tree", "-r", "--no-renames", "-U0", from.as_str(), to.as_str(), "--", path];
-        Ok(String::from_utf8_lossy(&self.ask(url, &args).await?).lines().filter_map(added_lines).collect())
     }
 
     /// Nothing if the commit has no such file. Links within the commit are followed.
@@ -106,12 +91,4 @@ impl Mirror {
         self.keep(&commit).await?;
         Ok(commit)
     }
-}
-
-/// Reads a hunk's header, `@@ -7,2 +9,3 @@`.
-fn added_lines(line: &str) -> Option<RangeInclusive<u32>> {
-    let added = line.strip_prefix("@@ -")?.split(' ').nth(1)?.strip_prefix('+')?;
-    let (first, count) = added.split_once(',').unwrap_or((added, "1"));
-    let first: u32 = first.parse().ok()?;
-    Some(first..=first + count.parse::<u32>().ok()?.checked_sub(1)?)
 }

@@ -15,42 +15,12 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, mkdirat, openat, readlink
 use rustix::io::Errno;
 use walkdir::{DirEntry, WalkDir};
 
-const MAX_ENTRIES: usize = 5_000_000;
-const MAX_MATCHES: usize = 100_000;
 const MAX_LINKS: usize = 40;
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
-/// The files that match, relative and sorted. A link out of `root` is among them, so that opening it says what is wrong.
-pub fn find_files(root: &Path, matches: impl Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
-    open_root(root)?;
-    let mut found = Vec::new();
-    for (seen, entry) in walk(root).into_iter().filter_entry(|entry| entry.file_name() != ".git").enumerate() {
-        let entry = match entry.map_err(io::Error::from) {
-            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::NotFound) => continue,
-            entry => entry?,
-        };
-        let relative = entry.path().strip_prefix(root).map_err(io::Error::other)?;
-        let leads_to_no_file = || {
-            open_file(root, relative).is_err_and(|e| matches!(e.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput))
-        };
-        let kind = entry.file_type();
-        if !kind.is_dir() && matches(relative) && (kind.is_file() || (kind.is_symlink() && !leads_to_no_file())) {
-            found.push(relative.to_owned());
-        }
-        if found.len() > MAX_MATCHES {
-            return Err(io::Error::other(format!("more than {MAX_MATCHES} files match")));
-        }
-        if seen > MAX_ENTRIES {
-            return Err(io::Error::other(format!("the workspace holds more than {MAX_ENTRIES} files")));
-        }
-    }
-    found.sort();
-    Ok(found)
-}
-
 /// Opens a regular file for reading, following only links that stay inside `root`.
 pub fn open_file(root: &Path, relative: &Path) -> io::Result<File> {
-    resolve(root, relative).map_err(|error| about(relative, &error))
+    resolve(root, relative, Goal::File).map(File::from).map_err(|error| about(relative, &error))
 }
 
 pub fn read_file(root: &Path, relative: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -111,7 +81,16 @@ fn walk(root: &Path) -> WalkDir {
     WalkDir::new(root).follow_root_links(false)
 }
 
-fn resolve(root: &Path, relative: &Path) -> io::Result<File> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    /// A regular file to read.
+    File,
+    /// A folder to write in, which is made if need be.
+    Folder,
+}
+
+/// Opens a path one component at a time, following only links that stay inside `root`.
+fn resolve(root: &Path, relative: &Path, goal: Goal) -> io::Result<OwnedFd> {
     let parts = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<OsString>>();
     let leads_out = || io::Error::new(ErrorKind::PermissionDenied, "it is or follows a link out of the workspace");
     let not_a_file = || io::Error::new(ErrorKind::InvalidInput, "it is not a regular file");
@@ -125,6 +104,12 @@ fn resolve(root: &Path, relative: &Path) -> io::Result<File> {
         let folder = folders.last().filter(|_| name != "/").ok_or_else(leads_out)?;
         if name == ".." || name == "." {
             continue;
+        }
+        if goal == Goal::Folder {
+            match mkdirat(folder, &name, Mode::from_raw_mode(0o755)) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         match FileType::from_raw_mode(statat(folder, &name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode) {
             FileType::Directory => folders.push(open_folder(folder, &name)?),
@@ -142,28 +127,23 @@ fn resolve(root: &Path, relative: &Path) -> io::Result<File> {
                     ahead.extend(parts(target));
                 }
             }
+            _ if goal == Goal::Folder => return Err(not_a_folder(&name)),
             FileType::RegularFile if ahead.is_empty() => {
                 // It may have become a FIFO since, and opening one would wait for ever.
                 let file = File::from(openat(folder, &name, NO_LINK | OFlags::NONBLOCK, Mode::empty())?);
-                return if file.metadata()?.is_file() { Ok(file) } else { Err(not_a_file()) };
+                return if file.metadata()?.is_file() { Ok(file.into()) } else { Err(not_a_file()) };
             }
             _ => break,
         }
     }
-    Err(not_a_file())
+    folders.pop().filter(|_| goal == Goal::Folder).ok_or_else(not_a_file)
 }
 
 /// Replaces whatever has the name, rather than writing through it.
 fn create(root: &Path, relative: &Path, mode: Mode) -> io::Result<File> {
     let is_plain = relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     let name = relative.file_name().filter(|_| is_plain).ok_or_else(|| io::Error::other("it is not a plain path"))?;
-    let mut folder = open_root(root)?;
-    for part in relative.parent().into_iter().flatten() {
-        match mkdirat(&folder, part, Mode::from_raw_mode(0o755)) {
-            Ok(()) | Err(Errno::EXIST) => folder = open_folder(&folder, part)?,
-            Err(error) => return Err(error.into()),
-        }
-    }
+    let folder = resolve(root, relative.parent().unwrap_or(relative), Goal::Folder)?;
     match unlinkat(&folder, name, AtFlags::empty()) {
         Ok(()) | Err(Errno::NOENT) => {}
         Err(error) => return Err(error.into()),
@@ -171,18 +151,20 @@ fn create(root: &Path, relative: &Path, mode: Mode) -> io::Result<File> {
     Ok(openat(&folder, name, NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?.into())
 }
 
-fn open_root(root: &Path) -> io::Result<OwnedFd> {
+pub(super) fn open_root(root: &Path) -> io::Result<OwnedFd> {
     // A trailing slash would make the system follow a link.
     open_folder(CWD, root.components().collect::<PathBuf>().as_os_str())
 }
 
 fn open_folder(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
     openat(parent, name, NO_LINK | OFlags::DIRECTORY, Mode::empty()).map_err(|error| match error {
-        Errno::LOOP | Errno::NOTDIR => {
-            io::Error::other(format!("{} is a link or a file, not a folder", name.display()))
-        }
+        Errno::LOOP | Errno::NOTDIR => not_a_folder(name),
         error => error.into(),
     })
+}
+
+fn not_a_folder(name: &OsStr) -> io::Error {
+    io::Error::other(format!("{} is a link or a file, not a folder", name.display()))
 }
 
 fn over_limit(limit: u64) -> io::Error {

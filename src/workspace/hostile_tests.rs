@@ -8,6 +8,12 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::*;
+use crate::config::Globs;
+use crate::model::FoundFiles;
+
+fn find(root: &Path, pattern: &str) -> std::io::Result<FoundFiles> {
+    find_files(root, &Globs::try_from(vec![pattern.to_owned()]).unwrap())
+}
 
 /// A workspace with a key beside it.
 fn workspace() -> (TempDir, PathBuf) {
@@ -31,13 +37,17 @@ fn no_link_leads_out_of_a_workspace() {
         let error = read_file(&root, Path::new(path), 99).unwrap_err().to_string();
         assert!(error.starts_with(path) && error.contains("out of the workspace"), "{error}");
     }
-    let found = find_files(&root, |path| path != Path::new("up")).unwrap();
-    assert_eq!(found, ["absolute.xml", "detour.xml", "lib/libk.so.1", "relative.xml"].map(PathBuf::from));
+    let found = find(&root, "{*.xml,lib/*}").unwrap();
+    assert_eq!(Vec::from_iter(found.files.iter().map(|file| &file.path)), [Path::new("lib/libk.so.1")]);
+    let refused = Vec::from_iter(found.obstacles.iter().map(|obstacle| &obstacle.path));
+    assert_eq!(refused, ["absolute.xml", "detour.xml", "relative.xml"].map(Path::new));
+    let refused = Vec::from_iter(find(&root, "**/key").unwrap().obstacles.iter().map(ToString::to_string));
+    assert_eq!(refused, ["up: it is a link out of the workspace, and files behind it match"]);
     assert_eq!(size_of(&root), 4);
 
     remove_tree(&root).and_then(|()| symlink(".", &root)).unwrap();
     assert!(read_file(&root.join(""), Path::new("key"), 99).is_err());
-    assert!(find_files(&root, |_| true).is_err());
+    assert!(find(&root, "**").is_err());
     remove_tree(&root).and(remove_tree(&root)).unwrap();
     assert!(dir.path().join("key").exists());
 }
@@ -55,7 +65,7 @@ fn only_regular_files_within_the_limit_are_read() {
 }
 
 #[test]
-fn copies_work_and_never_pass_through_a_link() {
+fn copies_work_and_never_pass_through_a_link_that_leads_out() {
     let (dir, root) = workspace();
     let (library, to) = (root.join("lib/libk.so.1"), dir.path().join("to"));
     fs::set_permissions(&library, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
@@ -64,7 +74,7 @@ fn copies_work_and_never_pass_through_a_link() {
     symlink("lib", root.join("lib64")).unwrap();
     fs::create_dir_all(to.join("lib")).and_then(|()| symlink("../../key", to.join("lib/libk.so"))).unwrap();
 
-    let files = find_files(&root, |_| true).unwrap();
+    let files = Vec::from_iter(find(&root, "lib/**").unwrap().files.into_iter().map(|file| file.path));
     assert!(copy_files(&root, &to, &files, 11).unwrap_err().to_string().contains("over the limit"));
     assert_eq!(copy_files(&root, &to, &files, 12).unwrap(), 12);
     let copy = to.join("lib/libk.so").symlink_metadata().unwrap();
@@ -74,6 +84,10 @@ fn copies_work_and_never_pass_through_a_link() {
     remove_tree(&to.join("lib")).and_then(|()| symlink("..", to.join("lib"))).unwrap();
     assert!(copy_files(&root, &to, &files, 12).is_err());
     assert!(!dir.path().join("libk.so").exists());
+
+    remove_tree(&to.join("lib")).and_then(|()| symlink("build/out", to.join("lib"))).unwrap();
+    copy_files(&root, &to, &files, 12).unwrap();
+    assert_eq!(fs::read(to.join("build/out/libk.so")).unwrap(), b"code");
 }
 
 #[test]
@@ -94,7 +108,7 @@ fn a_glob_that_matches_too_many_files_is_an_error_and_not_a_shorter_list() {
         fs::write(&file, "").unwrap();
         (1..1000).for_each(|n| fs::hard_link(&file, file.with_extension(n.to_string())).unwrap());
     }
-    assert_eq!(find_files(root.path(), |_| true).unwrap().len(), 100_000);
+    assert_eq!(find(root.path(), "*").unwrap().files.len(), 100_000);
     fs::write(root.path().join("one more"), "").unwrap();
-    assert_eq!(find_files(root.path(), |_| true).unwrap_err().to_string(), "more than 100000 files match");
+    assert_eq!(find(root.path(), "*").unwrap_err().to_string(), "more than 100000 files match");
 }

@@ -13,9 +13,13 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, RwLock};
 use walkdir::WalkDir;
 
+use super::blocking::off_thread;
 use super::git::Git;
-use super::remove_tree;
+use super::hostile::remove_tree;
 use crate::model::Sha;
+
+/// The file that marks a mirror as possibly damaged.
+const SUSPICION: &str = "suspect";
 
 /// What git says of a damaged repository. It says some of it of a healthy one too, so `git fsck` decides.
 const SIGNS_OF_DAMAGE: [&str; 15] = [
@@ -72,72 +76,102 @@ impl Mirror {
 
     pub async fn run(&self, git: Git) -> Result<Vec<u8>> {
         let _reading = self.objects.read().await;
-        git.run().await.inspect_err(|error| self.note(error))
+        self.note_damage(git.run().await).await
     }
 
-    /// Has the next fetch check the mirror, if this error may come from damage.
-    pub fn note(&self, error: &anyhow::Error) {
-        let message = error.to_string();
-        if SIGNS_OF_DAMAGE.iter().any(|sign| message.contains(sign)) {
-            let _ = fs::write(self.suspicion(), message);
+    /// Passes a result on. If it is an error that may come from damage, the next fetch checks the mirror.
+    pub async fn note_damage<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(error) = &result {
+            let message = error.to_string();
+            if SIGNS_OF_DAMAGE.iter().any(|sign| message.contains(sign)) {
+                // A mirror whose folder is gone needs no check, since it is made anew.
+                let _ = tokio::fs::write(self.dir.join(SUSPICION), message).await;
+            }
         }
+        result
     }
 
-    pub fn is_suspect(&self) -> bool {
-        self.suspicion().exists()
-    }
-
-    fn suspicion(&self) -> PathBuf {
-        self.dir.join("suspect")
+    pub async fn is_suspect(&self) -> bool {
+        tokio::fs::metadata(self.dir.join(SUSPICION)).await.is_ok()
     }
 
     /// Keeps a commit of our own reachable. Renaming a file into place leaves no lock behind if we are killed.
     pub async fn keep(&self, commit: &Sha) -> io::Result<()> {
         let _reading = self.objects.read().await;
-        let folder = self.dir.join("refs/kept");
-        fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
-        writeln!(file, "{commit}")?;
-        file.persist(folder.join(commit.as_str()))?;
-        Ok(())
+        let commit = commit.clone();
+        self.in_folder(move |dir| {
+            let folder = dir.join("refs/kept");
+            fs::create_dir_all(&folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(dir)?;
+            writeln!(file, "{commit}")?;
+            file.persist(folder.join(commit.as_str()))?;
+            Ok(())
+        })
+        .await
     }
 
     /// Makes the mirror ready for a fetch, afresh if it is damaged. The caller holds `fetching`.
     pub async fn prepare(&self) -> Result<()> {
-        if self.is_suspect() {
-            if let Err(error) = self.git().args(["fsck", "--no-dangling"]).run().await {
-                tracing::warn!(mirror = %self.dir.display(), "fetching a damaged mirror afresh: {error}");
-                let _alone = self.objects.write().await;
-                remove_tree(&self.dir)?;
+        if self.is_suspect().await {
+            match self.git().args(["fsck", "--no-dangling"]).run().await {
+                Ok(_) => self.in_folder(|dir| remove_tree(&dir.join(SUSPICION))).await?,
+                Err(error) => {
+                    tracing::warn!(mirror = %self.dir.display(), "fetching a damaged mirror afresh: {error}");
+                    self.wipe().await?;
+                }
             }
-            remove_tree(&self.suspicion())?;
         }
-        if !self.dir.join("HEAD").exists() {
-            lay_out(&self.dir, "ref: refs/heads/none", "bare = true")?;
-        } else if self.is_scattered() {
+        self.in_folder(lay_out_if_absent).await?;
+        if self.in_folder(|dir| Ok(is_scattered(dir))).await? {
             let _alone = self.objects.write().await;
             for upkeep in [&["repack", "-d", "-q", "-n", "--geometric=2"][..], &["pack-refs", "--all"]] {
-                if let Err(error) = self.git().args(upkeep).run().await {
+                if let Err(error) = self.note_damage(self.git().args(upkeep).run().await).await {
                     tracing::warn!(mirror = %self.dir.display(), "cannot pack a mirror: {error}");
-                    self.note(&error);
                 }
             }
         }
         Ok(())
     }
 
-    /// Every checkout copies every file of objects, so they are kept few. One folder in 256 stands for the loose ones.
-    fn is_scattered(&self) -> bool {
-        let count = |folder| fs::read_dir(self.dir.join(folder)).map_or(0, Iterator::count);
-        count("objects/17") > 2 || count("objects/pack") > 90
+    /// The folder is moved aside first, so that a removal which outlives its caller cannot reach the next mirror.
+    async fn wipe(&self) -> io::Result<()> {
+        let _alone = self.objects.write().await;
+        self.in_folder(|dir| {
+            let aside = tempfile::tempdir_in(dir.parent().unwrap_or(dir))?;
+            fs::rename(dir, aside.path().join("damaged"))?;
+            remove_tree(aside.path())
+        })
+        .await
     }
 
     /// Removes the locks of a git that was killed, and says if there were any. The caller holds `fetching`.
-    pub fn break_locks(&self) -> bool {
-        let files = WalkDir::new(&self.dir).into_iter().flatten().map(walkdir::DirEntry::into_path);
-        let locks = files.filter(|file| file.extension().is_some_and(|extension| extension == "lock"));
-        locks.filter(|lock| fs::remove_file(lock).is_ok()).count() > 0
+    pub async fn break_locks(&self) -> io::Result<bool> {
+        self.in_folder(|dir| {
+            let files = WalkDir::new(dir).into_iter().flatten().map(walkdir::DirEntry::into_path);
+            let locks = files.filter(|file| file.extension().is_some_and(|extension| extension == "lock"));
+            Ok(locks.filter(|lock| fs::remove_file(lock).is_ok()).count() > 0)
+        })
+        .await
     }
+
+    /// Works on the mirror's files, off the async threads.
+    pub async fn in_folder<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let dir = self.dir.clone();
+        off_thread(move || work(&dir)).await
+    }
+}
+
+/// Every checkout copies every file of objects, so they are kept few. One folder in 256 stands for the loose ones.
+fn is_scattered(mirror: &Path) -> bool {
+    let count = |folder| fs::read_dir(mirror.join(folder)).map_or(0, Iterator::count);
+    count("objects/17") > 2 || count("objects/pack") > 90
+}
+
+fn lay_out_if_absent(mirror: &Path) -> io::Result<()> {
+    if mirror.join("HEAD").exists() { Ok(()) } else { lay_out(mirror, "ref: refs/heads/none", "bare = true") }
 }
 
 /// Writes an empty repository. `git init` would cost a process, and bring the user's templates and defaults.

@@ -1,9 +1,11 @@
 //! What `doctor` asks of git and its servers. It is cheap however large the repository, and touches no mirror.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::blocking::off_thread;
 use super::git::{Access, Git, without_credentials};
 use crate::model::{Branch, Sha};
 
@@ -35,11 +37,23 @@ pub async fn probe_reference(url: &str, reference: &Branch, access: Option<&Acce
 
 /// One file of a branch's tip, fetched without the history and the other files.
 pub async fn probe_file(url: &str, branch: &Branch, path: &str, access: Option<&Access>) -> Result<Option<Vec<u8>>> {
-    let dir = tempfile::tempdir()?;
+    let scratch = off_thread(tempfile::tempdir).await?;
+    let file = clone_and_read(scratch.path(), url, branch, path, access).await;
+    off_thread(|| scratch.close()).await?;
+    file
+}
+
+async fn clone_and_read(
+    dir: &Path,
+    url: &str,
+    branch: &Branch,
+    path: &str,
+    access: Option<&Access>,
+) -> Result<Option<Vec<u8>>> {
     let clone =
         ["clone", "--quiet", "--bare", "--depth=1", "--filter=blob:none", "--branch", branch.as_str(), "--", url];
-    ask(url, Git::remote(url, access).args(clone).args([dir.path()])).await?;
-    let inside = || Git::remote(url, access).env("GIT_DIR", dir.path());
+    ask(url, Git::remote(url, access).args(clone).args([dir])).await?;
+    let inside = || Git::remote(url, access).env("GIT_DIR", dir);
     if ask(url, inside().args(["ls-tree", "HEAD", "--", path])).await?.is_empty() {
         return Ok(None);
     }

@@ -1,15 +1,18 @@
 //! Commits a user's work tree as it stands into our mirror of it, and only reads their repository.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Mirrors;
+use super::blocking::off_thread;
 use super::git::{Git, leading_sha};
+use super::mirror::Mirrors;
 use crate::model::{Pin, Sha};
 
 impl Mirrors {
-    /// Takes tracked changes, and untracked files that are not ignored. A clean tree gives its HEAD.
+    /// Takes tracked changes, and untracked files that are not ignored, also in submodules. A clean tree gives its HEAD.
     pub async fn snapshot(&self, work_tree: &Path) -> Result<Pin> {
         let theirs = |args: &[&str]| Git::configured().inside(work_tree).args(args);
         let line = |output: Vec<u8>| String::from_utf8(output).map(|text| text.trim_end_matches('\n').to_owned());
@@ -18,7 +21,9 @@ impl Mirrors {
         let (branch, born, status) = tokio::try_join!(
             theirs(&["branch", "--show-current"]).run(),
             theirs(&["rev-parse", "--quiet", "--verify", "HEAD"]).output(),
-            theirs(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]).run(),
+            theirs(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+                .args(["--ignore-submodules=none"])
+                .run(),
         )?;
         let head = if born.status.success() {
             self.fetch(&url, ["HEAD"], None).await?.map(|[head]| head)
@@ -38,15 +43,24 @@ impl Mirrors {
 
     /// Reads only the files that `git status` named, through an index of our own.
     async fn commit_changes(&self, root: &str, head: Option<Sha>, status: &[u8]) -> Result<Sha> {
-        let (mut deleted, mut changed) = (Vec::<u8>::new(), Vec::<u8>::new());
-        for entry in status.split_inclusive(|byte| *byte == 0) {
-            match entry {
-                [b'D', b' ', _, path @ ..] | [b' ' | b'M' | b'T' | b'A', b'D', _, path @ ..] => deleted.extend(path),
-                _ => changed.extend(entry.iter().skip(3)),
+        let mut deleted = Vec::<u8>::new();
+        let mut changed = Vec::<u8>::new();
+        let mut gitlinks = Vec::<u8>::new();
+        for entry in status.split(|byte| *byte == 0) {
+            let [staged, unstaged, _, path @ ..] = entry else { continue };
+            let path = path.strip_suffix(b"/").unwrap_or(path);
+            let folder = Path::new(root).join(OsStr::from_bytes(path));
+            if matches!([staged, unstaged], [b'D', b' '] | [b' ' | b'M' | b'T' | b'A', b'D']) {
+                deleted.extend([path, b"\0"].concat());
+            } else if is_repository(&folder).await {
+                let inner = Box::pin(self.snapshot(&folder)).await?;
+                gitlinks.extend([format!("160000 {}\t", inner.sha).as_bytes(), path, b"\0"].concat());
+            } else {
+                changed.extend([path, b"\0"].concat());
             }
         }
         let mirror = self.mirror(root);
-        let scratch = tempfile::tempdir_in(&mirror.dir)?;
+        let scratch = mirror.in_folder(|dir| tempfile::tempdir_in(dir)).await?;
         let ours = |args: &[&str]| {
             let git = mirror.git().env("GIT_INDEX_FILE", scratch.path().join("index")).env("GIT_WORK_TREE", root);
             git.inside(Path::new(root)).args(args)
@@ -54,10 +68,18 @@ impl Mirrors {
         mirror.run(ours(&["read-tree", head.as_ref().map_or("--empty", Sha::as_str)])).await?;
         mirror.run(ours(&["update-index", "--force-remove", "-z", "--stdin"]).input(deleted)).await?;
         mirror.run(ours(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(changed)).await?;
+        mirror.run(ours(&["update-index", "-z", "--index-info"]).input(gitlinks)).await?;
         let tree = leading_sha(&mirror.run(ours(&["write-tree"])).await?)?;
+        off_thread(|| scratch.close()).await?;
         match head {
             Some(head) if self.tree(root, &head).await? == tree => Ok(head),
             head => mirror.commit(&tree, head.as_ref(), "Uncommitted changes").await,
         }
     }
+}
+
+/// A link to a repository is only a link.
+async fn is_repository(folder: &Path) -> bool {
+    let is_folder = tokio::fs::symlink_metadata(folder).await.is_ok_and(|metadata| metadata.is_dir());
+    is_folder && tokio::fs::metadata(folder.join(".git")).await.is_ok()
 }

@@ -228,8 +228,7 @@ async fn submodule_urls_come_from_the_target() {
     let target = outer.commit(&[(".gitmodules", &declare("lib/middle", &middle.url()))]);
     let moved = middle.commit(&[(".gitmodules", &declare("inner", "../absent"))]);
     outer.link("lib/middle", &moved);
-    outer.link("added", &moved);
-    let head = outer.commit(&[(".gitmodules", &(declare("lib/middle", "../absent") + &declare("added", "../absent")))]);
+    let head = outer.commit(&[(".gitmodules", &declare("lib/middle", "../absent"))]);
 
     mirrors.fetch_branch(&outer.url(), &main(), None).await.unwrap();
     let found = mirrors.submodules(&outer.url(), &head, &target, None).await.unwrap();
@@ -238,6 +237,30 @@ async fn submodule_urls_come_from_the_target() {
         found,
         [("lib/middle".into(), middle.url(), moved), ("lib/middle/inner".into(), inner.url(), inner_tip)]
     );
+}
+
+#[tokio::test]
+async fn a_nested_submodule_is_compared_and_needs_a_url_that_the_target_names() {
+    let (inner, middle, outer, (_dir, mirrors)) = (Repo::new(), Repo::new(), Repo::new(), mirrors());
+    let declare = |path: &str, url: &str| format!("[submodule \"{path}\"]\npath = {path}\nurl = {url}\n");
+    outer.link("middle", &middle.commit(&[("kept.c", "")]));
+    let unaware = outer.commit(&[(".gitmodules", &declare("middle", &middle.url()))]);
+    let aware = outer.commit(&[(".gitmodules", &(declare("middle", &middle.url()) + &declare("any", &inner.url())))]);
+    middle.link("inner", &inner.commit(&[("new.c", "")]));
+    outer.link("middle", &middle.commit(&[(".gitmodules", &declare("inner", &inner.url()))]));
+    let (url, head) = (&outer.url(), outer.commit(&[]));
+    mirrors.fetch_branch(url, &main(), None).await.unwrap();
+
+    let usability = async |target, wanted| mirrors.usability(url, &head, target, wanted, None).await.unwrap();
+    let Usability::Unusable(advice) = usability(&unaware, SubmoduleUse::CheckedOut).await else { panic!() };
+    assert!(advice.starts_with(&format!("The submodule middle/inner comes from {}, ", inner.url())), "{advice}");
+    assert_eq!(usability(&unaware, SubmoduleUse::LeftEmpty).await, Usability::Usable);
+    assert_eq!(usability(&aware, SubmoduleUse::CheckedOut).await, Usability::Usable);
+
+    let submodules = mirrors.submodules(url, &head, &aware, None).await.unwrap();
+    let touched = mirrors.touched_paths(url, &aware, &head, &submodules).await.unwrap();
+    assert_eq!(touched, ["middle", "middle/.gitmodules", "middle/inner", "middle/inner/new.c"]);
+    assert_eq!(mirrors.touched_paths(url, &aware, &head, &[]).await.unwrap(), ["middle", "middle/"]);
 }
 
 #[tokio::test]

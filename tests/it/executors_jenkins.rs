@@ -112,3 +112,15 @@ fn only_a_pinned_job_builds_an_outsiders_head() {
     assert_has(&status_comment(&pull), "`legacy` (blocked): its Jenkins job is not pinned");
     assert_has(&status_comment(&pull), "| `exact` | ✅ [passed]");
 }
+
+#[test]
+fn a_build_is_told_only_of_the_labels_that_its_job_sees() {
+    let jobs = "jobs: [{ name: legacy, labels: 'test-*', jenkins: { job: gpu/Kernels } }]";
+    let (scene, jenkins) = scene_with(jobs, BuildScript::default());
+    jenkins.server.define("gpu/Kernels", &["KERNELS_SOURCE_SHA", "PR_LABELS"], BuildScript::default());
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    pull.label("maintainer", "Test-GPU");
+    pull.label("maintainer", "docs");
+    scene.settle();
+    assert_eq!(jenkins.server.state().builds[0].parameters["PR_LABELS"], "Test-GPU");
+}

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::crash_rig::one_job;
+use crate::crash_rig::{exits_with, one_job};
 use crate::scene::*;
 
 const JUNIT: &str =
@@ -32,8 +32,8 @@ fn comment(scene: &Scene, files: &[(&str, &str)], state: &str) -> String {
 
 #[test]
 fn a_failed_case_fails_a_job_that_exits_with_0() {
-    let jobs = "jobs: [{ name: test, steps: ['true'], results: [{ format: junit, path: '*.xml' }] }]";
-    let (scene, files) = (Scene::with_rules(jobs, "controls: false"), [("out.xml", JUNIT)]);
+    let jobs = "jobs: [{ name: test, steps: ['cp made out.xml'], results: [{ format: junit, path: '*.xml' }] }]";
+    let (scene, files) = (Scene::with_rules(jobs, "controls: false"), [("made", JUNIT)]);
     let comment = comment(&scene, &files, "failure");
     assert_has(&comment, "gemm failed: off by one");
     assert_has(&comment, "1 failed");
@@ -96,7 +96,7 @@ fn an_excused_test_is_no_cause_when_another_fails() {
 #[test]
 fn findings_show_by_severity_and_fail_the_jobs_that_ask_for_it() {
     let jobs = "jobs: [{ name: '{{least}}', matrix: { least: [P1, P2, never] }, fail_on: '{{least}}', steps: ['true'],
-                         results: [{ format: findings, path: review.json }] }]";
+                         results: [{ format: findings, path: review.json, inherited: true }] }]";
     let findings = json!({"findings": [
         {"severity": "P3", "title": "Long line"},
         {"severity": "P2", "title": "Buffer leaks", "body": "Free it", "file": "copy.c", "line": 1},
@@ -112,7 +112,9 @@ fn findings_show_by_severity_and_fail_the_jobs_that_ask_for_it() {
 
 #[test]
 fn a_sarif_error_fails_the_job_and_is_annotated() {
-    let scene = Scene::new("jobs: [{ name: lint, steps: ['true'], results: [{ format: sarif, path: lint.sarif }] }]");
+    let scene = Scene::new(
+        "jobs: [{ name: lint, steps: ['touch lint.sarif'], results: [{ format: sarif, path: lint.sarif }] }]",
+    );
     let sarif =
         |results| json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "lint"}}, "results": results}]});
     let place = json!({"physicalLocation": {"artifactLocation": {"uri": "copy.c"}, "region": {"startLine": 2}}});
@@ -148,4 +150,18 @@ fn a_result_file_that_a_crash_cut_short_is_named_but_is_no_cause() {
     scene.settle();
     assert_has(&status_comment(&pull), "not counted: junit.xml: truncated");
     assert_eq!(blames(&pull).len(), 1);
+}
+
+#[test]
+fn a_job_and_its_reproducer_get_only_the_labels_that_it_sees_and_check_says_so() {
+    let jobs = "jobs: [{ name: test, labels: 'test-*', history: true, steps: 'echo $PR_LABELS > $SCENE/seen; false' }]";
+    let scene = Scene::with_rules(jobs, "controls: false");
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    pull.label("maintainer", "test-gpu");
+    pull.label("maintainer", "wording");
+    scene.settle();
+    assert_eq!(scene.read("seen"), "test-gpu\n");
+    let comment = status_comment(&pull);
+    assert_has(&comment, "PR_LABELS=test-gpu PULLREQUESTNUM");
+    assert_has(&exits_with(0, &scene, &["check", "jobs.yaml"]), "sees labels test-*; reads history");
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Fault, Finding, Note, works};
 use crate::cli::app::permissions::{self, Feature};
-use crate::config::{self, Dependency, Job, JobSource, Occasion, Repository, Settings, Site};
+use crate::config::{self, Dependency, Job, JobSource, Occasion, Repository, Settings, SiteSettings};
 use crate::github::{GitHub, RepoClient};
 use crate::model::Branch;
 use crate::policy;
@@ -80,7 +80,7 @@ impl Visit<'_> {
         };
         let bytes = workspace::probe_file(url, branch, path, self.access.as_ref()).await.map_err(unreached)?;
         let bytes = bytes.ok_or_else(|| Fault::new(format!("{branch} has no {path}"), "commit the job file there"))?;
-        let jobs = config::parse_jobs(path, &bytes, &self.rules.inherited, Site::Known(self.settings));
+        let jobs = config::parse_jobs(path, &bytes, &self.rules.inherited, SiteSettings::Known(self.settings));
         self.jobs.extend(jobs.map_err(|error| Fault::new(error, format!("correct the job file on {branch}")))?);
         works(format!("git reaches {branch}, and its {path} is valid"))
     }

@@ -1,16 +1,17 @@
 //! `autotester run`: the matrix on a copy of a local work tree, by the same runner as the bot's.
 
+mod args;
 mod progress;
 mod setting;
 mod summary;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+pub use self::args::Args;
 use self::progress::Progress;
 use self::setting::Setting;
 use super::Finish;
@@ -20,32 +21,14 @@ use crate::runner::{self, Installation, RoundChange, Runner, RunnerContext};
 use crate::store::{SavedWith, Store};
 use crate::workspace::Mirrors;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The job file
-    #[arg(long, value_name = "FILE")]
-    jobs: PathBuf,
-    /// Settings that bring executors and devices; without them jobs run here, unsandboxed
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Run the jobs that match, and what they need, in place of those that a pull request gets; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    job: Vec<String>,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
-    /// A git work tree; what is not committed yet is tested too
-    #[arg(default_value = ".")]
-    dir: PathBuf,
-}
-
 const TAIL: usize = 30;
 
 pub async fn run(args: &Args) -> Result<Finish> {
     let setting = Setting::new(args)?;
-    let (settings, store, clock, in_flight) =
-        (Arc::new(setting.settings.clone()), Store::in_memory()?, Clock::default(), InFlight::default());
-    let site = Installation::new(settings.clone())?;
+    let store = Store::in_memory()?;
+    let clock = Clock::default();
+    let in_flight = InFlight::default();
+    let site = Installation::new(Arc::new(setting.settings.clone()))?;
     let _devices = setting.reserve_devices(&store)?;
     let folder = setting.new_folder(&site).await?;
     let scratch = tempfile::tempdir_in(&folder)?;

@@ -1,11 +1,12 @@
 //! Where a local run happens, and with which jobs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use tokio::task::spawn_blocking;
 
-use super::Args;
-use crate::config::{self, Inherited, Job, Occasion, SecretSource, Settings, Site, name_glob};
+use super::args::Args;
+use crate::config::{self, Inherited, Job, Occasion, SecretSource, Settings, SiteSettings, name_glob};
 use crate::model::*;
 use crate::store::{Ownership, Store, make_state_dir};
 use crate::{policy, runner, workspace};
@@ -24,7 +25,7 @@ impl Setting {
         let tree = args.dir.canonicalize().with_context(|| format!("cannot find {}", args.dir.display()))?;
         let own_alias = config::alias_of(&tree.file_name().unwrap_or_default().to_string_lossy());
         let Some(file) = &args.config else {
-            let jobs = chosen(&config::load_jobs(&args.jobs, &Inherited::default(), Site::Unknown)?, args)?;
+            let jobs = chosen(&config::load_jobs(&args.jobs, &Inherited::default(), SiteSettings::Unknown)?, args)?;
             return Self::here(jobs, own_alias);
         };
         let settings = Settings::load(file)?;
@@ -34,7 +35,7 @@ impl Setting {
         };
         let (inherited, alias) =
             repository.map_or((Inherited::default(), own_alias), |it| (it.inherited.clone(), it.alias.clone()));
-        let jobs = chosen(&config::load_jobs(&args.jobs, &inherited, Site::Known(&settings))?, args)?;
+        let jobs = chosen(&config::load_jobs(&args.jobs, &inherited, SiteSettings::Known(&settings))?, args)?;
         Ok(Self { settings, jobs, alias })
     }
 
@@ -47,7 +48,8 @@ impl Setting {
         let mut settings = Settings::local(cache.join("autotester"));
         for job in &mut jobs {
             ensure!(job.jenkins.is_none(), "{} is a Jenkins job: give --config, or choose others with --job", job.name);
-            (job.executor, job.device) = ("local".into(), None);
+            job.executor = "local".into();
+            job.device = None;
             settings.secrets.extend(job.secrets.iter().map(|name| (name.clone(), SecretSource::Env(name.clone()))));
         }
         Ok(Self { settings, jobs, alias })
@@ -74,24 +76,37 @@ impl Setting {
 
     /// Makes this run's folder, and removes those of old runs.
     pub async fn new_folder(&self, site: &runner::Installation) -> Result<PathBuf> {
-        let runs = self.settings.state_dir.join("runs");
-        let make = || make_state_dir(&self.settings.state_dir).and_then(|()| std::fs::create_dir_all(&runs));
-        make().with_context(|| format!("cannot make {}", runs.display()))?;
-        let mut earlier = Vec::from_iter(std::fs::read_dir(&runs)?.flatten().map(|entry| entry.path()));
-        earlier.sort();
-        for old in earlier.iter().rev().skip(RUNS_KEPT) {
-            // One that began today may still be going.
-            let age = old.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
-            if age.is_some_and(|age| age.as_secs() > 24 * 3600) {
-                site.discard_everywhere(old).await;
-                workspace::remove_tree(old)
-                    .unwrap_or_else(|error| tracing::warn!("cannot remove {}: {error}", old.display()));
-            }
+        let state_dir = self.settings.state_dir.clone();
+        let (folder, old_runs) = spawn_blocking(move || make_run_folder(&state_dir)).await??;
+        for old in old_runs {
+            site.discard_everywhere(&old).await;
+            spawn_blocking(move || {
+                if let Err(error) = workspace::remove_tree(&old) {
+                    tracing::warn!("cannot remove {}: {error}", old.display());
+                }
+            })
+            .await?;
         }
-        let folder = runs.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id()));
-        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(folder.canonicalize()?)
+        Ok(folder)
     }
+}
+
+/// Gives the new folder, and those of the runs that need not be kept.
+fn make_run_folder(state_dir: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
+    let runs = state_dir.join("runs");
+    let made = make_state_dir(state_dir).and_then(|()| std::fs::create_dir_all(&runs));
+    made.with_context(|| format!("cannot make {}", runs.display()))?;
+    let mut earlier = Vec::from_iter(std::fs::read_dir(&runs)?.flatten().map(|entry| entry.path()));
+    earlier.sort();
+    // One that began today may still be going.
+    let is_over = |run: &PathBuf| {
+        let age = run.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
+        age.is_some_and(|age| age.as_secs() > 24 * 3600)
+    };
+    let old_runs = earlier.into_iter().rev().skip(RUNS_KEPT).filter(is_over).collect();
+    let folder = runs.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), std::process::id()));
+    std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    Ok((folder.canonicalize()?, old_runs))
 }
 
 fn chosen(all: &[Job], args: &Args) -> Result<Vec<Job>> {

@@ -4,7 +4,7 @@ use super::*;
 use crate::model::{ResultFormat, Severity, Timestamp};
 
 fn jobs(text: &str) -> Vec<Job> {
-    jobs_at(text, Site::Unknown).unwrap_or_else(|error| panic!("{error}"))
+    jobs_at(text, SiteSettings::Unknown).unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn names(jobs: &[Job]) -> Vec<&str> {
@@ -75,7 +75,10 @@ jobs:
     assert_eq!((&jobs[0].modules[..], jobs[0].timeout.as_secs()), (&["two".to_owned()][..], 1800));
     assert_eq!(jobs[0].retry, Retry { after: Duration::from_secs(9000), times: 3 });
     assert_eq!((jobs[0].fail_on, jobs[1].fail_on, jobs[1].timeout.as_secs()), (Some(Severity::P1), None, 3600));
-    assert_eq!(jobs[1].results, [ResultSource { format: ResultFormat::Ctest, path: Globs::default() }]);
+    assert_eq!(
+        jobs[1].results,
+        [ResultSource { format: ResultFormat::Ctest, path: Globs::default(), inherited: false }]
+    );
     assert_eq!((jobs[2].steps.len(), jobs[2].executor.as_str()), (0, "jenkins"));
 }
 
@@ -107,7 +110,7 @@ fn own_dependencies_replace_the_inherited() {
     let inherited = Inherited { dependencies: vec![inherited], ..Inherited::default() };
     let text = "defaults: { steps: make }
 jobs: [{ name: a }, { name: b, dependencies: [] }, { name: c, dependencies: { url: 'git@host:o/my-lib.git', ref: 1.10 } }]";
-    let jobs = parse_jobs("jobs.yaml", text.as_bytes(), &inherited, Site::Unknown).unwrap();
+    let jobs = parse_jobs("jobs.yaml", text.as_bytes(), &inherited, SiteSettings::Unknown).unwrap();
     assert_eq!((&jobs[0].dependencies, jobs[1].dependencies.len()), (&inherited.dependencies, 0));
     let own = Dependency { alias: "MYLIB".into(), url: "git@host:o/my-lib.git".to_owned(), reference: "1.10".into() };
     assert_eq!(jobs[2].dependencies, [own]);
@@ -128,9 +131,9 @@ fn files_load_however_they_were_saved() {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.as_bytes(), &utf16] {
-        assert_eq!(parse_jobs("jobs.yaml", bytes, &Inherited::default(), Site::Unknown).unwrap(), jobs(text));
+        assert_eq!(parse_jobs("jobs.yaml", bytes, &Inherited::default(), SiteSettings::Unknown).unwrap(), jobs(text));
     }
-    let latin1 = parse_jobs("jobs.yaml", b"jobs:\n  - name: gr\xf6", &Inherited::default(), Site::Unknown);
+    let latin1 = parse_jobs("jobs.yaml", b"jobs:\n  - name: gr\xf6", &Inherited::default(), SiteSettings::Unknown);
     assert_eq!(latin1.unwrap_err().to_string(), "jobs.yaml:2: this is not UTF-8 text; save the file as UTF-8");
 }
 
@@ -142,7 +145,7 @@ devices: { a3: { executor: boards, ids: [0, 1] } }
 secrets: { KEY: { env: KEY } }",
     );
     let (settings, start) = (settings.unwrap(), "defaults:\n  steps: make\njobs:\n- name: other\n- name: a\n  ");
-    let load = |text: &str| jobs_at(text, Site::Known(&settings));
+    let load = |text: &str| jobs_at(text, SiteSettings::Known(&settings));
     assert_eq!(load(&format!("{start}device: a3")).unwrap()[1].executor.as_str(), "boards");
     let cases = [
         "timout: 1h #! unknown key `timout`; the nearest valid one is `timeout`",
@@ -220,7 +223,7 @@ fn a_wrong_file_gets_its_line_and_cause() {
         "defaults: { steps: make }\njobs:\n- { name: a, dependencies: { url: /lib, ref: one } }
 - { name: b, dependencies: { url: /lib, ref: two } } #! `LIB` is /lib at one",
     ];
-    assert_faults(&cases, |text| jobs_at(text, Site::Unknown));
+    assert_faults(&cases, |text| jobs_at(text, SiteSettings::Unknown));
 }
 
 #[test]
@@ -243,7 +246,7 @@ fn files_beyond_the_limits_are_refused() {
         format!("jobs: {{ name: a, matrix: {{ a: {} }}, steps: '{}' }}", "x".repeat(1 << 20), "{{a}}".repeat(300)),
         "#".repeat(5 << 20),
     ] {
-        let error = jobs_at(&text, Site::Unknown).unwrap_err();
+        let error = jobs_at(&text, SiteSettings::Unknown).unwrap_err();
         assert!(error.cause.contains("the limit of"), "{error}");
     }
 }

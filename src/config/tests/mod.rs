@@ -3,9 +3,10 @@
 use super::*;
 
 mod jobs;
+mod patterns;
 mod settings;
 
-fn jobs_at(text: &str, site: Site) -> Result<Vec<Job>, ConfigError> {
+fn jobs_at(text: &str, site: SiteSettings) -> Result<Vec<Job>, ConfigError> {
     parse_jobs("jobs.yaml", text.as_bytes(), &Inherited::default(), site)
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -153,7 +153,8 @@ impl Git {
             ("HTTP_CONTENT_ENCODING", request.header("content-encoding").unwrap_or_default()),
             ("GIT_PROTOCOL", request.header("git-protocol").unwrap_or_default()),
         ]);
-        let mut output = run(&mut backend, &request.body)?;
+        // A server sends what the backend printed whatever its status, and so git's own refusal reaches the client.
+        let mut output = output_of(&mut backend, &request.body)?.stdout;
         let body = output.split_off(memchr::memmem::find(&output, b"\r\n\r\n").context("no CGI header")? + 4);
         let mut reply = Reply::raw(200, body);
         for (name, value) in String::from_utf8(output)?.lines().filter_map(|line| line.split_once(": ")) {
@@ -178,10 +179,14 @@ fn git_in(dir: &Path) -> Command {
 }
 
 fn run(git: &mut Command, input: &[u8]) -> anyhow::Result<Vec<u8>> {
+    let output = output_of(git, input)?;
+    anyhow::ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
+fn output_of(git: &mut Command, input: &[u8]) -> anyhow::Result<Output> {
     let mut stdin = tempfile::tempfile()?;
     stdin.write_all(input)?;
     stdin.rewind()?;
-    let output = git.stdin(stdin).output().context("cannot run git")?;
-    anyhow::ensure!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(output.stdout)
+    git.stdin(stdin).output().context("cannot run git")
 }

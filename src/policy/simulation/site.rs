@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::history::{Flavour, Setup, Target};
 use super::world::{Commit, labels, sha};
-use crate::config::{Dependency, Inherited, Job, JobSource, Pool, Repository, Settings, Site, parse_jobs};
+use crate::config::{Dependency, Inherited, Job, JobSource, Pool, Repository, Settings, SiteSettings, parse_jobs};
 use crate::model::*;
 
 pub const SLOTS: usize = 3;
@@ -24,7 +24,7 @@ pub fn parse(jobs: &str) -> Vec<Job> {
     let library = Dependency { alias: "LIBRARY".into(), url: "library".into(), reference: "main".into() };
     let inherited = Inherited { dependencies: vec![library], ..Default::default() };
     let text = format!("defaults: {{ steps: make }}\njobs: [{jobs}]");
-    parse_jobs("jobs.yaml", text.as_bytes(), &inherited, Site::Unknown).unwrap()
+    parse_jobs("jobs.yaml", text.as_bytes(), &inherited, SiteSettings::Unknown).unwrap()
 }
 
 pub fn jobs(setup: &Setup) -> &'static [Job] {

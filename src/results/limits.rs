@@ -1,0 +1,17 @@
+//! How much of a result file is read and kept.
+
+/// The most bytes of a JUnit, findings or SARIF document. The other formats stream, and keep at most this much.
+pub const MAX_FILE: u64 = 128 << 20;
+pub(super) const MAX_CASES: usize = 1_000_000;
+/// A message stops at the last whole line within this size, so that no secret is cut before it is masked.
+pub(super) const MAX_MESSAGE: usize = 64 << 10;
+
+/// A message of bearable length, or nothing for a blank one.
+pub(super) fn bounded(text: &str) -> Option<String> {
+    let mut text = text.trim();
+    if text.len() > MAX_MESSAGE {
+        let fits = (0..=MAX_MESSAGE).rev().find_map(|end| text.get(..end))?;
+        text = fits.rsplit_once('\n').map_or(fits, |(lines, _)| lines);
+    }
+    (!text.is_empty()).then(|| text.to_owned())
+}
