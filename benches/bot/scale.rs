@@ -94,16 +94,23 @@ pub fn history() {
         let first = rig.repos[0].propose("maintainer", [("a", "a")]);
         seconds(&mut poll);
         first.close("maintainer");
+        let database = rusqlite::Connection::open(rig.path("state/autotester.db")).unwrap();
+        let copied_columns = |table: &str| -> String {
+            let sql = "SELECT group_concat(name) FROM pragma_table_info(?) WHERE name NOT IN ('id', 'round', 'inputs')";
+            database.query_row(sql, [table], |row| row.get(0)).unwrap()
+        };
+        let of_jobs = copied_columns("jobs");
+        let of_attempts = copied_columns("attempts");
         let copies = format!(
             "CREATE TEMP TABLE copies AS WITH RECURSIVE c(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM c WHERE n < {}) SELECT n FROM c;
              INSERT INTO rounds (id, repo, pull, purpose, target, started_at, ended_at, plan, tally)
                  SELECT n, repo, 1000 + n, purpose, target, started_at, ended_at, plan, tally FROM copies, rounds WHERE id = 1;
-             INSERT INTO jobs (round, position, name, inputs, card) SELECT n, position, name, inputs || n, card FROM copies, jobs WHERE round = 1;
-             INSERT INTO attempts (round, job, state, ended_at, kept_bytes, data)
-                 SELECT n, job, state, ended_at, kept_bytes, data FROM copies, attempts WHERE round = 1;",
+             INSERT INTO jobs (round, inputs, {of_jobs}) SELECT n, inputs || n, {of_jobs} FROM copies, jobs WHERE round = 1;
+             INSERT INTO attempts (round, {of_attempts}) SELECT n, {of_attempts} FROM copies, attempts WHERE round = 1;",
             attempts / 10
         );
-        rusqlite::Connection::open(rig.path("state/autotester.db")).unwrap().execute_batch(&copies).unwrap();
+        database.execute_batch(&copies).unwrap();
+        drop(database);
         let trial = |n: usize| {
             let pull = rig.repos[0].propose("maintainer", [("broken", n.to_string())]);
             let taken = seconds(&mut poll);

@@ -117,7 +117,7 @@ impl Bot {
     /// Takes the state folder, and takes up the rounds that are open there. It polls only when told to.
     pub fn open(parts: Parts) -> Result<Self> {
         let ownership = Ownership::take(&parts.settings.state_dir)?;
-        let store = Store::open(&parts.settings.state_dir)?;
+        let store = Store::open(&ownership)?;
         Ok(Self::start(parts, store, ownership))
     }
 

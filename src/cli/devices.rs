@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{ConfigArg, Finish, print, print_json, table};
 use crate::config::{ExecutorKind, Settings};
 use crate::model::*;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,13 +64,13 @@ pub fn run(args: &Args) -> Result<Finish> {
                 reason: reason.clone(),
                 at: Timestamp::now(),
             };
-            Store::open(&settings.state_dir)?.begin_outage(&outage)?;
+            store::begin_outage_in(&settings.state_dir, &outage)?;
         }
         Some(Action::Resume(name)) => {
-            let (unit, store) = (unit(&settings, name)?, Store::open_or_empty(&settings.state_dir)?);
-            [OutageKind::Drained, OutageKind::Quarantined]
-                .into_iter()
-                .try_for_each(|kind| store.end_outage(&unit, kind))?;
+            let unit = unit(&settings, name)?;
+            for kind in [OutageKind::Drained, OutageKind::Quarantined] {
+                store::end_outage_in(&settings.state_dir, &unit, kind)?;
+            }
         }
     }
     let rows = rows(&settings, &Store::open_or_empty(&settings.state_dir)?)?;

@@ -107,7 +107,7 @@ impl AttemptState {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub id: AttemptId,
     pub tag: AttemptTag,
@@ -129,7 +129,7 @@ pub struct Attempt {
     pub url: Option<String>,
     /// The size of its folder; absent when it has none, or retention has removed it.
     pub kept_bytes: Option<u64>,
-    pub report: Report,
+    pub report: AttemptReport,
 }
 
 impl Attempt {
@@ -150,7 +150,7 @@ impl Attempt {
             label: None,
             url: None,
             kept_bytes: None,
-            report: Report::default(),
+            report: AttemptReport::default(),
         }
     }
 
@@ -166,7 +166,7 @@ impl Attempt {
 /// What an ended attempt showed. All its text is masked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Report {
+pub struct AttemptReport {
     /// Absent when every step passed, as when only the results fail the job.
     pub failed_step: Option<FailedStep>,
     pub causes: Vec<Cause>,
@@ -183,6 +183,15 @@ pub struct Report {
     pub environment: Environment,
     /// Paths under the attempt's `artifacts` folder.
     pub artifacts: Vec<String>,
+}
+
+impl AttemptReport {
+    /// Whether the tests ran to their end and every failed case is named, so that the other cases did not fail.
+    pub fn came_to_its_end(&self) -> bool {
+        let names_every_failure = self.totals.is_some_and(|totals| totals.failed == self.failed_cases.len() as u64);
+        let stopped_otherwise = self.failed_step.is_some() && self.failed_cases.is_empty();
+        names_every_failure && !stopped_otherwise
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

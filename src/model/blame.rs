@@ -1,7 +1,5 @@
 //! A round's causes, grouped across its jobs, each with whose fault it is.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -104,36 +102,4 @@ pub struct FlakyCase {
     pub name: String,
     pub failures: usize,
     pub runs: usize,
-}
-
-/// An ended attempt in a job's history.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Run {
-    pub inputs: Inputs,
-    pub attempt: Attempt,
-}
-
-/// The cases of one job that have both failed and passed on the same inputs, with their rates over `runs`.
-///
-/// Only failures are stored, so a case has passed where a run came to its end without failing it.
-pub fn flaky_cases(runs: &[Run]) -> Vec<FlakyCase> {
-    let is_whole = |report: &Report| {
-        let all_named = report.totals.is_some_and(|totals| totals.failed == report.failed_cases.len() as u64);
-        all_named && (report.failed_step.is_none() || !report.failed_cases.is_empty())
-    };
-    let runs: Vec<_> = runs.iter().filter(|run| is_whole(&run.attempt.report)).collect();
-    let mut failures = BTreeMap::<&str, Vec<&Inputs>>::new();
-    for run in &runs {
-        let names: BTreeSet<_> = run.attempt.report.failed_cases.iter().map(|failed| &failed.case.name).collect();
-        names.into_iter().for_each(|name| failures.entry(name).or_default().push(&run.inputs));
-    }
-    let also_passed = |failed: &[&Inputs], inputs: &Inputs| {
-        runs.iter().filter(|run| run.inputs == *inputs).count()
-            > failed.iter().filter(|other| **other == inputs).count()
-    };
-    failures
-        .into_iter()
-        .filter(|(_, failed)| failed.iter().any(|inputs| also_passed(failed, inputs)))
-        .map(|(name, failed)| FlakyCase { name: name.into(), failures: failed.len(), runs: runs.len() })
-        .collect()
 }

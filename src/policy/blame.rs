@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::causes::{MOST_CAUSES, groups, shared_axes};
 use super::evidence::{ControlSpec, Evidence, has_same_tools};
+use super::flakiness::flaky_cases;
 use super::round::is_final;
 use crate::model::*;
 
@@ -124,11 +125,10 @@ impl CauseInJob<'_> {
 
     fn flakiness(&self, on_target: &Inputs) -> Option<Flakiness> {
         // What passed with other tools may well fail with these every time.
-        let runs = || self.evidence.history.iter().filter(|run| has_same_tools(&run.attempt, self.attempt));
-        let passed =
-            |inputs: &Inputs| runs().any(|run| run.inputs == *inputs && run.attempt.state == AttemptState::Passed);
+        let runs = || self.evidence.history.iter().filter(|run| has_same_tools(&run.environment, self.attempt));
+        let passed = |inputs: &Inputs| runs().any(|run| run.inputs == *inputs && run.passed);
         let ever = |inputs: &Inputs, shown| {
-            runs().any(|run| run.inputs == *inputs && run.attempt.has_cause(self.signature) == shown)
+            runs().any(|run| run.inputs == *inputs && run.causes.contains(self.signature) == shown)
         };
         let flaky = self.flaky_cases();
         if passed(&self.job.card.inputs) {

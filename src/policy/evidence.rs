@@ -75,13 +75,14 @@ pub fn still_speaks(trial: &ControlResult, failure: &Attempt) -> bool {
         .first()
         .filter(|cause| matches!(cause.kind, CauseKind::Network | CauseKind::Resource | CauseKind::Device));
     older.is_none_or(|older| {
-        has_same_tools(older, failure) && of_the_moment.is_none_or(|cause| older.has_cause(&cause.signature))
+        has_same_tools(&older.report.environment, failure)
+            && of_the_moment.is_none_or(|cause| older.has_cause(&cause.signature))
     })
 }
 
 /// A failure may have come before its fingerprint was taken.
-pub(super) fn has_same_tools(other: &Attempt, failure: &Attempt) -> bool {
-    let (then, now) = (&other.report.environment, &failure.report.environment);
+pub(super) fn has_same_tools(then: &Environment, failure: &Attempt) -> bool {
+    let now = &failure.report.environment;
     (now.fingerprint.is_empty() || then.fingerprint == now.fingerprint)
         && (now.modules.is_empty() || then.modules == now.modules)
 }

@@ -94,7 +94,7 @@ pub(super) fn judge(
         .fingerprint
         .iter()
         .map(|print| Fingerprint { command: text(&print.command), output: text(&print.output) });
-    attempt.report = Report {
+    attempt.report = AttemptReport {
         failed_step: failed_step(job, exit, collected),
         causes: Vec::new(),
         totals,

@@ -7,9 +7,11 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use tempfile::NamedTempFile;
 
+use super::folder::database_in;
+
 /// `dest` appears whole or not at all, and only its owner can read it. The database is not migrated.
 pub fn back_up(state_dir: &Path, dest: &Path) -> Result<()> {
-    let source = state_dir.join(super::FILE);
+    let source = database_in(state_dir);
     ensure!(source.exists(), "there is nothing to back up: {} does not exist", source.display());
     ensure!(dest.symlink_metadata().is_err(), "{} exists, and is never overwritten", dest.display());
     let write = || -> Result<()> {

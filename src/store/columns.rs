@@ -2,8 +2,8 @@
 
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use rusqlite::{Error, Result, Row};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::model::*;
 
@@ -41,6 +41,15 @@ pub fn json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T> {
 
 pub fn optional_json<T: DeserializeOwned>(row: &Row, column: &str) -> Result<Option<T>> {
     Ok(row.get::<_, Option<Json<T>>>(column)?.map(|json| json.0))
+}
+
+/// The pull request in the column `snapshot`. The rest of the snapshot is skipped.
+pub fn snapshot_pull(row: &Row) -> Result<Option<Pull>> {
+    #[derive(Deserialize)]
+    struct PartOfSnapshot {
+        pull: Pull,
+    }
+    Ok(optional_json(row, "snapshot")?.map(|part: PartOfSnapshot| part.pull))
 }
 
 pub fn time(row: &Row, column: &str) -> Result<Timestamp> {
@@ -83,5 +92,65 @@ macro_rules! text_columns {
     )*};
 }
 
+/// Stores each variant of an enum as a word. The words belong to the format: they stay as they are when a variant is
+/// renamed or shown differently, and queries may spell them out.
+macro_rules! word_column {
+    ($name:ident { $($variant:ident = $word:literal),* $(,)? }) => {
+        impl ToSql for $name {
+            fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+                Ok(match self { $(Self::$variant => $word),* }.into())
+            }
+        }
+
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                match value.as_str()? {
+                    $($word => Ok(Self::$variant),)*
+                    other => Err(FromSqlError::Other(format!("{other:?} is no {}", stringify!($name)).into())),
+                }
+            }
+        }
+    };
+}
+
 integer_columns!(RepoId, PullNumber, RoundId, AttemptId);
-text_columns!(Sha, Branch, JobName, Inputs, Definition);
+text_columns!(Sha, Branch, JobName, Inputs, Definition, ExecutorName);
+
+word_column!(AttemptState {
+    Waiting = "waiting",
+    Submitting = "submitting",
+    Queued = "queued",
+    Running = "running",
+    Passed = "passed",
+    Failed = "failed",
+    Error = "error",
+    Cancelled = "cancelled",
+    Skipped = "skipped",
+    Blocked = "blocked",
+});
+
+word_column!(Purpose {
+    PullRequest = "pull_request",
+    Control = "control",
+    Merged = "merged",
+    Schedule = "schedule",
+    Command = "command",
+    Local = "local",
+});
+
+word_column!(CauseKind {
+    Configure = "configure",
+    Compile = "compile",
+    Link = "link",
+    Test = "test",
+    Assertion = "assertion",
+    Sanitizer = "sanitizer",
+    Crash = "crash",
+    Timeout = "timeout",
+    Resource = "resource",
+    Device = "device",
+    Network = "network",
+    Other = "other",
+});
+
+word_column!(CaseStatus { Passed = "passed", Failed = "failed", Skipped = "skipped" });

@@ -1,17 +1,15 @@
 //! What the dashboard asks. Some of it reads many rows, so it is asked of a `reader`.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
-use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::params;
 
-use super::Store;
-use super::columns::{Millis, json, optional_json};
-use super::rounds::{read_attempt, read_round};
+use super::attempts::{WHOLE_ATTEMPT, read_attempt};
+use super::columns::{Millis, json, optional_json, snapshot_pull};
+use super::database::Store;
+use super::rounds::read_round;
 use crate::model::*;
 
-const WITH_CARDS: &str = "attempts a CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job";
+const WITH_JOBS: &str = "attempts a CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job";
 
 /// It has no standing while it gets no writes.
 type ReadPull = (Pull, Option<Standing>);
@@ -30,18 +28,13 @@ pub struct JobDay {
 }
 
 impl Store {
-    /// Another connection to the same file, on which a long reading keeps nobody waiting.
-    pub fn reader(&self) -> Result<Self> {
-        let path = self.connection.lock().path().map(String::from).context("the state database has no file")?;
-        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), reserve: None })
-    }
-
     /// The open pull requests, newest first. One that has never been read is absent.
     pub fn open_standings(&self, repo: RepoId) -> Result<Vec<Option<ReadPull>>> {
-        let sql =
-            "SELECT snapshot -> 'pull' AS pull, standing FROM pulls WHERE repo = ? AND is_open ORDER BY number DESC";
-        self.all(sql, [repo], |row| Ok(optional_json(row, "pull")?.zip(Some(optional_json(row, "standing")?))))
+        let sql = "SELECT snapshot, standing FROM pulls WHERE repo = ? AND is_open ORDER BY number DESC";
+        self.all(sql, [repo], |row| {
+            let standing = optional_json(row, "standing")?;
+            Ok(snapshot_pull(row)?.map(|pull| (pull, standing)))
+        })
     }
 
     /// Newest first, without their jobs.
@@ -60,26 +53,21 @@ impl Store {
         plan.context("a round is missing from the state database")
     }
 
-    /// Oldest first.
-    pub fn attempts_of(&self, round: RoundId, job: &JobName) -> Result<Vec<Attempt>> {
-        self.all("SELECT * FROM attempts WHERE round = ? AND job = ? ORDER BY id", params![round, job], read_attempt)
-    }
-
     /// For each executor that has been used lately, the last attempt that it ran or lost.
     pub fn last_outcomes(&self) -> Result<Vec<(ExecutorName, Attempt)>> {
         let sql = format!(
-            "SELECT j.card ->> 'executor' AS executor, max(a.ended_at), a.* FROM {WITH_CARDS}
+            "SELECT j.executor, max(a.ended_at), {WHOLE_ATTEMPT} FROM {WITH_JOBS}
              WHERE a.id IN (SELECT id FROM attempts WHERE state IN ('passed', 'failed', 'error') ORDER BY id DESC LIMIT 500)
              GROUP BY executor"
         );
-        self.all(&sql, [], |row| Ok((row.get::<_, String>("executor")?.into(), read_attempt(row)?)))
+        self.all(&sql, [], |row| Ok((row.get("executor")?, read_attempt(row)?)))
     }
 
     /// By job and day, of the attempts that ran and have ended since `start`.
     pub fn job_days(&self, repo: RepoId, start: Timestamp) -> Result<Vec<JobDay>> {
         let sql = "WITH ran AS MATERIALIZED (
                        SELECT job, state, (a.ended_at - ?2) / 86400000 AS day,
-                              max(0, a.ended_at / 1000.0 - unixepoch(data ->> 'started_at', 'subsec')) AS seconds
+                              max(0, a.ended_at - a.started_at) / 1000.0 AS seconds
                        FROM rounds r CROSS JOIN attempts a ON a.round = r.id
                        WHERE r.repo = ?1 AND coalesce(r.ended_at, ?2) >= ?2 AND a.ended_at >= ?2)
                    SELECT job, day, sum(state = 'passed'), sum(state = 'failed'), sum(state = 'error'),
@@ -98,16 +86,6 @@ impl Store {
         })
     }
 
-    /// The job's latest whole passes and failures, newest first, whichever pull request they were for.
-    pub fn latest_runs(&self, repo: RepoId, job: &JobName) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT a.*, j.inputs FROM {WITH_CARDS} CROSS JOIN rounds r ON r.id = a.round
-             WHERE a.job = ? AND r.repo = ? AND r.purpose != 'command' AND a.state IN ('passed', 'failed')
-             ORDER BY a.id DESC LIMIT 100"
-        );
-        self.all(&sql, params![job, repo], |row| Ok(Run { inputs: row.get("inputs")?, attempt: read_attempt(row)? }))
-    }
-
     /// Every attempt before this one has ended.
     pub fn first_live_attempt(&self) -> Result<AttemptId> {
         let sql = "SELECT coalesce(
@@ -120,10 +98,13 @@ impl Store {
     /// How many attempts from `first` up to but not `end` have ended, by executor and state.
     pub fn count_ended(&self, first: AttemptId, end: Option<AttemptId>) -> Result<Vec<((String, String), u64)>> {
         let sql = format!(
-            "SELECT j.card ->> 'executor', a.state, count(*) FROM {WITH_CARDS}
+            "SELECT j.executor, a.state, count(*) FROM {WITH_JOBS}
              WHERE a.id >= ? AND a.id < coalesce(?, 1 << 62)
              AND a.state NOT IN ('waiting', 'submitting', 'queued', 'running') GROUP BY 1, 2"
         );
-        self.all(&sql, params![first, end], |row| Ok(((row.get(0)?, row.get(1)?), row.get::<_, u32>(2)?.into())))
+        self.all(&sql, params![first, end], |row| {
+            let state: AttemptState = row.get(1)?;
+            Ok(((row.get(0)?, state.as_str().into()), row.get::<_, u32>(2)?.into()))
+        })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::params;
 
 use super::columns::{Json, Millis, time};
-use super::{Store, execute};
+use super::database::{Store, execute};
 use crate::model::{DisabledTest, RepoId, Timestamp};
 
 impl Store {

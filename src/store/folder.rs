@@ -2,15 +2,16 @@
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::reserve;
+use super::reserve::Reserve;
 
 /// Held by the one process that may act on a state folder.
 pub struct Ownership {
+    state_dir: PathBuf,
     _lock: File,
 }
 
@@ -27,13 +28,21 @@ impl Ownership {
                 Err(error) => return Err(error).with_context(cannot),
                 Ok(()) => {
                     // Even opening the database writes. Work that needs more room is refused when it asks.
-                    let _ = reserve::hold_or_free(&state_dir.join(reserve::FILE));
-                    return Ok(Self { _lock: lock });
+                    let _ = Reserve::of(state_dir).hold_or_free();
+                    return Ok(Self { state_dir: state_dir.into(), _lock: lock });
                 }
             }
         }
         bail!("another autotester is using the state folder {}", state_dir.display())
     }
+
+    pub(super) fn state_dir(&self) -> &Path {
+        &self.state_dir
+    }
+}
+
+pub(super) fn database_in(state_dir: &Path) -> PathBuf {
+    state_dir.join("autotester.db")
 }
 
 /// Others may pass through it, for a job may run as another user, but not list it.

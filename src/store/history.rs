@@ -1,28 +1,57 @@
 //! What earlier rounds have to say about a job, and who waits for which control.
 
 use anyhow::Result;
-use rusqlite::params;
+use rusqlite::{Row, params};
 
+use super::attempts::{WHOLE_ATTEMPT, read_attempt, read_environment};
 use super::columns::{Json, Millis, json};
-use super::rounds::read_attempt;
-use super::{Store, execute};
+use super::database::{Store, execute};
 use crate::model::*;
 
 const ON_TARGET: &str = "r.purpose IN ('control', 'merged', 'schedule')";
 const ATTEMPTS_OF_JOB: &str = "FROM attempts a INDEXED BY attempts_by_job
-     JOIN rounds r ON r.id = a.round JOIN jobs j ON j.round = a.round AND j.name = a.job
+     CROSS JOIN rounds r ON r.id = a.round CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job
      WHERE a.job = ?1 AND r.repo = ?2";
 
+/// What to select for `read_run`.
+const RUN: &str = "a.id, j.inputs, a.state, a.came_to_its_end, a.host, a.modules, a.fingerprint,
+     (SELECT json_group_array(signature) FROM attempt_causes WHERE attempt = a.id) AS causes,
+     (SELECT json_group_array(t.name) FROM case_results c CROSS JOIN tests t ON t.id = c.test
+      WHERE c.attempt = a.id AND c.status = 'failed') AS failed_cases";
+
+fn read_run(row: &Row) -> rusqlite::Result<Run> {
+    Ok(Run {
+        attempt: row.get("id")?,
+        inputs: row.get("inputs")?,
+        passed: row.get::<_, AttemptState>("state")? == AttemptState::Passed,
+        causes: json(row, "causes")?,
+        failed_cases: json(row, "failed_cases")?,
+        came_to_its_end: row.get("came_to_its_end")?,
+        environment: read_environment(row)?,
+    })
+}
+
 impl Store {
-    /// The job's latest passes and failures on the target's own code, and on `pull` if one is given.
+    /// The job's latest passes and failures on the target's own code, and on `pull` if one is given; newest first.
+    ///
+    /// A pull request's pruned rounds are left out, since a failure that has lost its cases would seem to pass them.
     pub fn runs(&self, repo: RepoId, job: &JobName, pull: Option<PullNumber>) -> Result<Vec<Run>> {
         let sql = format!(
-            "SELECT a.*, j.inputs {ATTEMPTS_OF_JOB} AND a.state IN ('passed', 'failed')
-             AND ({ON_TARGET} OR r.purpose = 'pull_request' AND r.pull = ?3) ORDER BY a.id DESC LIMIT 100"
+            "SELECT {RUN} {ATTEMPTS_OF_JOB} AND a.state IN ('passed', 'failed')
+             AND ({ON_TARGET} OR r.purpose = 'pull_request' AND r.pull = ?3 AND NOT r.is_pruned)
+             ORDER BY a.id DESC LIMIT 100"
         );
-        self.all(&sql, params![job, repo, pull], |row| {
-            Ok(Run { inputs: row.get("inputs")?, attempt: read_attempt(row)? })
-        })
+        self.search(|reader| reader.all(&sql, params![job, repo, pull], read_run))
+    }
+
+    /// Like `runs`, but on every pull request.
+    pub fn latest_runs(&self, repo: RepoId, job: &JobName) -> Result<Vec<Run>> {
+        let sql = format!(
+            "SELECT {RUN} {ATTEMPTS_OF_JOB} AND a.state IN ('passed', 'failed')
+             AND ({ON_TARGET} OR r.purpose = 'pull_request' AND NOT r.is_pruned)
+             ORDER BY a.id DESC LIMIT 100"
+        );
+        self.search(|reader| reader.all(&sql, params![job, repo], read_run))
     }
 
     /// The job's last pass on a target branch before `before`, with its round's plan. Controls are left
@@ -35,11 +64,12 @@ impl Store {
         before: AttemptId,
     ) -> Result<Option<(Attempt, Plan)>> {
         let sql = format!(
-            "SELECT a.*, r.plan {ATTEMPTS_OF_JOB} AND a.state = 'passed' AND r.target = ?3 AND a.id < ?4
+            "SELECT {WHOLE_ATTEMPT}, r.plan {ATTEMPTS_OF_JOB} AND a.state = 'passed' AND r.target = ?3 AND a.id < ?4
              AND r.purpose IN ('pull_request', 'merged', 'schedule') AND NOT r.has_upstream
              ORDER BY a.id DESC LIMIT 1"
         );
-        self.one(&sql, params![job, repo, target, before], |row| Ok((read_attempt(row)?, json(row, "plan")?)))
+        let read = |row: &Row| Ok((read_attempt(row)?, json(row, "plan")?));
+        self.search(|reader| reader.one(&sql, params![job, repo, target, before], read))
     }
 
     /// The jobs with these inputs in rounds on the target's own code that started after `since`, oldest first.
@@ -48,13 +78,13 @@ impl Store {
             "SELECT j.round, j.card FROM jobs j INDEXED BY jobs_by_inputs JOIN rounds r ON r.id = j.round
              WHERE j.inputs = ? AND r.repo = ? AND r.started_at >= ? AND r.cancelled IS NULL AND {ON_TARGET} ORDER BY j.round"
         );
-        let jobs =
-            self.all(&sql, params![inputs, repo, Millis(since)], |row| Ok((row.get("round")?, json(row, "card")?)))?;
-        let with_attempts = |(round, card): (RoundId, JobCard)| {
-            let sql = "SELECT * FROM attempts WHERE round = ? AND job = ? ORDER BY id";
-            Ok((round, RoundJob { attempts: self.all(sql, params![round, card.name], read_attempt)?, card }))
-        };
-        jobs.into_iter().map(with_attempts).collect()
+        let read = |row: &Row| Ok((row.get("round")?, json(row, "card")?));
+        self.search(|reader| {
+            let with_attempts = |(round, card): (RoundId, JobCard)| {
+                Ok((round, RoundJob { attempts: reader.attempts_of(round, &card.name)?, card }))
+            };
+            reader.all(&sql, params![inputs, repo, Millis(since)], read)?.into_iter().map(with_attempts).collect()
+        })
     }
 
     /// Replaces the rounds that `subject` waits for, and returns the controls that nobody waits for

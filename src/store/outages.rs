@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rusqlite::params;
 
-use super::Store;
 use super::columns::{Json, json};
+use super::database::Store;
 use crate::model::{Outage, OutageKind, Unit};
 
 impl Store {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Millis, json};
-use super::{Store, execute};
+use super::database::{Store, execute};
 use crate::model::{PullNumber, RepoId, Timestamp};
 
 impl Store {

@@ -1,19 +1,24 @@
-//! The sizes of what ended attempts keep, and forgetting the text that is no longer shown.
+//! The sizes of what ended attempts keep, and forgetting the details that are no longer shown.
 
 use anyhow::Result;
-use rusqlite::params;
+use rusqlite::{Connection, Row, params};
 
-use super::Store;
-use super::columns::{Millis, time};
-use crate::model::*;
+use super::attempts::delete_report;
+use super::blocking::off_async_threads;
+use super::columns::{Millis, snapshot_pull, time};
+use super::database::{Store, execute};
+use crate::model::{AttemptId, PullNumber, RepoId, RoundId, Timestamp};
+
+/// The pull request `p` is closed, and GitHub shows its last word.
+const IS_FINISHED: &str = "NOT (p.is_open OR p.unpublished)";
 
 impl Store {
     /// The attempts that still have files, newest first, each with its end and size.
     pub fn kept_files(&self) -> Result<Vec<(AttemptId, Timestamp, u64)>> {
         let sql = "SELECT id, ended_at, kept_bytes FROM attempts WHERE kept_bytes IS NOT NULL ORDER BY ended_at DESC";
-        self.all(sql, [], |row| {
-            Ok((row.get("id")?, time(row, "ended_at")?, row.get::<_, i64>("kept_bytes")?.cast_unsigned()))
-        })
+        let read =
+            |row: &Row| Ok((row.get("id")?, time(row, "ended_at")?, row.get::<_, i64>("kept_bytes")?.cast_unsigned()));
+        self.search(|reader| reader.all(sql, [], read))
     }
 
     /// Those of open rounds, and those that such a round keeps from an earlier one.
@@ -21,7 +26,7 @@ impl Store {
         let sql = "SELECT a.id FROM rounds r INDEXED BY rounds_open CROSS JOIN jobs j ON j.round = r.id
                    CROSS JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name
                    WHERE r.ended_at IS NULL";
-        self.all(sql, [], |row| row.get(0))
+        self.search(|reader| reader.all(sql, [], |row| row.get(0)))
     }
 
     pub fn set_kept_bytes(&self, attempt: AttemptId, bytes: Option<u64>) -> Result<()> {
@@ -29,25 +34,86 @@ impl Store {
         Ok(())
     }
 
-    /// Drops the text that only comments need, once it is older than `horizon` and no pull request that is open,
-    /// or was closed since, shows it. Results stay, as the history of their jobs.
-    pub fn forget_before(&self, horizon: Timestamp) -> Result<()> {
-        const IS_CURRENT: &str =
-            "(p.is_open OR p.unpublished OR unixepoch(p.snapshot ->> '$.pull.updated_at') * 1000 >= ?1)";
-        let transcripts = format!(
-            "DELETE FROM transcripts WHERE EXISTS (SELECT 1 FROM attempts a JOIN rounds r ON r.id = a.round
-                 WHERE a.id = attempt AND r.ended_at < ?1
-                 AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo = r.repo AND p.number = r.pull AND {IS_CURRENT}))"
-        );
-        let published = format!(
-            "DELETE FROM published WHERE EXISTS
-                 (SELECT 1 FROM pulls p WHERE p.repo = published.repo AND p.number = published.pull AND NOT {IS_CURRENT})"
-        );
-        [transcripts, published].iter().try_for_each(|sql| self.execute(sql, [Millis(horizon)]).map(drop))
-    }
-
     pub fn total_kept_bytes(&self) -> Result<i64> {
         let sql = "SELECT coalesce(sum(kept_bytes), 0) FROM attempts WHERE kept_bytes IS NOT NULL";
         Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(0))
     }
+
+    /// Drops the details of the rounds that ended before `horizon`, unless their pull request is open or has been
+    /// active since. The state, times and environment of every attempt stay, and so does each round's diagnosis.
+    ///
+    /// Each round is a transaction of its own, so that no other write waits long.
+    pub fn forget_before(&self, horizon: Timestamp) -> Result<()> {
+        off_async_threads(|| {
+            let rounds = self.search(|reader| reader.rounds_to_prune(horizon))?;
+            for &round in &rounds {
+                self.transaction(|connection| prune_round(connection, round))?;
+            }
+            if !rounds.is_empty() {
+                self.forget_unused_test_names()?;
+            }
+            self.forget_published(horizon)
+        })
+    }
+
+    fn rounds_to_prune(&self, horizon: Timestamp) -> Result<Vec<RoundId>> {
+        let sql = format!(
+            "SELECT r.id, p.snapshot FROM rounds r LEFT JOIN pulls p ON p.repo = r.repo AND p.number = r.pull
+             WHERE NOT r.is_pruned AND r.ended_at < ? AND (p.number IS NULL OR {IS_FINISHED})"
+        );
+        let read = |row: &Row| Ok(is_idle_since(row, horizon)?.then_some(row.get("id")?));
+        Ok(self.all(&sql, [Millis(horizon)], read)?.into_iter().flatten().collect())
+    }
+
+    fn forget_unused_test_names(&self) -> Result<()> {
+        const IS_UNUSED: &str = "NOT EXISTS (SELECT 1 FROM case_results WHERE test = tests.id)";
+        let sql = format!("SELECT id FROM tests WHERE {IS_UNUSED}");
+        for test in self.search(|reader| reader.all(&sql, [], |row| row.get::<_, i64>(0)))? {
+            self.execute(&format!("DELETE FROM tests WHERE id = ? AND {IS_UNUSED}"), [test])?;
+        }
+        Ok(())
+    }
+
+    fn forget_published(&self, horizon: Timestamp) -> Result<()> {
+        let find = format!(
+            "SELECT repo, number, snapshot FROM pulls p
+             WHERE {IS_FINISHED} AND (repo, number) IN (SELECT repo, pull FROM published)"
+        );
+        let read = |row: &Row| {
+            let pull: (RepoId, PullNumber) = (row.get("repo")?, row.get("number")?);
+            Ok(is_idle_since(row, horizon)?.then_some(pull))
+        };
+        // The pull request may have been opened again since it was found.
+        let delete = format!(
+            "DELETE FROM published WHERE repo = ?1 AND pull = ?2
+             AND EXISTS (SELECT 1 FROM pulls p WHERE repo = ?1 AND number = ?2 AND {IS_FINISHED})"
+        );
+        for pull in self.search(|reader| reader.all(&find, [], read))?.into_iter().flatten() {
+            self.execute(&delete, pull)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the row's snapshot, if it has one, shows no activity from `horizon` on.
+fn is_idle_since(row: &Row, horizon: Timestamp) -> rusqlite::Result<bool> {
+    Ok(snapshot_pull(row)?.is_none_or(|pull| pull.updated_at < horizon))
+}
+
+/// A failure on the target's own code keeps its report. The blame of a pull request that is still open may rest on
+/// it, and a control that had lost its causes would seem to clear the target.
+fn prune_round(connection: &Connection, round: RoundId) -> Result<()> {
+    let sql = "UPDATE rounds AS r SET is_pruned = 1 WHERE id = ?
+               AND NOT EXISTS (SELECT 1 FROM pulls p WHERE p.repo = r.repo AND p.number = r.pull AND p.is_open)";
+    if execute(connection, sql, [round])? == 0 {
+        // Its pull request has been opened again since the round was found.
+        return Ok(());
+    }
+    execute(connection, "DELETE FROM transcripts WHERE attempt IN (SELECT id FROM attempts WHERE round = ?)", [round])?;
+    let mut find = connection.prepare_cached(
+        "SELECT a.id FROM attempts a JOIN rounds r ON r.id = a.round
+         WHERE a.round = ? AND NOT (a.state = 'failed' AND r.purpose IN ('control', 'merged', 'schedule'))",
+    )?;
+    let attempts: Vec<AttemptId> = find.query_map([round], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    attempts.into_iter().try_for_each(|attempt| delete_report(connection, attempt))
 }

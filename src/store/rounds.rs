@@ -1,14 +1,16 @@
-//! Rounds, their jobs and their attempts.
+//! Rounds and their jobs.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::attempts::{WHOLE_ATTEMPT, add_attempt, read_attempt};
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
-use super::{PullRow, Store, execute, pulls, schedules};
+use super::database::{Store, execute};
+use super::{PullRow, pulls, schedules};
 use crate::model::*;
 
 pub struct NewJob<'a, D> {
@@ -41,21 +43,6 @@ pub(super) fn read_round(row: &Row) -> rusqlite::Result<Round> {
     })
 }
 
-pub(super) fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
-    let kept_bytes = row.get::<_, Option<i64>>("kept_bytes")?.map(i64::cast_unsigned);
-    Ok(Attempt { id: row.get("id")?, kept_bytes, ..json(row, "data")? })
-}
-
-fn add_attempt(connection: &Connection, job: &JobName, attempt: &Attempt) -> Result<AttemptId> {
-    let sql = "INSERT INTO attempts (round, job, state, ended_at, data) VALUES (?, ?, ?, ?, ?)";
-    execute(
-        connection,
-        sql,
-        params![attempt.round, job, attempt.state.as_str(), attempt.ended_at.map(Millis), Json(attempt)],
-    )?;
-    Ok(AttemptId(connection.last_insert_rowid().cast_unsigned()))
-}
-
 impl Store {
     pub fn create_round<D: Serialize>(
         &self,
@@ -72,7 +59,7 @@ impl Store {
                 params![
                     plan.repo,
                     plan.subject.pull(),
-                    plan.purpose().as_str(),
+                    plan.purpose(),
                     plan.target,
                     Millis(now),
                     Json(plan),
@@ -86,8 +73,10 @@ impl Store {
                     "INSERT OR IGNORE INTO definitions VALUES (?, ?)",
                     params![card.definition, Json(definition)],
                 )?;
-                let job = params![round, position as i64, card.name, card.inputs, kept_from, Json(card)];
-                execute(connection, "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?)", job)?;
+                let job = params![round, position as i64, card.name, card.inputs, card.executor, kept_from, Json(card)];
+                let sql = "INSERT INTO jobs (round, position, name, inputs, executor, kept_from, card)
+                           VALUES (?, ?, ?, ?, ?, ?, ?)";
+                execute(connection, sql, job)?;
                 if let Some((state, note)) = ending {
                     add_attempt(connection, &card.name, &Attempt::new(round, *state, note.clone(), now))?;
                 }
@@ -107,11 +96,13 @@ impl Store {
     }
 
     pub(super) fn with_jobs(&self, round: Round) -> Result<Round> {
-        let sql =
-            "SELECT a.* FROM jobs j JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name
-                   WHERE j.round = ? ORDER BY a.id";
+        let sql = format!(
+            "SELECT {WHOLE_ATTEMPT} FROM jobs j
+             JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name
+             WHERE j.round = ? ORDER BY a.id"
+        );
         let mut attempts = HashMap::<JobName, Vec<Attempt>>::new();
-        for (job, attempt) in self.all(sql, [round.id], |row| Ok((row.get("job")?, read_attempt(row)?)))? {
+        for (job, attempt) in self.all(&sql, [round.id], |row| Ok((row.get("job")?, read_attempt(row)?)))? {
             attempts.entry(job).or_default().push(attempt);
         }
         let jobs = self.all("SELECT card FROM jobs WHERE round = ? ORDER BY position", [round.id], |row| {
@@ -155,37 +146,6 @@ impl Store {
         let definition =
             self.one("SELECT data FROM definitions WHERE digest = ?", [digest], |row| json(row, "data"))?;
         definition.context("a job's definition is missing from the state database")
-    }
-
-    pub fn add_attempt(&self, job: &JobName, attempt: Attempt) -> Result<Attempt> {
-        Ok(Attempt { id: self.write(|connection| add_attempt(connection, job, &attempt))?, ..attempt })
-    }
-
-    pub fn save_attempt(&self, attempt: &Attempt, transcript: Option<&Transcript>) -> Result<()> {
-        let (ended_at, bytes) = (attempt.ended_at.map(Millis), attempt.kept_bytes.map(u64::cast_signed));
-        self.transaction(|connection| {
-            let sql = "UPDATE attempts SET state = ?, ended_at = ?, kept_bytes = ?, data = ? WHERE id = ?";
-            execute(connection, sql, params![attempt.state.as_str(), ended_at, bytes, Json(attempt), attempt.id])?;
-            if let Some(transcript) = transcript {
-                execute(
-                    connection,
-                    "INSERT OR REPLACE INTO transcripts VALUES (?, ?)",
-                    params![attempt.id, Json(transcript)],
-                )?;
-            }
-            Ok(())
-        })
-    }
-
-    /// With the job that it is an attempt of.
-    pub fn attempt(&self, id: AttemptId) -> Result<Option<(JobCard, Attempt)>> {
-        let sql =
-            "SELECT a.*, j.card FROM attempts a JOIN jobs j ON j.round = a.round AND j.name = a.job WHERE a.id = ?";
-        self.one(sql, [id], |row| Ok((json(row, "card")?, read_attempt(row)?)))
-    }
-
-    pub fn transcript(&self, attempt: AttemptId) -> Result<Option<Transcript>> {
-        self.one("SELECT data FROM transcripts WHERE attempt = ?", [attempt], |row| json(row, "data"))
     }
 
     pub fn save_diagnosis(&self, round: RoundId, diagnosis: &Diagnosis) -> Result<()> {

@@ -5,18 +5,23 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Store;
+use super::attempts::AttemptData;
 use super::columns::Json;
+use super::database::Store;
 use super::migrations::LATEST_FORMAT;
 use crate::model::*;
+
+/// The SQL that makes the sample of a format.
+pub(super) fn dump(format: u32) -> String {
+    std::fs::read_to_string(format!("{}/tests/it/fixtures/state/{format}.sql", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
 
 /// One of each format, migrated to today's.
 pub(super) fn samples() -> impl Iterator<Item = Store> {
     (1..=LATEST_FORMAT).map(|format| {
-        let path = format!("{}/tests/it/fixtures/state/{format}.sql", env!("CARGO_MANIFEST_DIR"));
         let connection = Connection::open_in_memory().unwrap();
-        connection.execute_batch(&std::fs::read_to_string(path).unwrap()).unwrap();
-        Store::prepare(connection).unwrap()
+        connection.execute_batch(&dump(format)).unwrap();
+        Store::migrated(connection).unwrap()
     })
 }
 
@@ -35,7 +40,7 @@ pub fn assert_read_whole<T: Serialize + DeserializeOwned>(column: &str, rows: &s
     }
 }
 
-fn holds(whole: &Value, part: &Value) -> bool {
+pub(super) fn holds(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (_, Value::Object(fields)) => fields.iter().all(|(name, value)| holds(&whole[name], value)),
         (Value::Array(all), Value::Array(items)) => {
@@ -57,7 +62,9 @@ fn every_stored_value_is_still_read() {
     assert_read_whole::<Tally>("tally", "rounds");
     assert_read_whole::<Diagnosis>("diagnosis", "rounds");
     assert_read_whole::<JobCard>("card", "jobs");
-    assert_read_whole::<Attempt>("data", "attempts");
+    assert_read_whole::<AttemptData>("data", "attempts");
+    assert_read_whole::<Vec<Fingerprint>>("fingerprint", "attempts");
+    assert_read_whole::<AttemptReport>("data", "reports");
     assert_read_whole::<Transcript>("data", "transcripts");
     assert_read_whole::<Subject>("subject", "interests");
     assert_read_whole::<Outage>("data", "outages");

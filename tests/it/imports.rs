@@ -21,7 +21,7 @@ const TABLE: [(&str, &str); 18] = [
     ("runner", "config policy script triage results workspace executor store"),
     ("publish", "script render github store"),
     ("bot", "config policy script triage results render github workspace executor store runner publish"),
-    ("web", "config store render bot::Handle bot::RepoHealth"),
+    ("web", "config policy::flaky_cases store render bot::Handle bot::RepoHealth"),
     // Without `github`, so that the stand-in cannot share the client's mistakes.
     ("demo", "config bot web"),
     ("cli", "config policy script triage results render github workspace executor store runner publish bot web demo"),

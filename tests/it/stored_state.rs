@@ -1,7 +1,8 @@
 //! Databases of other versions. `tests/it/fixtures/state` has a dump of each format, which `store`'s tests read whole.
 //!
-//! After adding or changing a migration, `AUTOTESTER_DUMP_STATE=1 cargo test --test it stored_state` writes the new format's dump.
-//! The dump of a format that has been released is never changed.
+//! After adding or changing a migration, `AUTOTESTER_DUMP_STATE=1 cargo test --test it every_format` writes the latest
+//! format's dump.
+//! That of a format that has been released is never changed.
 
 use std::fs;
 
@@ -34,6 +35,49 @@ fn the_commands_open_the_dump_of_every_format_up_to_todays() {
         assert_has(&exits_with(0, &scene, &["devices"]), "new firmware");
         assert_has(&exits_with(0, &scene, &["status"]), "example/kernels");
     }
+}
+
+/// A bot of an older version may be running on the folder, and could not go on with a newer format.
+#[test]
+fn only_the_owner_of_the_state_folder_migrates_it() {
+    let scene = Scene::new(&one_job("true"));
+    scene.configure("devices: { a3: { ids: [0, 1, 2] } }", "");
+    fs::create_dir(scene.path("state")).unwrap();
+    let database = Connection::open(scene.path(DATABASE)).unwrap();
+    database.execute_batch(&fs::read_to_string(format!("{DUMPS}/1.sql")).unwrap()).unwrap();
+    database.execute_batch("PRAGMA journal_mode = WAL").unwrap();
+    let lock = fs::File::create(scene.path("state/lock")).unwrap();
+    lock.lock().unwrap();
+
+    assert_has(&exits_with(0, &scene, &["status"]), "example/kernels#2");
+    assert_has(&exits_with(0, &scene, &["reproduce", "3"]), "REPRODUCE");
+    assert_has(&exits_with(0, &scene, &["devices", "drain", "a3", "1", "--reason", "new fan"]), "new fan");
+    let devices = exits_with(0, &scene, &["devices", "resume", "a3", "2"]);
+    assert!(devices.contains("new fan") && !devices.contains("new firmware"), "{devices}");
+    exits_with(0, &scene, &["poll", "--dry-run"]);
+    exits_with(0, &scene, &["backup", "copy.db"]);
+    assert_has(&exits_with(2, &scene, &["poll"]), "another autotester is using the state folder");
+    assert_eq!(format_of(&database), 1);
+    assert_eq!(format_of(&Connection::open(scene.path("copy.db")).unwrap()), 1);
+
+    lock.unlock().unwrap();
+    exits_with(0, &scene, &["status"]);
+    assert_eq!(format_of(&database), 1);
+    scene.with_bot(|_| ());
+    assert!(format_of(&database) > 1);
+    assert_has(&exits_with(0, &scene, &["devices"]), "new fan");
+}
+
+#[test]
+fn a_backup_holds_every_row() {
+    let scene = Scene::new(&one_job("true"));
+    fs::create_dir(scene.path("state")).unwrap();
+    let database = Connection::open(scene.path(DATABASE)).unwrap();
+    database.execute_batch(&fs::read_to_string(format!("{DUMPS}/2.sql")).unwrap()).unwrap();
+    exits_with(0, &scene, &["backup", "copy.db"]);
+    let copied = dump(&Connection::open(scene.path("copy.db")).unwrap());
+    assert_has(&copied, "INSERT INTO case_results");
+    assert!(copied == dump(&database));
 }
 
 #[test]
@@ -136,8 +180,8 @@ fn eventful_scene() -> Scene {
     scene
 }
 
-fn write_dump(scene: &Scene) {
-    let database = Connection::open(scene.path(DATABASE)).unwrap();
+/// The SQL that makes the database again.
+pub fn dump(database: &Connection) -> String {
     let column = |sql: &str| -> Vec<String> {
         database.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     };
@@ -148,11 +192,13 @@ fn write_dump(scene: &Scene) {
             "SELECT 'INSERT INTO {table} VALUES (' || concat_ws(', ', {values}) || ');' FROM {table}"
         )));
     }
-    let format = format_of(&database);
-    let dump =
-        format!("-- Written by tests/it/stored_state.rs.\nPRAGMA user_version = {format};\n{}\n", lines.join("\n"));
-    let dump = dump.replace(scene.path("").to_str().unwrap(), "/srv/ci/");
-    let dump = regex::Regex::new(r#""host":"[^"]*""#).unwrap().replace_all(&dump, r#""host":"ci""#);
-    fs::create_dir_all(DUMPS).unwrap();
-    fs::write(format!("{DUMPS}/{format}.sql"), &*dump).unwrap();
+    format!("PRAGMA user_version = {};\n{}\n", format_of(database), lines.join("\n"))
+}
+
+fn write_dump(scene: &Scene) {
+    let database = Connection::open(scene.path(DATABASE)).unwrap();
+    database.execute("UPDATE attempts SET host = 'ci' WHERE host IS NOT NULL", []).unwrap();
+    let text = format!("-- Written by tests/it/stored_state.rs.\n{}", dump(&database));
+    let text = text.replace(scene.path("").to_str().unwrap(), "/srv/ci/");
+    fs::write(format!("{DUMPS}/{}.sql", format_of(&database)), text).unwrap();
 }

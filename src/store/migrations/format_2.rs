@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use crate::store::columns::Json;
 
 /// The files that make up the migration. They run in this order, and before `rewrite_json`.
-pub(super) const SQL: &str = concat!(include_str!("02-columns.sql"),);
+pub(super) const SQL: &str = concat!(
+    // What is queried gets columns and tables.
+    include_str!("02-columns.sql"),
+);
 
 /// Gives the stored JSON values the shapes of format 2.
 pub(super) fn rewrite_json(transaction: &Transaction) -> HookResult {

@@ -11,11 +11,14 @@ use rusqlite_migration::{M, Migrations};
 /// The format that this version writes.
 pub(super) const LATEST_FORMAT: u32 = 2;
 
+/// That of a database which has no tables yet.
+pub(super) const NO_FORMAT: u32 = 0;
+
 fn migrations() -> [M<'static>; LATEST_FORMAT as usize] {
     [M::up(include_str!("01-tables.sql")), M::up_with_hook(format_2::SQL, format_2::rewrite_json)]
 }
 
-/// The database's format, which is 0 if it is new. One that a newer version wrote is an error.
+/// The database's format. One that a newer version wrote is an error.
 pub(super) fn format_of(connection: &Connection) -> Result<u32> {
     let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     ensure!(

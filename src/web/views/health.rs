@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Repos;
 use crate::model::*;
+use crate::policy::flaky_cases;
 use crate::store::{JobDay, Store};
 use crate::web::Backend;
 
@@ -135,8 +136,7 @@ fn flaky_tests(store: &Store, repo: &Repo, jobs: &[JobHealth]) -> Result<Vec<Fla
     for job in suspects.into_iter().take(MOST_SUSPECTS) {
         let runs = store.latest_runs(repo.id, &job.name)?;
         for FlakyCase { name, failures, runs: count } in flaky_cases(&runs) {
-            let failed_it = |run: &&Run| run.attempt.report.failed_cases.iter().any(|failed| failed.case.name == name);
-            let last_failure = runs.iter().find(failed_it).map(|run| run.attempt.id);
+            let last_failure = runs.iter().find(|run| run.failed_cases.contains(&name)).map(|run| run.attempt);
             tests.push(FlakyTest {
                 repository: repo.name.clone(),
                 job: job.name.clone(),
