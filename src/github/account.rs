@@ -4,34 +4,41 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::future::{BoxFuture, FutureExt};
-use http::{Method, StatusCode};
+use http::StatusCode;
+use jiff::SignedDuration;
 use jsonwebtoken::EncodingKey;
+use octocrab::Octocrab;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::error::{GitHubError, Result};
 use super::limits::Limits;
-use super::transport::{RawResponse, Request, Transport};
-use super::wire;
+use super::transport::{AppKey, RawResponse, Request, Transport};
 use crate::config::GitHubAuth;
-use crate::model::{Timestamp, between, later};
+use crate::model::Timestamp;
 
 /// GitHub allows 100.
 const CONCURRENT_REQUESTS: usize = 16;
 const PAUSES_BEFORE_RETRY: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
+/// What is left of a token's hour when it is replaced. It lets a git fetch finish.
+const RENEW_EARLY: SignedDuration = SignedDuration::from_mins(6);
 
 pub enum Credential {
     Token(SecretString),
-    App { id: u64, key: EncodingKey },
-    Installation { app: Arc<Account>, id: u64, lease: tokio::sync::Mutex<Option<Lease>> },
+    App(AppKey),
+    Installation(Installation),
 }
 
-pub struct Lease {
-    token: SecretString,
-    /// By GitHub's clock.
-    renew_at: Timestamp,
+/// octocrab gets, keeps and renews the token. The lock makes requests that need a new one at once share it, since
+/// each new token voids the ETags.
+pub struct Installation {
+    app: Arc<Account>,
+    id: u64,
+    /// Absent at first, and after GitHub has rejected its token.
+    tokens: tokio::sync::Mutex<Option<Octocrab>>,
+    /// What GitHub has said about asking for tokens.
+    limits: parking_lot::Mutex<Limits>,
 }
 
 impl Credential {
@@ -48,8 +55,15 @@ impl Credential {
                 let key = EncodingKey::from_rsa_pem(key.read()?.expose_secret().as_bytes())
                     .and_then(|key| octocrab::auth::create_jwt((*id).into(), &key).map(|_| key))
                     .context("github.private_key_file is not the .pem file that the App's settings page gives out")?;
-                Ok(Self::App { id: *id, key })
+                Ok(Self::App(AppKey { id: *id, key }))
             }
+        }
+    }
+
+    pub fn app_key(&self) -> Option<&AppKey> {
+        match self {
+            Self::App(key) => Some(key),
+            Self::Token(_) | Self::Installation(_) => None,
         }
     }
 }
@@ -68,20 +82,25 @@ impl Account {
 
     /// The account of one of this App's installations.
     pub fn installed(self: &Arc<Self>, id: u64) -> Arc<Self> {
-        Self::new(self.transport.clone(), Credential::Installation { app: self.clone(), id, lease: Default::default() })
+        let installation =
+            Installation { app: self.clone(), id, tokens: Default::default(), limits: Default::default() };
+        Self::new(self.transport.clone(), Credential::Installation(installation))
     }
 
+    /// The id of the App that this account is, or is an installation of.
     pub fn app_id(&self) -> Option<u64> {
-        match self.credential {
-            Credential::App { id, .. } => Some(id),
-            _ => None,
+        match &self.credential {
+            Credential::App(key) => Some(key.id),
+            Credential::Installation(installation) => installation.app.app_id(),
+            Credential::Token(_) => None,
         }
     }
 
-    pub fn installation(&self) -> Option<u64> {
-        match self.credential {
-            Credential::Installation { id, .. } => Some(id),
-            _ => None,
+    /// The App's own account and the installation's id, if this is an installation.
+    pub fn installation(&self) -> Option<(&Self, u64)> {
+        match &self.credential {
+            Credential::Installation(installation) => Some((&installation.app, installation.id)),
+            Credential::Token(_) | Credential::App(_) => None,
         }
     }
 
@@ -95,26 +114,19 @@ impl Account {
 
     /// Sends a request that does no harm twice, and tries again if no usable answer comes.
     pub async fn send_repeatable(&self, request: &Request) -> Result<RawResponse> {
-        let mut pauses = PAUSES_BEFORE_RETRY.into_iter();
-        loop {
-            match (self.send(request).await.and_then(RawResponse::success), pauses.next()) {
-                (Err(GitHubError::Unavailable(_)), Some(pause)) => tokio::time::sleep(pause).await,
-                (result, _) => return result,
-            }
-        }
+        with_retries(|| async { self.send(request).await?.success() }).await
     }
 
     /// Sends a request so that it takes effect at most once: only a rejected token makes it go out again.
     pub async fn send(&self, request: &Request) -> Result<RawResponse> {
         let token = self.token().await?;
         let answer = self.send_with(request, &token).await?;
-        let (StatusCode::UNAUTHORIZED, Credential::Installation { lease, .. }) = (answer.status, &self.credential)
-        else {
-            return Ok(answer);
-        };
-        // Another request may have renewed it already.
-        lease.lock().await.take_if(|lease| lease.token.expose_secret() == token.expose_secret());
-        self.send_with(request, &self.token().await?).await
+        match &self.credential {
+            Credential::Installation(installation) if answer.status == StatusCode::UNAUTHORIZED => {
+                self.send_with(request, &installation.replace_token(&token).await?).await
+            }
+            _ => Ok(answer),
+        }
     }
 
     async fn send_with(&self, request: &Request, token: &SecretString) -> Result<RawResponse> {
@@ -128,31 +140,68 @@ impl Account {
     pub async fn token(&self) -> Result<SecretString> {
         match &self.credential {
             Credential::Token(token) => Ok(token.clone()),
-            Credential::App { id, key } => octocrab::auth::create_jwt((*id).into(), key)
+            Credential::App(AppKey { id, key }) => octocrab::auth::create_jwt((*id).into(), key)
                 .map(SecretString::from)
                 .map_err(|error| GitHubError::Unavailable(format!("cannot sign with the App's key: {error}"))),
-            Credential::Installation { app, id, lease } => {
-                let mut lease = lease.lock().await;
-                match lease.as_ref().filter(|lease| self.transport.now() < lease.renew_at) {
-                    Some(lease) => Ok(lease.token.clone()),
-                    None => Ok(lease.insert(app.lease(*id).await?).token.clone()),
-                }
-            }
+            Credential::Installation(installation) => installation.token().await,
         }
     }
+}
 
-    /// Boxed, because getting a token is itself a request that needs one.
-    fn lease(&self, installation: u64) -> BoxFuture<'_, Result<Lease>> {
-        async move {
-            let url = self.transport.url(&format!("app/installations/{installation}/access_tokens"));
-            let answer = self.send_repeatable(&Request::write(Method::POST, url, None)).await.map_err(|error| {
-                error.explain_missing(format!("installation {installation} is gone: install the App again"))
-            })?;
-            let wire::Token { token, expires_at } = answer.json()?;
-            let life = expires_at.map_or(Duration::from_secs(3600), |end| between(answer.at, end));
-            // The rest of its life lets a git fetch finish.
-            Ok(Lease { token: token.into(), renew_at: later(answer.at, life.mul_f32(0.9)) })
+impl Installation {
+    async fn token(&self) -> Result<SecretString> {
+        self.token_from(&mut *self.tokens.lock().await).await
+    }
+
+    /// A token other than the one that GitHub has rejected. Another request may have got it already.
+    async fn replace_token(&self, rejected: &SecretString) -> Result<SecretString> {
+        let mut tokens = self.tokens.lock().await;
+        let current = self.token_from(&mut tokens).await?;
+        if current.expose_secret() != rejected.expose_secret() {
+            return Ok(current);
         }
-        .boxed()
+        *tokens = None;
+        self.token_from(&mut tokens).await
+    }
+
+    async fn token_from(&self, tokens: &mut Option<Octocrab>) -> Result<SecretString> {
+        let tokens: &Octocrab = match tokens {
+            Some(tokens) => tokens,
+            None => {
+                let made = self.app.transport.octocrab.installation(self.id.into());
+                tokens.insert(made.expect("only an App has installations"))
+            }
+        };
+        let advice = || format!("installation {} is gone: install the App again", self.id);
+        with_retries(|| self.ask(tokens)).await.map_err(|error| error.explain_missing(advice()))
+    }
+
+    /// Sends nothing while the token is good.
+    async fn ask(&self, tokens: &Octocrab) -> Result<SecretString> {
+        let transport = &self.app.transport;
+        self.limits.lock().check(transport.clock.now())?;
+        // octocrab goes by this machine's clock, and the token's end by GitHub's.
+        let github_is_ahead = transport.now().duration_since(Timestamp::now());
+        let error = match tokens.installation_token_with_buffer(RENEW_EARLY + github_is_ahead).await {
+            Ok(token) => {
+                *self.limits.lock() = Limits::default();
+                return Ok(token);
+            }
+            Err(error) => error,
+        };
+        let url = transport.url(&format!("app/installations/{}/access_tokens", self.id));
+        let answer = transport.answer_in(url, error)?;
+        self.limits.lock().note(&answer, transport.clock.now())?;
+        Err(answer.failure())
+    }
+}
+
+async fn with_retries<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    let mut pauses = PAUSES_BEFORE_RETRY.into_iter();
+    loop {
+        match (attempt().await, pauses.next()) {
+            (Err(GitHubError::Unavailable(_)), Some(pause)) => tokio::time::sleep(pause).await,
+            (result, _) => return result,
+        }
     }
 }

@@ -19,7 +19,7 @@ pub struct Tagged<T> {
 /// One address may be read for two purposes, which keep different things.
 type Key = (String, TypeId);
 
-struct Entry {
+struct Cached {
     tagged: Arc<dyn Any + Send + Sync>,
     bytes: usize,
 }
@@ -30,17 +30,17 @@ pub struct Cache(Mutex<Generations>);
 
 #[derive(Default)]
 struct Generations {
-    young: HashMap<Key, Entry>,
+    young: HashMap<Key, Cached>,
     young_bytes: usize,
-    old: HashMap<Key, Entry>,
+    old: HashMap<Key, Cached>,
 }
 
 impl Cache {
     pub fn get<T: Send + Sync + 'static>(&self, url: &Url) -> Option<Arc<Tagged<T>>> {
         let key = (url.to_string(), TypeId::of::<T>());
         let mut generations = self.0.lock();
-        if let Some((key, entry)) = generations.old.remove_entry(&key) {
-            generations.insert(key, entry);
+        if let Some((key, cached)) = generations.old.remove_entry(&key) {
+            generations.insert(key, cached);
         }
         generations.young.get(&key)?.tagged.clone().downcast().ok()
     }
@@ -48,20 +48,20 @@ impl Cache {
     pub fn put<T: Serialize + Send + Sync + 'static>(&self, url: &Url, tagged: Arc<Tagged<T>>) {
         let Some(etag) = &tagged.etag else { return };
         let bytes = url.as_str().len() + etag.len() + serde_json::to_vec(&tagged.value).map_or(0, |json| json.len());
-        self.0.lock().insert((url.to_string(), TypeId::of::<T>()), Entry { tagged, bytes });
+        self.0.lock().insert((url.to_string(), TypeId::of::<T>()), Cached { tagged, bytes });
     }
 }
 
 impl Generations {
-    fn insert(&mut self, key: Key, entry: Entry) {
+    fn insert(&mut self, key: Key, cached: Cached) {
         self.young_bytes -= self.young.remove(&key).map_or(0, |replaced| replaced.bytes);
-        if self.young_bytes + entry.bytes > GENERATION_BYTES {
+        if self.young_bytes + cached.bytes > GENERATION_BYTES {
             self.old = std::mem::take(&mut self.young);
             self.young_bytes = 0;
         }
         self.old.remove(&key);
-        self.young_bytes += entry.bytes;
-        self.young.insert(key, entry);
+        self.young_bytes += cached.bytes;
+        self.young.insert(key, cached);
     }
 }
 

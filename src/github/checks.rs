@@ -93,7 +93,7 @@ impl RepoClient {
     pub async fn find_check(&self, commit: &Sha, name: &str, series: &str) -> Result<Option<FoundCheck>> {
         let mut route = format!("commits/{commit}/check-runs?check_name={}&filter=all", url_part(name));
         route += &format!("&per_page={PAGE_SIZE}");
-        route.extend(self.github.0.root.app_id().map(|id| format!("&app_id={id}")));
+        route.extend(self.account.app_id().map(|id| format!("&app_id={id}")));
         let runs = self.read(self.url(&route), |list: wire::CheckRuns| list.check_runs).await?.value;
         let ours = runs.iter().filter(|run| run.name == name).filter_map(|run| {
             let generation = run.external_id.as_deref()?.strip_prefix(series)?.strip_prefix(':')?.parse().ok()?;

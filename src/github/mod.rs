@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use self::account::{Account, Credential};
+use self::cache::Cache;
 pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState, FoundCheck};
 pub use self::depends_on::pull_named_by;
 pub use self::error::GitHubError;
@@ -41,7 +42,7 @@ struct Shared {
     /// The App itself, or the machine account.
     root: Arc<Account>,
     installations: Mutex<HashMap<u64, Arc<Account>>>,
-    cache: cache::Cache,
+    cache: Arc<Cache>,
     login: OnceCell<Login>,
 }
 
@@ -49,11 +50,17 @@ impl GitHub {
     /// Reads the key or token, and sends nothing. Needs a Tokio runtime.
     pub fn new(settings: &GitHubSettings, clock: Clock) -> anyhow::Result<Self> {
         let credential = Credential::read(&settings.auth)?;
-        let transport = Transport::new(&settings.api_url, settings.ca_file.as_deref(), settings.timeout, clock)?;
+        let transport = Transport::new(
+            &settings.api_url,
+            settings.ca_file.as_deref(),
+            settings.timeout,
+            clock,
+            credential.app_key(),
+        )?;
         Ok(Self(Arc::new(Shared {
             root: Account::new(Arc::new(transport), credential),
             installations: Mutex::default(),
-            cache: cache::Cache::default(),
+            cache: Arc::default(),
             login: OnceCell::new(),
         })))
     }
@@ -89,6 +96,6 @@ impl GitHub {
         };
         let advice = format!("cannot see {name}: check the name, and that the account has access to it");
         let repo = account.get::<wire::Repo>(&path).await.map_err(|error| error.explain_missing(advice))?;
-        Ok(RepoClient::new(self.clone(), account, repo.into_model(name)))
+        Ok(RepoClient::new(self.0.cache.clone(), account, repo.into_model(name)))
     }
 }

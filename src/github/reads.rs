@@ -15,10 +15,8 @@ use crate::model::{
 impl RepoClient {
     /// What the installation may do, such as `checks: write`. Empty for a machine account.
     pub async fn permissions(&self) -> Result<BTreeMap<String, String>> {
-        if !self.github.is_app() {
-            return Ok(BTreeMap::new());
-        }
-        let answer = self.github.0.root.send_repeatable(&Request::get(self.url("installation"))).await?;
+        let Some((app, _)) = self.account.installation() else { return Ok(BTreeMap::new()) };
+        let answer = app.send_repeatable(&Request::get(self.url("installation"))).await?;
         Ok(answer.json::<wire::Installation>()?.permissions.unwrap_or_default())
     }
 

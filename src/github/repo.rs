@@ -10,9 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::GitHub;
 use super::account::Account;
-use super::cache::Tagged;
+use super::cache::{Cache, Tagged};
 use super::error::{GitHubError, Result};
 use super::transport::{RawResponse, Request};
 use crate::model::{Repo, RepoName, Timestamp, url_path};
@@ -29,7 +28,7 @@ pub struct Seen<T> {
 
 #[derive(Clone)]
 pub struct RepoClient {
-    pub(super) github: GitHub,
+    cache: Arc<Cache>,
     pub(super) account: Arc<Account>,
     repo: Arc<Repo>,
     /// Once GitHub has redirected us to the repository's id we ask there, which saves a request each time.
@@ -44,8 +43,8 @@ struct Page<T> {
 }
 
 impl RepoClient {
-    pub(super) fn new(github: GitHub, account: Arc<Account>, repo: Repo) -> Self {
-        Self { github, account, repo: Arc::new(repo), renamed: Arc::default() }
+    pub(super) fn new(cache: Arc<Cache>, account: Arc<Account>, repo: Repo) -> Self {
+        Self { cache, account, repo: Arc::new(repo), renamed: Arc::default() }
     }
 
     /// The repository as it was when this client was made.
@@ -56,11 +55,11 @@ impl RepoClient {
     /// Another repository, seen with this one's credentials.
     pub async fn visit(&self, name: &RepoName) -> Result<Self> {
         let repo = self.account.get::<super::wire::Repo>(&format!("repos/{}", url_path(name.as_str()))).await?;
-        Ok(Self::new(self.github.clone(), self.account.clone(), repo.into_model(name)))
+        Ok(Self::new(self.cache.clone(), self.account.clone(), repo.into_model(name)))
     }
 
     pub fn installation(&self) -> Option<u64> {
-        self.account.installation()
+        self.account.installation().map(|(_, id)| id)
     }
 
     /// The time by GitHub's clock.
@@ -114,14 +113,16 @@ impl RepoClient {
     {
         let mut first = self.url(route);
         first.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
-        let (mut url, mut items, mut previous_etag) = (first.clone(), Vec::new(), None);
+        let mut url = first.clone();
+        let mut items = Vec::new();
+        let mut previous_etag = None;
         for number in 1..=MAX_PAGES {
             let parse = |answer: &RawResponse| {
                 let all: Vec<W> = answer.json()?;
                 let full = all.len() == PAGE_SIZE;
                 let mut kept: Vec<T> = all.into_iter().filter_map(keep).collect();
                 kept.shrink_to_fit();
-                Ok(Page { kept, full, next_query: answer.next_query() })
+                Ok(Page { kept, full, next_query: answer.next_query.clone() })
             };
             let Seen { value: page, at } = self.revalidate(url.clone(), parse).await?;
             // A server that knows no paging gives the same page again.
@@ -151,8 +152,7 @@ impl RepoClient {
     where
         T: Serialize + Send + Sync + 'static,
     {
-        let cache = &self.github.0.cache;
-        let known = cache.get::<T>(&url);
+        let known = self.cache.get::<T>(&url);
         let request = Request { etag: known.as_ref().and_then(|known| known.etag.clone()), ..Request::get(url) };
         let answer = self.account.send_repeatable(&request).await?;
         if answer.url != request.url && answer.url.path().contains(&format!("/repositories/{}/", self.repo.id)) {
@@ -162,7 +162,7 @@ impl RepoClient {
             return Ok(Seen { value: known, at: answer.at });
         }
         let tagged = Arc::new(Tagged { etag: answer.header("etag"), value: parse(&answer)? });
-        cache.put(&request.url, tagged.clone());
+        self.cache.put(&request.url, tagged.clone());
         Ok(Seen { value: tagged, at: answer.at })
     }
 }

@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use bytes::Bytes;
-use http::{HeaderMap, Method, StatusCode, header};
-use http_body_util::BodyExt;
+use http::{HeaderMap, HeaderName, Method, StatusCode, header};
+use http_body_util::{BodyExt, Full};
 use jiff::fmt::rfc2822::DateTimeParser;
-use octocrab::Octocrab;
+use jsonwebtoken::EncodingKey;
+use octocrab::{FromResponse, Octocrab, Page};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::error::{GitHubError, Result};
@@ -25,8 +26,14 @@ use crate::system::http_client;
 const API_VERSION: &str = "2022-11-28";
 const MAX_REDIRECTS: usize = 5;
 
+pub struct AppKey {
+    pub id: u64,
+    pub key: EncodingKey,
+}
+
 pub struct Transport {
-    octocrab: Octocrab,
+    /// It sends requests as they are given, and as an App it gets the installations' tokens.
+    pub octocrab: Octocrab,
     api_url: Url,
     pub clock: Clock,
     /// The latest `Date` header, and our own time when it came.
@@ -57,16 +64,32 @@ pub struct RawResponse {
     pub status: StatusCode,
     headers: HeaderMap,
     body: Bytes,
+    /// The query of the `Link` header's next page. The rest of that address is not trusted with our token.
+    pub next_query: Option<String>,
     /// By GitHub's clock.
     pub at: Timestamp,
 }
 
 impl Transport {
-    pub fn new(api_url: &Url, ca_file: Option<&Path>, timeout: Duration, clock: Clock) -> anyhow::Result<Self> {
+    pub fn new(
+        api_url: &Url,
+        ca_file: Option<&Path>,
+        timeout: Duration,
+        clock: Clock,
+        app: Option<&AppKey>,
+    ) -> anyhow::Result<Self> {
         // Each connection keeps a buffer as large as the largest answer that it has carried.
         let client = http_client(api_url, ca_file)?.timeout(timeout).pool_max_idle_per_host(8);
         let client = client.build().context("cannot set up HTTPS: check github.ca_file and HTTPS_PROXY")?;
-        let octocrab = Octocrab::builder().build_with_reqwest(client)?;
+        let mut builder = Octocrab::builder()
+            .base_uri(api_url.as_str())?
+            .add_header(header::USER_AGENT, concat!("autotester/", env!("CARGO_PKG_VERSION")).into())
+            .add_header(header::ACCEPT, "application/vnd.github+json".into())
+            .add_header(HeaderName::from_static("x-github-api-version"), API_VERSION.into());
+        if let Some(AppKey { id, key }) = app {
+            builder = builder.app((*id).into(), key.clone());
+        }
+        let octocrab = builder.build_with_reqwest(client)?;
         Ok(Self { octocrab, api_url: api_url.clone(), clock, dated: Mutex::default() })
     }
 
@@ -89,12 +112,8 @@ impl Transport {
     pub async fn send(&self, request: &Request, token: Option<&SecretString>) -> Result<RawResponse> {
         let mut url = request.url.clone();
         for _ in 0..MAX_REDIRECTS {
-            let answer = self.exchange(request, url, token).await.map_err(|error| {
-                let cause = error.root_cause();
-                let advice = if cause.to_string().contains("certificate") { "; set github.ca_file" } else { "" };
-                let Request { method, url, .. } = request;
-                GitHubError::Unavailable(format!("{method} {} at {}: {cause}{advice}", url.path(), url.authority()))
-            })?;
+            let answer = self.exchange(request, url, token).await;
+            let answer = answer.map_err(|error| unavailable(&request.method, &request.url, &error))?;
             if !matches!(answer.status.as_u16(), 301 | 302 | 307 | 308) {
                 return Ok(answer);
             }
@@ -107,12 +126,7 @@ impl Transport {
     }
 
     async fn exchange(&self, request: &Request, url: Url, token: Option<&SecretString>) -> anyhow::Result<RawResponse> {
-        let mut builder = http::Request::builder()
-            .method(&request.method)
-            .uri(url.as_str())
-            .header(header::USER_AGENT, concat!("autotester/", env!("CARGO_PKG_VERSION")))
-            .header(header::ACCEPT, "application/vnd.github+json")
-            .header("x-github-api-version", API_VERSION);
+        let mut builder = http::Request::builder().method(&request.method).uri(url.as_str());
         if let Some(token) = token {
             let mut bearer = http::HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))?;
             bearer.set_sensitive(true);
@@ -122,7 +136,8 @@ impl Transport {
             builder = builder.header(header::IF_NONE_MATCH, etag);
         }
         let mut response = self.octocrab.send(self.octocrab.build_request(builder, request.body.as_ref())?).await?;
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let status = response.status();
+        let headers = std::mem::take(response.headers_mut());
         let date = headers.get(header::DATE).and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
         if let Some(date) = date {
             *self.dated.lock() = Some((date, self.clock.now()));
@@ -132,25 +147,47 @@ impl Transport {
             method: request.method.clone(),
             url,
             status,
+            next_query: next_query(&headers).await?,
             headers,
             body,
             at: date.unwrap_or_else(|| self.now()),
         })
     }
+
+    /// What became of a POST that octocrab made by itself. It keeps no headers of a failure.
+    pub fn answer_in(&self, url: Url, error: octocrab::Error) -> Result<RawResponse> {
+        let octocrab::Error::GitHub { source, .. } = error else {
+            return Err(unavailable(&Method::POST, &url, &error.into()));
+        };
+        Ok(RawResponse {
+            method: Method::POST,
+            url,
+            status: source.status_code,
+            headers: HeaderMap::new(),
+            body: json!({"message": source.message}).to_string().into(),
+            next_query: None,
+            at: self.now(),
+        })
+    }
+}
+
+fn unavailable(method: &Method, url: &Url, error: &anyhow::Error) -> GitHubError {
+    let cause = error.root_cause();
+    let advice = if cause.to_string().contains("certificate") { "; set github.ca_file" } else { "" };
+    GitHubError::Unavailable(format!("{method} {} at {}: {cause}{advice}", url.path(), url.authority()))
+}
+
+/// octocrab's `Page` is given the header alone, since it would build a tree of all the JSON in a body of megabytes.
+async fn next_query(headers: &HeaderMap) -> anyhow::Result<Option<String>> {
+    let Some(link) = headers.get(header::LINK) else { return Ok(None) };
+    let no_items = Full::new(Bytes::from_static(b"[]")).map_err(|never| match never {});
+    let page = Page::<()>::from_response(http::Response::builder().header(header::LINK, link).body(no_items)?).await?;
+    Ok(page.next.and_then(|next| next.query().map(str::to_owned)))
 }
 
 impl RawResponse {
     pub fn header<T: FromStr>(&self, name: &str) -> Option<T> {
         self.headers.get(name)?.to_str().ok()?.parse().ok()
-    }
-
-    /// The query of the `Link` header's next page.
-    pub fn next_query(&self) -> Option<String> {
-        let links = self.header::<String>("link")?;
-        let (address, _) = links.split('<').filter_map(|link| link.split_once('>')).find(|(_, parameters)| {
-            parameters.split([';', ',']).any(|parameter| parameter.trim() == r#"rel="next""#)
-        })?;
-        Some(address.split_once('?')?.1.to_owned())
     }
 
     /// GitHub's own words for a failure.
@@ -162,17 +199,18 @@ impl RawResponse {
     }
 
     pub fn success(self) -> Result<Self> {
-        let complaint = || self.complaint();
-        match self.status.as_u16() {
-            200..=299 | 304 => Ok(self),
-            404 => Err(GitHubError::NotFound),
-            401 => Err(self.refusal(&format!("{}; check the token, or the App's id, key and clock", complaint()))),
-            403 => Err(self.refusal(&match self.header::<String>("x-accepted-github-permissions") {
-                Some(needed) => format!("{}; grant the permission {needed}", complaint()),
-                None => complaint(),
-            })),
-            408 | 500.. => Err(GitHubError::Unavailable(self.about(&complaint()))),
-            _ => Err(self.refusal(&complaint())),
+        if self.status.is_success() || self.status == StatusCode::NOT_MODIFIED { Ok(self) } else { Err(self.failure()) }
+    }
+
+    /// The meaning of an answer that is no success.
+    pub fn failure(&self) -> GitHubError {
+        let complaint = self.complaint();
+        match (self.status.as_u16(), self.header::<String>("x-accepted-github-permissions")) {
+            (404, _) => GitHubError::NotFound,
+            (401, _) => self.refusal(&format!("{complaint}; check the token, or the App's id, key and clock")),
+            (403, Some(needed)) => self.refusal(&format!("{complaint}; grant the permission {needed}")),
+            (408 | 500.., _) => GitHubError::Unavailable(self.about(&complaint)),
+            _ => self.refusal(&complaint),
         }
     }
 

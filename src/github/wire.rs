@@ -282,12 +282,6 @@ pub struct Installation {
 }
 
 #[derive(Deserialize)]
-pub struct Token {
-    pub token: String,
-    pub expires_at: Option<Timestamp>,
-}
-
-#[derive(Deserialize)]
 pub struct Access {
     pub permission: String,
 }

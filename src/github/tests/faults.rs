@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use secrecy::ExposeSecret;
+
 use super::*;
 use crate::demo::{Intercept, Reply};
 use crate::model::between;
@@ -70,6 +72,24 @@ async fn a_token_is_renewed_once_before_it_expires_or_when_it_is_rejected() {
     hub.expire_tokens();
     client.create_comment(1, "Text").await.unwrap();
     assert_eq!(pull.comments().len(), 1);
+}
+
+#[tokio::test]
+async fn asking_for_a_token_outlasts_an_outage_and_obeys_a_limit() {
+    let Scene { hub, client, .. } = scene().await;
+    let first = client.git_token().await.unwrap();
+    hub.advance(55 * MINUTE);
+    intercept(&hub, 2, Intercept::Instead(Reply::raw(502, "<html>")));
+    assert_ne!(client.git_token().await.unwrap().expose_secret(), first.expose_secret());
+
+    hub.advance(55 * MINUTE);
+    intercept(&hub, 1, Intercept::Instead(Reply::error(403, "You have exceeded a secondary rate limit.")));
+    assert_eq!(minutes_to_wait(&hub, &client).await, 1);
+    hub.clear_log();
+    assert_eq!(minutes_to_wait(&hub, &client).await, 1);
+    assert!(hub.requests().is_empty());
+    hub.advance(MINUTE);
+    client.pull(FIRST).await.unwrap();
 }
 
 #[tokio::test]
