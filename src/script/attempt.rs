@@ -5,9 +5,12 @@
 
 use std::collections::BTreeMap;
 
+use super::pieces::Pieces;
 use super::quoting::{quote, quote_all};
 use super::stages::{Stage, Stages};
 use crate::config::Job;
+
+const START: Pieces = Pieces(include_str!("attempt_start.sh"));
 
 /// Beside the checkout: the variables and functions with which the last step began.
 pub const SAVED_ENVIRONMENT: &str = "environment.sh";
@@ -22,22 +25,15 @@ pub struct Placement<'a> {
 
 pub fn attempt(job: &Job, variables: &BTreeMap<String, String>, placement: &Placement) -> String {
     let stages = Stages::new(job, variables, placement.executor_setup);
-    let mut script = format!(
-        r#"cd -P {work}/src || exit 1
-# Without links or "..", since tools such as ccache compare paths as text.
-work=${{PWD%/*}} secret_names=({secrets})
-saved=$work/{SAVED_ENVIRONMENT}
-export HOME=$work/home TMPDIR=$work/tmp AUTOTESTER_CACHE={cache} AUTOTESTER_EXPORTS=/dev/fd/19
-# Exports may hold secrets, so they pass from step to step in a file without a name.
-exec 19<>"$TMPDIR/exports" && rm "$TMPDIR/exports" || exit 1
-"#,
-        work = quote(placement.work),
-        secrets = quote_all(&job.secrets),
-        cache = quote(placement.cache),
-    );
+    let values = [
+        ("WORK", &*quote(placement.work)),
+        ("SECRET_NAMES", &quote_all(&job.secrets)),
+        ("SAVED", SAVED_ENVIRONMENT),
+        ("CACHE", &quote(placement.cache)),
+    ];
+    let mut script = START.filled("start", &values);
     script += &stages.preamble;
     script += include_str!("attempt.sh");
-    script += "trap 'note code $?; exit 3' ERR\n";
     script.extend(stages.preparation.iter().map(run));
     if !stages.preparation.is_empty() {
         script += "note_modules\n";

@@ -32,3 +32,5 @@ note_fingerprint() {
   note command "$1"
   note output "$(step 2>&1 18>&- <<<"timeout -k 1 30 \"\$BASH\" -c $(printf %q "$1")" | head -c 4096 | tr -d '\0')"
 }
+
+trap 'note code $?; exit 3' ERR

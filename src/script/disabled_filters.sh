@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+#: disabled_filters
 # Turns lists of disabled tests into filters for CTest, GoogleTest and Catch2.
 autotester_disabled_filters() {
   local file

@@ -1,24 +1,26 @@
 //! Shell for people: repeating an attempt from nothing, or in the workspace that it left.
 
 use super::attempt::SAVED_ENVIRONMENT;
+use super::context::{Context, variables};
+use super::pieces::Pieces;
 use super::quoting::{export, here_document, quote, quote_all};
 use super::stages::{Stage, Stages};
-use super::{Context, variables};
 use crate::config::Job;
 use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha};
+
+const SHELL: Pieces = Pieces(include_str!("reproducer.sh"));
 
 /// A block to paste into a shell in an empty folder. It stops after `failed_step`, with that step's status.
 pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: Option<&str>) -> String {
     let job = context.job;
-    let mut text: String =
-        job.secrets.iter().map(|name| format!(": \"${{{name}:?export this secret first}}\"\n")).collect();
-    // This fails in a folder that has a `src` of its own, before git could touch it.
-    text += "mkdir src\n";
+    let require = |name: &String| SHELL.filled("require_secret", &[("NAME", name)]);
+    let mut text: String = job.secrets.iter().map(require).collect();
+    text += &SHELL.text("start");
     text += &checkouts(context);
-    text += "export AUTOTESTER_EXPORTS=$(mktemp); trap 'rm \"$AUTOTESTER_EXPORTS\"' EXIT\n";
+    text += &SHELL.text("exports_file");
     if !job.cache.is_empty() {
-        let folders = job.cache.iter().map(|name| format!(" ../cache/{}", quote(name))).collect::<String>();
-        text += &format!("export AUTOTESTER_CACHE=\"$work/cache\"; mkdir -p{folders}\n");
+        let folders = Vec::from_iter(job.cache.iter().map(|name| format!("../cache/{}", quote(name))));
+        text += &SHELL.filled("caches", &[("FOLDERS", &folders.join(" "))]);
     }
 
     let Stages { preamble, preparation, steps } = Stages::new(job, &variables(context), executor_setup);
@@ -33,21 +35,18 @@ pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: 
 fn checkouts(context: &Context) -> String {
     let sources = context.sources;
     let base = &sources.base;
-    let format = if base.sha.as_str().len() == 64 { " --object-format=sha256" } else { "" };
-    let mut text = format!(
-        "get() {{ git init -q{format} \"$1\"; git -C \"$1\" fetch -q -- \"${{@:2}}\"; git -C \"$1\" checkout -q \"$3\"; }}\n"
-    );
+    let options = if base.sha.as_str().len() == 64 { "-q --object-format=sha256" } else { "-q" };
+    let mut text = SHELL.filled("define_get", &[("OPTIONS", options)]);
     let get = |folder: String, url: &str, commits: &[&str]| {
-        format!("get {} {} {}\n", quote(folder), quote(url), quote_all(commits))
+        SHELL.filled("get", &[("FOLDER", &quote(folder)), ("URL", &quote(url)), ("COMMITS", &quote_all(commits))])
     };
     let commits = [&base.sha].into_iter().chain(sources.commits_to_merge());
     text += &get("src".into(), &base.url, &Vec::from_iter(commits.map(Sha::as_str)));
     for head in sources.commits_to_merge() {
-        text += &format!(
-            "({}git -C src merge -q --no-ff --no-log --no-gpg-sign -m {} {head})\n",
-            export(MERGE_IDENTITY) + "  ",
-            quote(MERGE_MESSAGE)
-        );
+        let identity = export(MERGE_IDENTITY);
+        let values =
+            [("EXPORT_IDENTITY", identity.trim_end()), ("MESSAGE", &quote(MERGE_MESSAGE)), ("HEAD", head.as_str())];
+        text += &SHELL.filled("merge", &values);
     }
     for submodule in sources.submodules.iter().filter(|_| context.job.submodules) {
         text += &get(format!("src/{}", submodule.path), &submodule.url, &[submodule.sha.as_str()]);
@@ -55,19 +54,19 @@ fn checkouts(context: &Context) -> String {
     for dependency in context.dependencies {
         text += &get(format!("deps/{}", dependency.alias), &dependency.pin.url, &[dependency.pin.sha.as_str()]);
     }
-    text + "unset -f get; work=$PWD; cd src\n"
+    text + &SHELL.text("enter_checkout")
 }
 
 /// Lines that enter a kept workspace, `host:/path` or `/path`, take on the job's environment and rerun the step.
 pub fn rebuild_in_place(job: &Job, workspace: &str, failed_step: Option<&str>) -> String {
     let remote = workspace.rsplit_once(":/").filter(|_| !workspace.starts_with('/'));
-    let mut text = match remote {
-        Some((host, path)) => format!("# After: ssh {}\ncd {}", quote(host), quote(format!("/{path}"))),
-        None => format!("cd {}", quote(workspace)),
+    let (mut text, folder) = match remote {
+        Some((host, path)) => (SHELL.filled("log_in", &[("HOST", &quote(host))]), format!("/{path}")),
+        None => (String::new(), workspace.to_owned()),
     };
-    text += &format!(" && source ../{SAVED_ENVIRONMENT}");
-    if let Some(step) = job.steps.iter().find(|step| Some(step.name.as_str()) == failed_step) {
-        text += &format!(" &&\nbash -eo pipefail -c '{}'", step.run.trim_end().replace('\'', r"'\''"));
-    }
-    text + "\n"
+    text += &SHELL.filled("enter_workspace", &[("WORKSPACE", &quote(folder)), ("SAVED", SAVED_ENVIRONMENT)]);
+    let Some(step) = job.steps.iter().find(|step| Some(step.name.as_str()) == failed_step) else { return text };
+    // The step keeps its own lines, for whoever wants to edit it.
+    let rerun = SHELL.filled("rerun_step", &[("STEP", &step.run.trim_end().replace('\'', r"'\''"))]);
+    format!("{} &&\n{rerun}", text.trim_end())
 }

@@ -10,8 +10,10 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::config::{Dependency, Globs, Retry, Step};
-use crate::model::{Change, MERGE_IDENTITY, MERGE_MESSAGE, PullNumber, Sha, Submodule};
+use crate::config::{Dependency, Globs, Job, Retry, Step};
+use crate::model::{
+    Change, DependencyPin, MERGE_IDENTITY, MERGE_MESSAGE, Pin, PullNumber, Purpose, Sha, Sources, Submodule,
+};
 
 const HOSTILE: &str = "a'b\"c $(touch ../owned) `touch ../owned` !! \\\nREPRODUCE\nEND\n\ttouch ../owned\r";
 
