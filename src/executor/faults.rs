@@ -1,45 +1,25 @@
 //! What `autotester doctor` checks on an executor's host.
 
-use super::ExecutorError;
-use super::site::Site;
-use super::supervisor::SANDBOX_ADVICE;
+use super::error::ExecutorError;
+use super::host::ShellHost;
+use super::records::SANDBOX_ADVICE;
+use super::shell::{self, Script};
 use crate::config::Sandbox;
-use crate::script::{quote, quote_all};
 
-/// Each fault with how to mend it. `more` is shell that calls `fault TEXT` for those of one kind of executor.
-pub async fn of_host(site: &Site, more: &str) -> Vec<String> {
-    let host = &site.supervisor.host;
-    let mut script = r#"set +e
-fault() { printf '%s\0' "$1"; }
-for tool in setsid timeout realpath grep tar find; do
-  type "$tool" &>/dev/null || fault "$tool is missing: install coreutils, util-linux, grep, tar and findutils"
-done
-(ulimit -S -x 12345 && grep -q '^Max file locks  *12345 ' /proc/self/limits) 2>/dev/null ||
-  fault "the processes of a job cannot be found here: jobs need Linux with /proc, and no hard limit on file locks"
-"#
-    .to_owned();
+/// Each fault with how to mend it. `more` makes the checks of one kind of executor.
+pub async fn of_host(shell_host: &ShellHost, more: &Script) -> Vec<String> {
+    let host = &shell_host.supervisor.host;
+    let mut script = Script::new(shell::FAULTS);
     if let Some(work_dir) = &host.work_dir {
-        script += &format!(
-            "folder={}\nsaid=$({{ mkdir -p \"$folder\" && probe=$(mktemp -p \"$folder\") && rm \"$probe\"; }} 2>&1) ||\n\
-             fault \"cannot write to work_dir ($said): give it to $(id -un), or choose another\"\n",
-            quote(work_dir.to_string_lossy())
-        );
+        script = script.call("check_work_dir", [work_dir.to_string_lossy()]);
     }
-    script += &match host.sandbox {
-        Sandbox::None => format!(
-            "for file in {}; do [ ! -r \"$file\" ] || fault \"with sandbox: none, jobs can read $file: \
-             use the sandbox, or run jobs through ssh as a user who cannot read it\"; done\n",
-            quote_all(&site.credentials)
-        ),
-        Sandbox::Bubblewrap { .. } => format!(
-            "{}advice={}\nif ! type bwrap &>/dev/null; then fault \"bwrap is missing: $advice\"\n\
-             else said=$(\"${{sandbox[@]}}\" \"$BASH\" -c : 2>&1) || fault \"the sandbox does not start ($said): \
-             check binds, $advice\"; fi\n",
-            site.supervisor.sandbox(&[], &[]),
-            quote(SANDBOX_ADVICE)
-        ),
+    script = match host.sandbox {
+        Sandbox::None => script.call("check_unreadable", &shell_host.credentials),
+        Sandbox::Bubblewrap { .. } => {
+            script.then(&shell_host.supervisor.sandbox(&[], &[])).call("check_sandbox", [SANDBOX_ADVICE])
+        }
     };
-    match site.transport.text(&format!("{script}{more}\nexit 0")).await {
+    match shell_host.transport.text(&script.then(more)).await {
         Ok(faults) => faults.split_terminator('\0').map(str::to_owned).collect(),
         Err(ExecutorError::Unreachable(why)) if host.ssh.is_some() => {
             vec![format!("{why}: ssh must log in without asking anything, so the host's key must be in known_hosts")]

@@ -5,23 +5,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::error::{ExecutorError, ExecutorResult};
+use super::shell::{self, Script};
 use super::transport::Transport;
-use super::{ExecutorError, ExecutorResult};
 use crate::config::Globs;
 use crate::model::{FileSearch, FolderVisit, FoundFiles, Listed, MOST_NAMES_OUTSIDE, ObstacleKind, file_time};
-use crate::script::quote;
 
 /// `enter` is shell that goes to the checkout, and ends the script in silence if it cannot. It runs at least once.
-pub async fn find_files(transport: &Transport, enter: &str, wanted: &Globs) -> ExecutorResult<FoundFiles> {
+pub async fn find_files(transport: &Transport, enter: &Script, wanted: &Globs) -> ExecutorResult<FoundFiles> {
     if wanted.is_empty() {
         return transport.run(enter).await.map(|_| FoundFiles::default());
     }
     let mut search = FileSearch::new(wanted);
     while let Some(visits) = search.next_visits() {
-        let calls: String = visits.iter().map(call).collect();
-        let script = format!("{enter}\npaths=(-false{})\n{}{calls}", find_tests(wanted), include_str!("listing.sh"));
+        let script = Script::default().then(enter).set_list("paths", find_tests(wanted)).include(shell::LISTING);
+        let script = visits.iter().fold(script, list);
         let listing = transport.run(&script).await?;
-        let mut records = listing.split(|&byte| byte == 0).map_while(Record::parse);
+        let mut records = listing.split(|&byte| byte == 0).map_while(ListingRecord::parse);
         for visit in visits {
             note_records(&mut search, visit, &mut records)?;
         }
@@ -30,24 +30,23 @@ pub async fn find_files(transport: &Transport, enter: &str, wanted: &Globs) -> E
 }
 
 /// Tests for `find` that take each path that begins as a pattern does, and each folder on the way there.
-fn find_tests(wanted: &Globs) -> String {
-    let mut tests = String::new();
+fn find_tests(wanted: &Globs) -> Vec<String> {
+    let mut tests = vec!["-false".to_owned()];
     for pattern in wanted.patterns() {
         let start = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
         let folders = start.match_indices('/').map(|(slash, _)| format!("./{}", &start[..slash]));
-        tests.extend(folders.chain([format!("./{start}*")]).map(|path| format!(" -o -path {}", quote(path))));
+        tests.extend(folders.chain([format!("./{start}*")]).flat_map(|path| ["-o".into(), "-path".into(), path]));
     }
     tests
 }
 
-fn call(visit: &FolderVisit) -> String {
-    // A name need not be UTF-8, and a script must be.
-    let bytes: String = visit.path.as_os_str().as_bytes().iter().map(|byte| format!("\\x{byte:02x}")).collect();
-    let folder = if bytes.is_empty() { ".".to_owned() } else { format!("./$'{bytes}'") };
+fn list(script: Script, visit: &FolderVisit) -> Script {
+    let here = Path::new(".");
+    let folder = if visit.path.as_os_str().is_empty() { here.to_owned() } else { here.join(&visit.path) };
     if visit.is_outside() {
-        format!("list_outside {folder} {}\n", MOST_NAMES_OUTSIDE + 1)
+        script.call_on_path("list_outside", &folder, &[(MOST_NAMES_OUTSIDE + 1).to_string()])
     } else {
-        format!("list_inside {folder}\n")
+        script.call_on_path("list_inside", &folder, &[])
     }
 }
 
@@ -55,10 +54,10 @@ fn call(visit: &FolderVisit) -> String {
 fn note_records<'a>(
     search: &mut FileSearch<Globs>,
     mut visit: FolderVisit,
-    records: &mut impl Iterator<Item = Record<'a>>,
+    records: &mut impl Iterator<Item = ListingRecord<'a>>,
 ) -> ExecutorResult<()> {
     let mut target = PathBuf::new();
-    for Record { kind, size, modified, path } in records {
+    for ListingRecord { kind, size, modified, path } in records {
         let listed = match kind {
             "end" => return Ok(()),
             "target" => {
@@ -82,14 +81,14 @@ fn note_records<'a>(
     Ok(())
 }
 
-struct Record<'a> {
+struct ListingRecord<'a> {
     kind: &'a str,
     size: u64,
     modified: SystemTime,
     path: &'a Path,
 }
 
-impl<'a> Record<'a> {
+impl<'a> ListingRecord<'a> {
     fn parse(record: &'a [u8]) -> Option<Self> {
         let mut fields = record.splitn(4, |&byte| byte == b' ');
         let mut text = || str::from_utf8(fields.next()?).ok();

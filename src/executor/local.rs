@@ -6,26 +6,34 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::site::Site;
-use super::supervisor::{PROCESSES, SANDBOX_ADVICE, mark};
-use super::survey::{self, Seen};
-use super::{Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting, faults};
+use super::error::ExecutorResult;
+use super::faults;
+use super::host::ShellHost;
+use super::interface::Executor;
+use super::launch::{Launch, Placed};
+use super::progress::{Collected, Exit, Health, Progress, Sighting};
+use super::records::SANDBOX_ADVICE;
+use super::shell::{self, Script};
+use super::supervisor::mark;
+use super::survey::Survey;
 use crate::config::{Globs, Sandbox};
 use crate::model::{AttemptTag, Handle};
-use crate::script::quote;
 
-pub struct Local(pub Site);
+pub struct Local(pub ShellHost);
 
 impl Local {
-    async fn progress(&self, launch: &Launch, seen: Seen) -> ExecutorResult<Progress> {
-        if let Some(record) = &seen.exit {
-            return Ok(Progress::Ended(self.0.supervisor.exit(record, &seen.notes)));
+    async fn progress(&self, launch: &Launch, seen: Survey) -> ExecutorResult<Progress> {
+        if let Some(exit) = self.0.recorded_exit(&seen) {
+            return Ok(Progress::Ended(exit));
         }
         if seen.alive {
             return Ok(Progress::Running);
         }
         // Nothing else would end what a dead supervisor left running.
-        self.0.transport.run(&format!("{PROCESSES}end_marked {}", mark(&launch.tag))).await?;
+        self.0
+            .transport
+            .run(&Script::new(shell::PROCESSES).call("end_marked", [mark(&launch.tag).to_string()]))
+            .await?;
         let why =
             "the job's supervisor is gone and left no result: it was killed, the host restarted or the disk is full";
         Ok(Progress::Ended(Exit::Lost(why.to_owned())))
@@ -39,28 +47,22 @@ impl Executor for Local {
     }
 
     async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
-        Ok(survey::one(&self.0, launch).await?.claim.map(Handle::from))
+        Ok(self.0.survey_one(launch).await?.claim.map(Handle::from))
     }
 
     async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
-        let mut start = String::new();
+        let mut start = Script::new(shell::LOCAL);
         if self.0.supervisor.host.sandbox != Sandbox::None {
-            let missing = quote(format!("bwrap is missing: {SANDBOX_ADVICE}"));
-            start += &format!("type bwrap &>/dev/null || {{ echo {missing} >&2; exit 1; }}\n");
+            start = start.call("require_bwrap", [SANDBOX_ADVICE]);
         }
-        // The supervisor closes the pipe once the attempt is claimed.
-        start += &format!(
-            "said=$(setsid \"$BASH\" --norc {} </dev/null 2>&1 &)\n\
-             readlink claim || {{ echo \"the job did not start: $said\" >&2; exit 1; }}",
-            quote(self.0.folder(launch) + "/control/supervisor.sh")
-        );
+        start = start.call("start_supervisor", [self.0.folder(launch)]);
         Ok(self.0.start(launch, &[], &start).await?.trim().into())
     }
 
     async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
         let launches: Vec<_> = jobs.iter().map(|job| &*job.launch).collect();
         let mut sightings = Vec::new();
-        for (seen, launch) in survey::all(&self.0, &launches).await?.into_iter().zip(launches) {
+        for (seen, launch) in self.0.survey(&launches).await?.into_iter().zip(launches) {
             let progress = self.progress(launch, seen).await?;
             sightings.push(Sighting { progress, handle: None, label: None, url: None });
         }
@@ -68,8 +70,8 @@ impl Executor for Local {
     }
 
     async fn cancel(&self, job: &Placed) -> ExecutorResult<()> {
-        let folder = quote(self.0.folder(&job.launch));
-        self.0.transport.run(&format!("{PROCESSES}pid=$(supervisor_of {folder}) && kill \"$pid\" || :")).await.map(drop)
+        let script = Script::new(shell::PROCESSES).include(shell::LOCAL);
+        self.0.transport.run(&script.call("stop_supervisor", [self.0.folder(&job.launch)])).await.map(drop)
     }
 
     async fn collect(&self, job: &Placed, wanted: &Globs) -> ExecutorResult<Collected> {
@@ -89,6 +91,6 @@ impl Executor for Local {
     }
 
     async fn faults(&self) -> Vec<String> {
-        faults::of_host(&self.0, "").await
+        faults::of_host(&self.0, &Script::default()).await
     }
 }

@@ -3,20 +3,32 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::site::Site;
-use super::supervisor::PROCESSES;
-use super::{ExecutorError, ExecutorResult, Launch};
-use crate::script::quote;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::blocking::blocking;
+use super::error::ExecutorResult;
+use super::shell::{self, Script};
+use super::transport::Transport;
 
 /// A job can reach its notes through its script's descriptor, so they may be of any size.
 const MOST_NOTES: u64 = 256 << 10;
 /// How much log one survey of another host fetches, shared between its attempts.
 const MOST_LOG: u64 = 16 << 20;
 
+/// Where one attempt's files are.
+pub struct AttemptFiles {
+    /// The attempt's folder on the executor's host.
+    pub folder: String,
+    /// That folder is not the attempt's own, so its log must be copied to `local_log`.
+    pub is_copy: bool,
+    pub local_log: PathBuf,
+}
+
+/// What one look at an attempt's folder has shown.
 #[derive(Debug, Default)]
-pub struct Seen {
+pub struct Survey {
     /// The process or Slurm job that runs the attempt; absent before it starts.
     pub claim: Option<String>,
     /// The claim names a supervisor that runs on the executor's host itself.
@@ -29,37 +41,47 @@ pub struct Seen {
     pub more_log: bool,
 }
 
-pub async fn one(site: &Site, launch: &Launch) -> ExecutorResult<Seen> {
-    Ok(all(site, &[launch]).await?.pop().unwrap_or_default())
+pub async fn all(transport: &Transport, attempts: Vec<AttemptFiles>) -> ExecutorResult<Vec<Survey>> {
+    if attempts.is_empty() {
+        Ok(Vec::new())
+    } else if transport.destination().is_none() {
+        Ok(blocking(move || attempts.iter().map(here).collect()).await?)
+    } else {
+        elsewhere(transport, attempts).await
+    }
 }
 
-pub async fn all(site: &Site, launches: &[&Launch]) -> ExecutorResult<Vec<Seen>> {
-    if site.transport.destination().is_none() || launches.is_empty() {
-        return Ok(launches.iter().map(|launch| here(site, launch)).collect::<io::Result<_>>()?);
+async fn elsewhere(transport: &Transport, attempts: Vec<AttemptFiles>) -> ExecutorResult<Vec<Survey>> {
+    let share = MOST_LOG / attempts.len() as u64;
+    let logs = Vec::from_iter(attempts.iter().map(|attempt| attempt.local_log.clone()));
+    let starts = blocking(move || Ok(Vec::from_iter(logs.iter().map(|log| length(log))))).await?;
+    let mut script = Script::new(shell::PROCESSES).include(shell::SURVEY);
+    for (attempt, start) in attempts.iter().zip(&starts) {
+        let arguments = [attempt.folder.clone(), start.to_string(), share.to_string(), MOST_NOTES.to_string()];
+        script = script.call("survey", arguments);
     }
-    let share = MOST_LOG / launches.len() as u64;
-    let mut script = format!("{PROCESSES}{}", include_str!("survey.sh"));
-    let mut starts = Vec::new();
-    for launch in launches {
-        let start = length(&launch.folder.log());
-        script += &format!("survey {} {start} {share} {MOST_NOTES}\n", quote(site.folder(launch)));
-        starts.push(start);
-    }
-    let answer = site.transport.run(&script).await?;
-    let mut rest = &answer[..];
-    let mut seen = Vec::new();
-    for (launch, start) in launches.iter().zip(starts) {
-        let mut next = || field(&mut rest).ok_or_else(|| ExecutorError::Unreachable("the answer was cut short".into()));
-        let (claim, alive, exit, notes, log) = (next()?, next()?, next()?, next()?, next()?);
-        write_log(&launch.folder.log(), start, &log[..])?;
-        let more_log = log.len() as u64 == share;
-        seen.push(Seen { claim: filled(&claim), alive: !alive.is_empty(), exit: filled(&exit), notes, more_log });
-    }
-    Ok(seen)
+    let answer = transport.run(&script).await?;
+    let read_all = move || {
+        let mut rest = &answer[..];
+        let read = |(attempt, start): (&AttemptFiles, u64)| read_answer(&mut rest, &attempt.local_log, start, share);
+        attempts.iter().zip(starts).map(read).collect()
+    };
+    Ok(blocking(read_all).await?)
 }
 
-fn here(site: &Site, launch: &Launch) -> io::Result<Seen> {
-    let folder = site.folder(launch);
+/// Takes one attempt's lines from what `survey.sh` printed, and writes its part of the log from `start` on.
+fn read_answer(rest: &mut &[u8], local_log: &Path, start: u64, share: u64) -> io::Result<Survey> {
+    let mut next = || field(rest).ok_or_else(|| io::Error::other("the answer was cut short"));
+    let claim = filled(&next()?);
+    let alive = !next()?.is_empty();
+    let exit = filled(&next()?);
+    let notes = next()?;
+    let log = next()?;
+    write_log(local_log, start, &log[..])?;
+    Ok(Survey { claim, alive, exit, notes, more_log: log.len() as u64 == share })
+}
+
+fn here(AttemptFiles { folder, is_copy, local_log }: &AttemptFiles) -> io::Result<Survey> {
     let control = format!("{folder}/control/");
     let claim = if_present(fs::read_link(format!("{control}claim")))?.map(|claim| claim.display().to_string());
     let command = claim.as_ref().and_then(|pid| fs::read(format!("/proc/{pid}/cmdline")).ok());
@@ -71,13 +93,11 @@ fn here(site: &Site, launch: &Launch) -> io::Result<Seen> {
     {
         file.take(MOST_NOTES).read_to_end(&mut notes)?;
     }
-    if site.is_copy()
-        && let Some(mut log) = if_present(File::open(format!("{folder}/log")))?
-    {
-        let start = log.seek(SeekFrom::Start(length(&launch.folder.log())))?;
-        write_log(&launch.folder.log(), start, log)?;
+    if *is_copy && let Some(mut log) = if_present(File::open(format!("{folder}/log")))? {
+        let start = log.seek(SeekFrom::Start(length(local_log)))?;
+        write_log(local_log, start, log)?;
     }
-    Ok(Seen { claim, alive, exit, notes, more_log: false })
+    Ok(Survey { claim, alive, exit, notes, more_log: false })
 }
 
 /// Writes at a place rather than at the end, so that two surveys at once repeat nothing.
@@ -92,7 +112,6 @@ fn write_log(log: &Path, start: u64, mut bytes: impl Read) -> io::Result<()> {
 
 /// The next line, decoded from base64.
 fn field(rest: &mut &[u8]) -> Option<Vec<u8>> {
-    use base64::prelude::{BASE64_STANDARD, Engine};
     let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
     *rest = &after[1..];
     BASE64_STANDARD.decode(line).ok()

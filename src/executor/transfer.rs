@@ -8,11 +8,14 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
+use super::blocking::blocking;
+use super::error::{ExecutorError, ExecutorResult};
+use super::launch::Folder;
+use super::listing;
+use super::shell::{self, Script};
 use super::transport::Transport;
-use super::{ExecutorError, ExecutorResult, Folder, listing};
 use crate::config::Globs;
 use crate::model::{AttemptTag, FoundFiles};
-use crate::script::quote;
 
 /// What may come back from one attempt.
 const MOST_BYTES: u64 = 16 << 30;
@@ -24,9 +27,8 @@ pub async fn send(transport: &Transport, work: &Path, folder: &str) -> ExecutorR
     tar.args(["-cf", "-", "-C"]).arg(work).arg(".").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut tar = tar.kill_on_drop(true).spawn()?;
     let archive = tar.stdout.take().expect("it is a pipe");
-    let (folder, incoming) = (quote(folder), format!("incoming-{}", AttemptTag::random()));
-    // With -i, tar reads to the very end, so the one that writes meets no closed pipe.
-    let unpack = format!("mkdir -p {folder}/{incoming}; tar -xif - --no-same-owner -C {folder}/{incoming}");
+    let incoming = format!("incoming-{}", AttemptTag::random());
+    let unpack = Script::new(shell::TRANSFER).call("unpack_workspace", [folder, &incoming]);
     let (sent, packed) =
         tokio::join!(transport.transfer(&unpack, archive, tokio::io::sink(), 0), tar.wait_with_output());
     sent?;
@@ -35,34 +37,36 @@ pub async fn send(transport: &Transport, work: &Path, folder: &str) -> ExecutorR
         let complaint = String::from_utf8_lossy(&packed.stderr);
         return Err(ExecutorError::Refused(format!("cannot pack the workspace: {}", complaint.trim())));
     }
-    transport.run(&format!("cd {folder}; [ -e work ] || mv -T {incoming} work; rm -rf {incoming}")).await.map(drop)
+    transport.run(&Script::new(shell::TRANSFER).call("adopt_workspace", [folder, &incoming])).await.map(drop)
 }
 
 /// Replaces the local checkout by the `wanted` files of the one in `folder`, so that neither a link nor a stale
 /// result from the pull request's own tree is left in their way. Removes the log there, which nothing masks.
 pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> ExecutorResult<FoundFiles> {
-    let enter =
-        format!("cd {} && rm -f log && [[ ! -L work && ! -L work/src ]] && cd work/src || exit 0", quote(folder));
+    let enter = Script::new(shell::TRANSFER).call("enter_checkout", [folder]);
     let found = listing::find_files(transport, &enter, wanted).await?;
     let names = names_to_pack(&found)?;
 
-    let mut archive = tempfile::tempfile_in(&local.0)?;
+    let local_folder = local.0.clone();
+    let mut archive = tokio::fs::File::from_std(blocking(move || tempfile::tempfile_in(local_folder)).await?);
     if !names.is_empty() {
-        let pack = format!("{enter}\ntar -chf - --no-recursion --hard-dereference --ignore-failed-read --null -T -");
-        let file = tokio::fs::File::from_std(archive.try_clone()?);
-        transport.transfer(&pack, &names[..], file, 2 * MOST_BYTES).await?;
+        let pack = Script::new(shell::TRANSFER).call("pack_files", [folder]);
+        transport.transfer(&pack, &names[..], &mut archive, 2 * MOST_BYTES).await?;
     }
-    archive.rewind()?;
-    let (work, checkout, wanted) = (local.work(), local.checkout(), wanted.clone());
+    let mut archive = archive.into_std().await;
+    let local = local.clone();
+    let wanted = wanted.clone();
     let replace = move || {
-        if work.exists() {
-            fs::remove_dir_all(&work)?;
+        if local.work().exists() {
+            fs::remove_dir_all(local.work())?;
         }
-        fs::create_dir_all(&checkout)?;
-        unpack(archive, &wanted, &checkout)
+        fs::create_dir_all(local.checkout())?;
+        archive.rewind()?;
+        unpack(archive, &wanted, &local.checkout())
     };
-    let unpacked = tokio::task::spawn_blocking(replace).await.map_err(io::Error::other)?;
-    unpacked.map_err(|error| ExecutorError::Refused(format!("cannot unpack the job's files: {error}")))?;
+    blocking(replace)
+        .await
+        .map_err(|error| ExecutorError::Refused(format!("cannot unpack the job's files: {error}")))?;
     Ok(found)
 }
 

@@ -7,12 +7,13 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
-use super::{ExecutorError, ExecutorResult};
+use super::error::{ExecutorError, ExecutorResult};
+use super::shell::{self, Script};
 use crate::config::Ssh;
 use crate::system::command_keeping;
 
 /// A script exits with this (`EX_TEMPFAIL`) when it is worth running again later.
-pub const TRY_AGAIN: i32 = 75;
+const TRY_AGAIN: i32 = 75;
 const SSH_FAILED: i32 = 255;
 
 /// The line that precedes a script's output, since a login may print things first.
@@ -42,20 +43,20 @@ impl Transport {
     }
 
     /// What the script printed.
-    pub async fn run(&self, script: &str) -> ExecutorResult<Vec<u8>> {
+    pub async fn run(&self, script: &Script) -> ExecutorResult<Vec<u8>> {
         let mut output = Vec::new();
         self.within(COMMAND_TIME, self.exchange(script, tokio::io::empty(), &mut output, MOST_OUTPUT)).await?;
         Ok(output)
     }
 
-    pub async fn text(&self, script: &str) -> ExecutorResult<String> {
+    pub async fn text(&self, script: &Script) -> ExecutorResult<String> {
         Ok(String::from_utf8_lossy(&self.run(script).await?).into_owned())
     }
 
     /// Runs a script that reads or prints files, and refuses output of more than `limit` bytes.
     pub async fn transfer(
         &self,
-        script: &str,
+        script: &Script,
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
         limit: u64,
@@ -71,14 +72,15 @@ impl Transport {
     /// The script travels on standard input, ahead of `input`, so no process list shows the secrets in it.
     async fn exchange(
         &self,
-        script: &str,
+        script: &Script,
         input: impl AsyncRead + Unpin,
         mut output: impl AsyncWrite + Unpin,
         limit: u64,
     ) -> ExecutorResult<()> {
+        let values = Script::default().set("output_begins", BEGIN).set("try_again", TRY_AGAIN.to_string());
         // The braces make a script that was cut short a syntax error, rather than half an action.
-        let script = format!("{{ echo; echo {BEGIN}; set -eo pipefail\n{script}\n}}");
-        let mut command = self.command(script.len())?;
+        let script = format!("{{\n{}}}", values.include(shell::BEGIN).then(script).into_text());
+        let mut command = self.command(script.len()).await?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         let program = command.as_std().get_program().display().to_string();
         let mut child =
@@ -132,11 +134,12 @@ impl Transport {
         self.destination().map_or_else(|| message.to_owned(), |host| format!("{host}: {message}"))
     }
 
-    fn command(&self, script_length: usize) -> ExecutorResult<Command> {
-        let bootstrap = format!("eval \"$(head -c {script_length})\"");
+    async fn command(&self, script_length: usize) -> ExecutorResult<Command> {
+        let bootstrap = shell::BOOTSTRAP.lines().last().unwrap_or_default();
+        let length = script_length.to_string();
         let Self::Ssh { ssh, sockets } = self else {
             let mut command = command_keeping("bash", &["HOME", "USER", "LOGNAME", "SLURM_CONF"]);
-            command.args(["--norc", "-c", &bootstrap]).current_dir("/");
+            command.args(["--norc", "-c", bootstrap, "bash", &length]).current_dir("/");
             return Ok(command);
         };
         let mut command = Command::new("ssh");
@@ -147,8 +150,9 @@ impl Transport {
             command.args(["-o", option]);
         }
         // A socket's path must be short, which the state folder's need not be, so ssh starts in that folder.
-        std::fs::create_dir_all(sockets)?;
-        command.current_dir(sockets).args(["-T", "--", &ssh.destination, &format!("bash --norc -c '{bootstrap}'")]);
+        tokio::fs::create_dir_all(sockets).await?;
+        command.current_dir(sockets).args(["-T", "--", &ssh.destination]);
+        command.arg(format!("bash --norc -c '{bootstrap}' bash {length}"));
         Ok(command)
     }
 }

@@ -3,6 +3,7 @@
 //! Every address is built from the operator's URL, never taken from an answer, so the token goes nowhere else.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use url::Url;
 use crate::config::JenkinsSettings;
 use crate::executor::ExecutorError::{self, Refused, Unreachable};
 use crate::executor::ExecutorResult;
+use crate::executor::blocking::blocking;
 use crate::system::http_client;
 
 /// The longest silence. A long console may take any time, as long as it flows.
@@ -225,9 +227,12 @@ impl Api {
     /// Sends once, since a submission must not be repeated blindly. The token is read anew, so it can be replaced.
     async fn send(&self, request: RequestBuilder) -> ExecutorResult<Response> {
         let JenkinsSettings { user, token, .. } = &self.settings;
-        let token = token.read().map_err(|error| Refused(format!("Jenkins' token: {error:#}")))?;
+        let source = token.clone();
+        let token = blocking(move || source.read().map_err(|error| io::Error::other(format!("{error:#}")))).await;
+        let token = token.map_err(|error| Refused(format!("Jenkins' token: {error}")))?;
         let response = request.basic_auth(user, Some(token.expose_secret())).send().await.map_err(broken)?;
-        let (status, path) = (response.status(), response.url().path());
+        let status = response.status();
+        let path = response.url().path();
         match status.as_u16() {
             401 => Err(Refused(format!("Jenkins does not accept the API token of {user}"))),
             403 => Err(Refused(format!(

@@ -39,7 +39,8 @@ pub async fn append(mut response: Response, log: &Path, position: &mut Position,
     let mut length = if offset < position.offset { 0 } else { position.length };
     let mut file = OpenOptions::new().create(true).append(true).open(log).await?;
     file.set_len(length).await?;
-    let (mut pending, mut ended) = (Vec::new(), false);
+    let mut pending = Vec::new();
+    let mut ended = false;
     while !ended && length <= limit {
         match response.chunk().await.map_err(broken)? {
             Some(chunk) => pending.extend(chunk),
@@ -61,7 +62,8 @@ pub async fn append(mut response: Response, log: &Path, position: &mut Position,
 /// The first "Reproducer instructions" block, as Kokkos' test scripts print it: it ends at a row of `#`.
 pub fn reproducer(mut log: impl BufRead) -> io::Result<Option<String>> {
     let start = memchr::memmem::Finder::new("Reproducer instructions");
-    let (mut block, mut line) = (Vec::new(), Vec::new());
+    let mut block = Vec::new();
+    let mut line = Vec::new();
     while block.len() < MAX_REPRODUCER_LINES && log.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? > 0 {
         if !block.is_empty() || start.find(&line).is_some() {
             let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&line)).to_string();

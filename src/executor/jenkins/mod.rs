@@ -9,6 +9,7 @@ mod rules;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -16,8 +17,9 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 
 use self::api::Api;
-use self::record::{Record, Stop};
+use self::record::{BuildRecord, Stop};
 use super::ExecutorError::Refused;
+use super::blocking::blocking;
 use super::{Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting};
 use crate::config::{Globs, JenkinsJob, JenkinsSettings};
 use crate::model::{AttemptTag, Handle};
@@ -37,12 +39,12 @@ pub struct Jenkins {
 
 /// What a handle names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum HandleTarget {
     Queue(u64),
     Build(u64),
 }
 
-impl Place {
+impl HandleTarget {
     fn of(handle: &Handle) -> ExecutorResult<Self> {
         let number = |prefix| handle.as_str().strip_prefix(prefix)?.parse().ok();
         let place = number("queue/").map(Self::Queue).or(number("build/").map(Self::Build));
@@ -71,7 +73,7 @@ impl Jenkins {
     }
 
     /// The build that came of this queue item, or else whatever has the record's parameters.
-    async fn search(&self, job: &str, record: &Record, item: Option<u64>) -> ExecutorResult<Option<Place>> {
+    async fn search(&self, job: &str, record: &BuildRecord, item: Option<u64>) -> ExecutorResult<Option<HandleTarget>> {
         // The queue first, so that an item which leaves it meanwhile is among the builds.
         let queued = self.api.queued(job).await?.into_iter().find(|item| item.actions.hold_all(&record.parameters));
         let next = self.api.definition(job).await?.map_or(0, |definition| definition.next_build_number);
@@ -80,25 +82,26 @@ impl Jenkins {
             // Queue ids start again after Jenkins crashes, so the parameters always count.
             let is_from_item = item.zip(build.queue_id).is_none_or(|(item, id)| id == item.cast_signed());
             if is_from_item && build.actions.hold_all(&record.parameters) {
-                return Ok(Some(Place::Build(number)));
+                return Ok(Some(HandleTarget::Build(number)));
             }
         }
-        Ok(queued.map(|item| Place::Queue(item.id)))
+        Ok(queued.map(|item| HandleTarget::Queue(item.id)))
     }
 
     /// Looks at a job, and ends it if the record or `stop` gives a reason.
     async fn visit(&self, placed: &Placed, stop: Option<Stop>) -> ExecutorResult<Sighting> {
-        let (launch, job) = (&*placed.launch, &job_of(&placed.launch)?.job);
-        let loaded = Record::load(&launch.folder)?.unwrap_or_default();
-        let mut record = Record { stop: loaded.stop.or(stop), ..loaded.clone() };
-        let mut place = Place::of(&placed.handle)?;
+        let launch = &*placed.launch;
+        let job = &job_of(&placed.launch)?.job;
+        let loaded = BuildRecord::load(&launch.folder).await?.unwrap_or_default();
+        let mut record = BuildRecord { stop: loaded.stop.or(stop), ..loaded.clone() };
+        let mut place = HandleTarget::of(&placed.handle)?;
         let progress = self.follow(launch, &mut place, &mut record).await;
         if record != loaded {
-            record.save(&launch.folder)?;
+            record.save(&launch.folder).await?;
         }
         let (label, page) = match place {
-            Place::Queue(_) => (job.clone(), String::new()),
-            Place::Build(number) => (format!("{job} #{number}"), format!("{number}/")),
+            HandleTarget::Queue(_) => (job.clone(), String::new()),
+            HandleTarget::Build(number) => (format!("{job} #{number}"), format!("{number}/")),
         };
         Ok(Sighting {
             progress: progress?,
@@ -108,11 +111,16 @@ impl Jenkins {
         })
     }
 
-    async fn follow(&self, launch: &Launch, place: &mut Place, record: &mut Record) -> ExecutorResult<Progress> {
+    async fn follow(
+        &self,
+        launch: &Launch,
+        place: &mut HandleTarget,
+        record: &mut BuildRecord,
+    ) -> ExecutorResult<Progress> {
         let lost = |why: &str| Ok(Progress::Ended(Exit::Lost(why.into())));
         let id = match *place {
-            Place::Queue(id) => id,
-            Place::Build(number) => return self.follow_build(launch, number, record).await,
+            HandleTarget::Queue(id) => id,
+            HandleTarget::Build(number) => return self.follow_build(launch, number, record).await,
         };
         if record.stop.is_some() {
             self.api.dequeue(id).await;
@@ -120,7 +128,7 @@ impl Jenkins {
         *place = match self.api.queue_item(id).await? {
             Some(item) if item.cancelled => return lost("it was taken off Jenkins' queue"),
             Some(item) => match item.executable {
-                Some(build) => Place::Build(build.number),
+                Some(build) => HandleTarget::Build(build.number),
                 None => return Ok(Progress::Queued { reason: item.why }),
             },
             None => match self.search(&job_of(launch)?.job, record, Some(id)).await? {
@@ -129,12 +137,12 @@ impl Jenkins {
             },
         };
         match *place {
-            Place::Queue(_) => Ok(Progress::Queued { reason: None }),
-            Place::Build(number) => self.follow_build(launch, number, record).await,
+            HandleTarget::Queue(_) => Ok(Progress::Queued { reason: None }),
+            HandleTarget::Build(number) => self.follow_build(launch, number, record).await,
         }
     }
 
-    async fn follow_build(&self, launch: &Launch, number: u64, record: &mut Record) -> ExecutorResult<Progress> {
+    async fn follow_build(&self, launch: &Launch, number: u64, record: &mut BuildRecord) -> ExecutorResult<Progress> {
         let job = job_of(launch)?;
         let Some(build) = self.api.build(&job.job, number).await? else {
             // A proxy whose Jenkins is down may answer 404 too.
@@ -152,7 +160,8 @@ impl Jenkins {
         }
         if build.building && record.stop.is_some() && record.halted_at.is_none_or(|at| has_passed(at, GRACE)) {
             self.api.halt(&job.job, number, HALTS[record.halts.min(HALTS.len() - 1)]).await?;
-            (record.halts, record.halted_at) = (record.halts + 1, Some(SystemTime::now()));
+            record.halts += 1;
+            record.halted_at = Some(SystemTime::now());
         }
         // The console is closed a moment after the build.
         let is_open = self.copy_console(launch, number, record).await? && !has_passed(since, launch.job.timeout);
@@ -163,7 +172,7 @@ impl Jenkins {
     }
 
     /// Says if more is to come.
-    async fn copy_console(&self, launch: &Launch, number: u64, record: &mut Record) -> ExecutorResult<bool> {
+    async fn copy_console(&self, launch: &Launch, number: u64, record: &mut BuildRecord) -> ExecutorResult<bool> {
         for _ in 0..PAGES {
             let start = record.console.offset;
             if record.stop == Some(Stop::Flooded) {
@@ -188,8 +197,8 @@ impl Executor for Jenkins {
     }
 
     async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
-        let Some(record) = Record::load(&launch.folder)? else { return Ok(None) };
-        Ok(self.search(&job_of(launch)?.job, &record, None).await?.map(Place::handle))
+        let Some(record) = BuildRecord::load(&launch.folder).await? else { return Ok(None) };
+        Ok(self.search(&job_of(launch)?.job, &record, None).await?.map(HandleTarget::handle))
     }
 
     async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
@@ -200,11 +209,11 @@ impl Executor for Jenkins {
             return Err(refuse("does not exist, or the bot's user may not read it"));
         };
         let parameters = rules::parameters(job, &launch.variables, &definition).map_err(|why| refuse(&why))?;
-        let record = Record { first_build: definition.next_build_number, parameters, ..Record::default() };
-        std::fs::create_dir_all(&launch.folder.0)?;
-        std::fs::write(launch.folder.log(), "")?;
-        record.save(&launch.folder)?;
-        Ok(Place::Queue(self.api.enqueue(&job.job, &record.parameters).await?).handle())
+        let record = BuildRecord { first_build: definition.next_build_number, parameters, ..BuildRecord::default() };
+        tokio::fs::create_dir_all(&launch.folder.0).await?;
+        tokio::fs::write(launch.folder.log(), "").await?;
+        record.save(&launch.folder).await?;
+        Ok(HandleTarget::Queue(self.api.enqueue(&job.job, &record.parameters).await?).handle())
     }
 
     async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
@@ -216,8 +225,8 @@ impl Executor for Jenkins {
         // Trouble with one build must not hold up the others.
         let as_before = |job: &Placed, error| {
             tracing::warn!(job = %job.launch.job.name, "{error}");
-            let progress = match Place::of(&job.handle) {
-                Ok(Place::Build(_)) => Progress::Running,
+            let progress = match HandleTarget::of(&job.handle) {
+                Ok(HandleTarget::Build(_)) => Progress::Running,
                 _ => Progress::Queued { reason: Some(format!("{error}")) },
             };
             Sighting { progress, handle: None, label: None, url: None }
@@ -233,14 +242,13 @@ impl Executor for Jenkins {
     async fn collect(&self, job: &Placed, _wanted: &Globs) -> ExecutorResult<Collected> {
         let handle = self.visit(job, None).await?.handle;
         let mut collected = Collected::default();
-        if let Place::Build(number) = Place::of(handle.as_ref().unwrap_or(&job.handle))? {
+        if let HandleTarget::Build(number) = HandleTarget::of(handle.as_ref().unwrap_or(&job.handle))? {
             let name = &job_of(&job.launch)?.job;
             let node = self.api.build(name, number).await?.and_then(|build| build.built_on);
             collected.environment.host = node.filter(|node| !node.is_empty());
             collected.cases = report::cases(&self.api, name, number).await?;
-            let log = BufReader::new(std::fs::File::open(job.launch.folder.log())?);
-            let search = tokio::task::spawn_blocking(|| console::reproducer(log));
-            collected.reproducer = search.await.map_err(std::io::Error::other)??;
+            let log = job.launch.folder.log();
+            collected.reproducer = blocking(move || console::reproducer(BufReader::new(File::open(log)?))).await?;
         }
         Ok(collected)
     }

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::api::Parameters;
 use super::console::Position;
 use crate::executor::Folder;
+use crate::executor::blocking::blocking;
 
 const FILE: &str = "jenkins.json";
 
 /// Written before the submission, so an attempt without one has no build.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct BuildRecord {
     /// No build with a lower number can be ours.
     pub first_build: u64,
     /// Those that the job declares, and so all that its build shows.
@@ -36,19 +37,25 @@ pub enum Stop {
     Flooded,
 }
 
-impl Record {
-    pub fn load(folder: &Folder) -> io::Result<Option<Self>> {
-        match std::fs::read(folder.0.join(FILE)) {
+impl BuildRecord {
+    pub async fn load(folder: &Folder) -> io::Result<Option<Self>> {
+        match tokio::fs::read(folder.0.join(FILE)).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
         }
     }
 
-    pub fn save(&self, folder: &Folder) -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&folder.0)?;
-        file.write_all(&serde_json::to_vec(self)?)?;
-        file.as_file().sync_data()?;
-        file.persist(folder.0.join(FILE))?;
-        Ok(())
+    /// Replaces the file whole, so that a crash leaves the old record or the new one.
+    pub async fn save(&self, folder: &Folder) -> io::Result<()> {
+        let json = serde_json::to_vec(self)?;
+        let folder = folder.0.clone();
+        blocking(move || {
+            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+            file.write_all(&json)?;
+            file.as_file().sync_data()?;
+            file.persist(folder.join(FILE))?;
+            Ok(())
+        })
+        .await
     }
 }

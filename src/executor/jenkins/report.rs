@@ -10,7 +10,7 @@ const SUITES: &str = "suites[cases[className,name,status,errorDetails,errorStack
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Report {
+struct TestReport {
     suites: Vec<Suite>,
     /// A matrix build has a report for each of its cells.
     child_reports: Vec<Child>,
@@ -18,17 +18,17 @@ struct Report {
 
 #[derive(Deserialize)]
 struct Child {
-    result: Option<Report>,
+    result: Option<TestReport>,
 }
 
 #[derive(Deserialize)]
 struct Suite {
-    cases: Vec<Entry>,
+    cases: Vec<ReportedCase>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct ReportedCase {
     class_name: Option<String>,
     name: String,
     status: String,
@@ -40,18 +40,19 @@ struct Entry {
 /// Nothing if the build reported no case.
 pub async fn cases(api: &Api, job: &str, number: u64) -> ExecutorResult<Option<Vec<Case>>> {
     let url = api.job_url(job, &format!("{number}/testReport/api/json"));
-    let report: Report = api.get(url, &format!("{SUITES},childReports[result[{SUITES}]]")).await?.unwrap_or_default();
+    let report: TestReport =
+        api.get(url, &format!("{SUITES},childReports[result[{SUITES}]]")).await?.unwrap_or_default();
     let children = report.child_reports.into_iter().filter_map(|child| child.result).flat_map(|child| child.suites);
     let cases: Vec<_> = report.suites.into_iter().chain(children).flat_map(|suite| suite.cases).map(case).collect();
     Ok((!cases.is_empty()).then_some(cases))
 }
 
-fn case(entry: Entry) -> Case {
+fn case(reported: ReportedCase) -> Case {
     let said = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-    let (status, message) = match &*entry.status {
+    let (status, message) = match &*reported.status {
         "PASSED" | "FIXED" => (CaseStatus::Passed, None),
-        "SKIPPED" => (CaseStatus::Skipped, said(entry.skipped_message)),
-        _ => (CaseStatus::Failed, said(entry.error_details).or(said(entry.error_stack_trace))),
+        "SKIPPED" => (CaseStatus::Skipped, said(reported.skipped_message)),
+        _ => (CaseStatus::Failed, said(reported.error_details).or(said(reported.error_stack_trace))),
     };
-    Case { name: Case::full_name(&entry.class_name.unwrap_or_default(), &entry.name), status, message }
+    Case { name: Case::full_name(&reported.class_name.unwrap_or_default(), &reported.name), status, message }
 }

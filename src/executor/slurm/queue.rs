@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::executor::{Exit, Progress};
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct ListedJob {
     pub id: String,
     state: State,
     reason: Option<String>,
@@ -48,7 +48,7 @@ impl State {
 }
 
 /// Jobs by name.
-pub struct Queue(HashMap<String, Vec<Entry>>);
+pub struct Queue(HashMap<String, Vec<ListedJob>>);
 
 impl Queue {
     /// Reads lines of `name|id|state`, with `|reason` or without.
@@ -58,8 +58,8 @@ impl Queue {
             let mut fields = line.splitn(4, '|').map(str::trim);
             if let (Some(name), Some(id), Some(state)) = (fields.next(), fields.next(), fields.next()) {
                 let reason = fields.next().filter(|reason| !matches!(*reason, "" | "None")).map(str::to_owned);
-                let entry = Entry { id: id.to_owned(), state: State::parse(state), reason };
-                jobs.entry(name.to_owned()).or_default().push(entry);
+                let job = ListedJob { id: id.to_owned(), state: State::parse(state), reason };
+                jobs.entry(name.to_owned()).or_default().push(job);
             }
         }
         Self(jobs)
@@ -73,14 +73,18 @@ impl Queue {
     }
 
     /// Should a name have been submitted twice: the job that claimed the attempt, or else one that still may.
-    pub fn entry(&self, name: &str, claim: Option<&str>) -> Option<&Entry> {
+    pub fn entry(&self, name: &str, claim: Option<&str>) -> Option<&ListedJob> {
         self.0.get(name)?.iter().min_by_key(|entry| (Some(entry.id.as_str()) != claim, entry.state.has_ended()))
     }
 }
 
 /// Slurm's word counts first, since a job that it kills may have time to record that as its own failure.
-pub fn progress(entry: Option<&Entry>, recorded: Option<Exit>, record_is_overdue: impl FnOnce() -> bool) -> Progress {
-    let Some(Entry { id, state, reason }) = entry else {
+pub fn progress(
+    entry: Option<&ListedJob>,
+    recorded: Option<Exit>,
+    record_is_overdue: impl FnOnce() -> bool,
+) -> Progress {
+    let Some(ListedJob { id, state, reason }) = entry else {
         let vanished = || Exit::Lost("Slurm no longer knows the job, which left no result".to_owned());
         return Progress::Ended(recorded.unwrap_or_else(vanished));
     };

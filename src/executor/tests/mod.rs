@@ -4,6 +4,7 @@ mod cluster;
 mod elsewhere;
 mod environment;
 mod lifecycle;
+mod records;
 mod rig;
 mod sandbox;
 mod slurm;

@@ -6,21 +6,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::supervisor::{self, Supervisor};
+use super::error::ExecutorResult;
+use super::launch::Launch;
+use super::progress::{Collected, Exit, Health};
+use super::shell::{self, Script};
+use super::supervisor::Supervisor;
+use super::survey::{self, AttemptFiles, Survey};
 use super::transport::Transport;
-use super::{Collected, ExecutorResult, Health, Launch, survey, transfer};
+use super::{records, transfer};
 use crate::config::{Globs, Host, SecretSource, Settings};
 use crate::model::AttemptTag;
-use crate::script::{quote, quote_all};
 
-pub struct Site {
+pub struct ShellHost {
     pub transport: Transport,
     pub supervisor: Supervisor,
     /// The files that hold the bot's credentials.
     pub credentials: BTreeSet<String>,
 }
 
-impl Site {
+impl ShellHost {
     pub fn new(host: &Host, max_log: u64, health: Option<&str>, settings: &Settings) -> Self {
         let credentials = settings.secret_sources().filter_map(|(_, source)| match source {
             SecretSource::File(path) => Some(text(path)),
@@ -45,7 +49,7 @@ impl Site {
         self.supervisor.host.work_dir.as_ref().map(|work_dir| text(&work_dir.join(tag.as_str())))
     }
 
-    pub fn is_copy(&self) -> bool {
+    fn is_copy(&self) -> bool {
         self.supervisor.host.work_dir.is_some()
     }
 
@@ -54,17 +58,37 @@ impl Site {
     }
 
     /// Puts the attempt in place, and runs `start` in its `control` folder with the job's environment.
-    pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &str) -> ExecutorResult<String> {
+    pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &Script) -> ExecutorResult<String> {
         let folder = self.folder(launch);
         if self.is_copy() {
             transfer::send(&self.transport, &launch.folder.work(), &folder).await?;
         }
-        self.transport.text(&(self.supervisor.install(launch, &folder, inherited) + start)).await
+        self.transport.text(&self.supervisor.install(launch, &folder, inherited).then(start)).await
+    }
+
+    /// What each attempt's supervisor has written, in order. It also brings the local logs up to date.
+    pub async fn survey(&self, launches: &[&Launch]) -> ExecutorResult<Vec<Survey>> {
+        let files = |launch: &&Launch| AttemptFiles {
+            folder: self.folder(launch),
+            is_copy: self.is_copy(),
+            local_log: launch.folder.log(),
+        };
+        survey::all(&self.transport, launches.iter().map(files).collect()).await
+    }
+
+    pub async fn survey_one(&self, launch: &Launch) -> ExecutorResult<Survey> {
+        Ok(self.survey(&[launch]).await?.pop().unwrap_or_default())
+    }
+
+    /// How the attempt ended, if its supervisor has recorded that.
+    pub fn recorded_exit(&self, seen: &Survey) -> Option<Exit> {
+        let record = seen.exit.as_ref()?;
+        Some(records::exit(record, &seen.notes, &self.supervisor.host.sandbox))
     }
 
     pub async fn collect(&self, launch: &Launch, wanted: &Globs) -> ExecutorResult<Collected> {
         let notes = loop {
-            let seen = survey::one(self, launch).await?;
+            let seen = self.survey_one(launch).await?;
             if !seen.more_log {
                 break seen.notes;
             }
@@ -75,33 +99,26 @@ impl Site {
             found = Some(transfer::bring(&self.transport, &folder, wanted, &launch.folder).await?);
         }
         let host = self.transport.destination().map(|host| format!("{host}:")).unwrap_or_default();
-        Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), found, ..supervisor::collected(&notes) })
+        Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), found, ..records::collected(&notes) })
     }
 
     pub async fn discard(&self, tag: &AttemptTag) -> ExecutorResult<()> {
-        if let Some(folder) = self.copy_of(tag).map(quote) {
-            // Builds leave folders that are read-only.
-            self.transport.run(&format!("chmod -R u+rwX {folder} 2>/dev/null || :; rm -rf {folder}")).await?;
+        if let Some(folder) = self.copy_of(tag) {
+            self.transport.run(&Script::new(shell::HOST).call("discard_copy", [folder])).await?;
         }
         Ok(())
     }
 
     pub async fn bytes_of_copy(&self, tag: &AttemptTag) -> ExecutorResult<u64> {
-        let Some(folder) = self.copy_of(tag).map(quote) else { return Ok(0) };
-        // It gives a total even if some folders cannot be read, and none if the copy is gone.
-        let said = self.transport.text(&format!("timeout 120 du -sb {folder} 2>/dev/null || :")).await?;
+        let Some(folder) = self.copy_of(tag) else { return Ok(0) };
+        let said = self.transport.text(&Script::new(shell::HOST).call("measure_copy", [folder])).await?;
         Ok(said.split('\t').next().and_then(|bytes| bytes.parse().ok()).unwrap_or(0))
     }
 
     pub async fn check_device(&self, command: &str, env: &BTreeMap<String, String>) -> ExecutorResult<Health> {
-        // Through a file, since whatever the check leaves running would hold a pipe open.
-        let script = format!(
-            "out=$(mktemp); trap 'rm -f \"$out\"' EXIT; status=0\n\
-             env {} timeout -k 2 120 bash -ec {} </dev/null >\"$out\" 2>&1 || status=$?\n\
-             echo $status; tail -c 2000 \"$out\"",
-            quote_all(env.iter().map(|(name, value)| format!("{name}={value}"))),
-            quote(self.supervisor.after_setup(command)),
-        );
+        let variables = env.iter().map(|(name, value)| format!("{name}={value}"));
+        let arguments = [self.supervisor.after_setup(command)].into_iter().chain(variables);
+        let script = Script::new(shell::HOST).call("check_device", arguments);
         let answer = self.transport.text(&script).await?;
         let (status, output) = answer.split_once('\n').unwrap_or_default();
         Ok(match (status, output.trim()) {

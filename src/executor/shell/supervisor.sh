@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2329,SC2317
 # Runs one attempt from outside its sandbox, and records how it ended in control/exit.
+# records.rs reads what it writes, so a change to any of that needs a new version there.
 # Expects the variables that supervisor.rs sets, processes.sh, and $sandbox (empty for none).
 
 work=$folder/work control=$folder/control
@@ -22,7 +23,8 @@ finish() {
   trap '' TERM INT HUP
   rm -f "$control/output"
   if [ "$cache_writes" = discard ]; then chmod -R u+rwX "$work" && rm -rf "$cache"; fi
-  printf '%s\n%s' "$1" "${2-}" >"$control/exit.new" && mv "$control/exit.new" "$control/exit"
+  printf 'version %s\n%s\n%s' "$records_version" "$1" "${2-}" >"$control/exit.new" &&
+    mv "$control/exit.new" "$control/exit"
   exit
 }
 trap 'trap "" TERM INT HUP; end_job; finish lost "the job was stopped from outside"' TERM INT HUP

@@ -1,0 +1,70 @@
+//! What an executor tells of a job or a device.
+
+use std::time::SystemTime;
+
+use crate::model::{Case, Environment, FoundFiles, Handle};
+
+/// What one poll has seen of one job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sighting {
+    pub progress: Progress,
+    /// Replaces the stored handle, as when a queue item has become a build.
+    pub handle: Option<Handle>,
+    /// The executor's own name and page for the job: "Slurm job 812", "Kernels_GCC #77".
+    pub label: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Queued {
+        reason: Option<String>,
+    },
+    Running,
+    /// Nothing of the job runs any more.
+    Ended(Exit),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Every step ran, and exited 0.
+    Success,
+    /// The job's own doing. `detail` says what the log may not, such as "ran out of memory".
+    Failure {
+        code: Option<i32>,
+        detail: Option<String>,
+    },
+    TimedOut,
+    /// The machinery's doing: the node died, the sandbox did not start, the job vanished.
+    Lost(String),
+    /// The Slurm node failed its health check, before the job or after it failed.
+    UnhealthyNode {
+        node: String,
+        output: String,
+    },
+}
+
+/// What an ended job left, beside its log and the files now in its folder.
+#[derive(Clone, Debug, Default)]
+pub struct Collected {
+    /// The last step that began, which may be `setup` or `modules`.
+    pub last_step: Option<String>,
+    pub environment: Environment,
+    /// Jenkins' own test report.
+    pub cases: Option<Vec<Case>>,
+    /// A "Reproducer instructions" block in a Jenkins console.
+    pub reproducer: Option<String>,
+    /// Where the checkout stays, as a person would name it: `host:/path` or `/path`.
+    pub workspace: Option<String>,
+    /// When the job began, by the clock of the file system on which it ran.
+    pub started: Option<SystemTime>,
+    /// The wanted files of a checkout that is elsewhere. Absent where the local checkout is the job's own.
+    pub found: Option<FoundFiles>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Healthy,
+    /// With what the check printed.
+    Unhealthy(String),
+}
