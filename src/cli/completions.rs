@@ -1,17 +1,15 @@
 //! `autotester completions`.
 
-use clap::CommandFactory;
-
-use super::{Cli, Finish, print};
+use super::{Finish, print};
 
 #[derive(clap::Args)]
 pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Finish> {
+pub fn run(args: &Args, mut command: clap::Command) -> anyhow::Result<Finish> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "autotester", &mut script);
+    clap_complete::generate(args.shell, &mut command, "autotester", &mut script);
     print(&String::from_utf8(script)?)?;
     Ok(Finish::Success)
 }

@@ -36,7 +36,8 @@ pub async fn run(args: Args) -> Result<Finish> {
 }
 
 fn perform(args: &Args, stopped: &Receiver<()>) -> Result<()> {
-    let (start, stage) = (Instant::now(), Stage::set(args.dir.as_deref(), !args.exit)?);
+    let start = Instant::now();
+    let stage = Stage::set(args.dir.as_deref(), !args.exit)?;
     print("The bot tests a small C library on a stand-in for GitHub. Nothing leaves this machine.")?;
     print(&format!("Compilers: {}. Backends: Serial, OpenMP, Pthread.", stage.compilers().join(", ")))?;
     let page = stage.play(&mut |step| {

@@ -106,7 +106,8 @@ fn unit(settings: &Settings, Name { pool, id }: &Name) -> Result<Unit> {
 }
 
 fn rows(settings: &Settings, store: &Store) -> Result<Vec<Row>> {
-    let (outages, open) = (store.outages()?, store.open_rounds()?);
+    let outages = store.outages()?;
+    let open = store.open_rounds()?;
     let pools = settings.devices.iter().map(|(name, pool)| (name, &pool.ids[..]));
     let row = |unit: &UnitState| {
         let (pool, id) = unit.place();

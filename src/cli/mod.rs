@@ -1,24 +1,25 @@
 //! The command line: one file a subcommand.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
+use self::config_arg::ConfigArg;
+use self::finish::Finish;
 use self::output::{print, print_json, table};
-use crate::config::Settings;
 
 mod app;
 mod backup;
 mod check;
 mod completions;
+mod config_arg;
 #[cfg(feature = "demo")]
 mod demo;
 mod devices;
 mod doctor;
+mod finish;
 mod init;
 mod output;
 mod poll;
@@ -92,26 +93,6 @@ impl Command {
     }
 }
 
-#[derive(clap::Args)]
-struct ConfigArg {
-    /// The settings file
-    #[arg(long, global = true, value_name = "FILE", default_value = "autotester.yaml")]
-    config: PathBuf,
-}
-
-impl ConfigArg {
-    fn load(&self) -> anyhow::Result<Arc<Settings>> {
-        Ok(Arc::new(Settings::load(&self.config)?))
-    }
-}
-
-/// How a command that did its work ends. One that could not returns an error, and exits with 2.
-enum Finish {
-    Success,
-    /// A required job or test failed.
-    Failed,
-}
-
 /// Runs the `autotester` command with the process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -150,7 +131,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Finish> {
         Command::Schema(args) => schema::run(&args),
         Command::Results(args) => results::run(&args),
         Command::Triage(args) => triage::run(&args),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
     }
 }
 

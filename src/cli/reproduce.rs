@@ -22,7 +22,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Finish> {
     let settings = args.config.load()?;
-    let (store, number) = (Store::open_or_empty(&settings.state_dir)?, PullNumber(args.pull));
+    let store = Store::open_or_empty(&settings.state_dir)?;
+    let number = PullNumber(args.pull);
     let mut repos = store.repos()?;
     repos.retain(|watched| args.repo.as_ref().is_none_or(|name| watched.repo.name == name.into()));
     let repo = match &repos[..] {

@@ -48,13 +48,15 @@ struct TriageJson {
 
 pub fn run(args: &Args) -> anyhow::Result<Finish> {
     let rules = Rules::load(&args.rules)?;
-    let (mut causes, mut excerpt) = (Vec::new(), None);
+    let mut causes = Vec::new();
+    let mut excerpt = None;
     for log in &args.logs {
         let found = read(log, &rules).with_context(|| format!("cannot read {}", log.display()))?;
         causes.extend(found.causes);
         excerpt.get_or_insert(found.excerpt);
     }
-    let (causes, excerpt) = (triage::merge(causes), excerpt.unwrap_or_default());
+    let causes = triage::merge(causes);
+    let excerpt = excerpt.unwrap_or_default();
     if args.json {
         super::print_json(&TriageJson { causes: causes.iter().map(CauseJson::from).collect(), excerpt })?;
     } else {

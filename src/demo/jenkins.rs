@@ -188,7 +188,8 @@ impl JenkinsState {
     }
 
     fn item(&self, at: usize) -> Value {
-        let (build, url) = (&self.builds[at], self.job_url(&self.builds[at].job));
+        let build = &self.builds[at];
+        let url = self.job_url(&self.builds[at].job);
         json!({
             "id": at + 1,
             "task": { "url": url },
@@ -241,7 +242,8 @@ impl JenkinsState {
             }
             ("POST", ["buildWithParameters"]) => {
                 let value = |name: &String| (name.clone(), fields.get(name).cloned().unwrap_or_default());
-                let (parameters, script) = (job.declared.iter().map(value).collect(), job.script.clone());
+                let parameters = job.declared.iter().map(value).collect();
+                let script = job.script.clone();
                 Some(self.enqueue(JenkinsBuild {
                     job: name.into(),
                     parameters,
@@ -298,7 +300,8 @@ impl JenkinsState {
             ("GET", ["testReport", "api", "json"]) if !build.script.cases.is_empty() => ok(build.test_report()),
             ("POST", ["stop"]) => {
                 if building {
-                    (build.script.held, build.script.result) = (false, "ABORTED");
+                    build.script.held = false;
+                    build.script.result = "ABORTED";
                 }
                 Some((StatusCode::FOUND, [(header::LOCATION, "api/json")]).into_response())
             }

@@ -38,7 +38,9 @@ impl LiveBot {
 
     /// Serves the dashboard and takes webhooks from now on. Asked again, it only tells where.
     pub fn serve_web(&self) -> Result<WebAddresses> {
-        let (bot, _context, mut slot) = (&self.bot, self.runtime.enter(), self.serving.lock());
+        let bot = &self.bot;
+        let _context = self.runtime.enter();
+        let mut slot = self.serving.lock();
         let backend = Backend::new(bot.handle(), bot.store(), bot.settings(), bot.masker());
         let serving = slot.take().map_or_else(|| web::serve(Listeners::bind(bot.settings(), None)?, backend), Ok)?;
         let serving = slot.insert(serving);

@@ -26,7 +26,8 @@ impl Stage {
     /// The files stay in `kept`, if it is given.
     pub fn set(kept: Option<&Path>, has_dashboard: bool) -> Result<Self> {
         let folder = Folder::open(kept)?;
-        let (compilers, hub) = (compilers::find(folder.path())?, Hub::start()?);
+        let compilers = compilers::find(folder.path())?;
+        let hub = Hub::start()?;
         let project = Project::create(&hub);
         // The comments link to the dashboard, so its port must be known before the bot starts.
         let dashboard = has_dashboard.then(|| TcpListener::bind("127.0.0.1:0")?.local_addr()).transpose()?;

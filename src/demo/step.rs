@@ -43,7 +43,8 @@ pub(super) struct Status {
 
 impl Step {
     pub(super) fn observe(number: usize, heading: &'static str, story: &'static str, pull: &HubPull) -> Self {
-        let (issue, mut statuses) = (pull.issue(), pull.statuses());
+        let issue = pull.issue();
+        let mut statuses = pull.statuses();
         let comments = issue.comments.iter().map(|comment| Comment {
             author: comment.author.clone(),
             html: html(&comment.body, number),

@@ -20,7 +20,8 @@ pub struct Block {
 impl Block {
     /// Tells the number of each line that it is given, going forward.
     pub fn line_numbers(&self) -> impl FnMut(&Spot) -> u64 {
-        let (mut number, mut counted) = (self.first_line, 0);
+        let mut number = self.first_line;
+        let mut counted = 0;
         move |spot| {
             number += count_lines(&self.bytes[counted..spot.start()]) as u64;
             counted = spot.start();

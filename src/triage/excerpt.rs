@@ -52,7 +52,8 @@ pub fn choose(kept: &[Rc<Block>], first_cause: Option<&Cause>, rules: &Rules, ma
 
 fn guess(lines: &[Line]) -> Vec<Passage> {
     let joins_previous = |&at: &usize| {
-        let (previous, line) = (&lines[at - 1], &lines[at]);
+        let previous = &lines[at - 1];
+        let line = &lines[at];
         line.number - previous.number <= WIDEST_GAP && previous.closing == 0.
     };
     let mut passages = Vec::new();

@@ -3,16 +3,15 @@
 //! One fast pass ([`scan`]) counts the causes and keeps the few [`blocks`] of the log that may matter.
 //! The slower, general scoring of the [`excerpt`] sees only those.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::io::{self, Read, Seek, SeekFrom};
-
-use indexmap::IndexMap;
 
 use crate::model::{Case, Cause, CauseKind, LogLine, Masker, Signature};
 
 mod blocks;
 mod excerpt;
+mod ranking;
+mod rule;
 mod rule_file;
 mod rules;
 mod scan;
@@ -25,6 +24,7 @@ mod tests;
 mod text;
 mod words;
 
+pub use ranking::merge;
 pub use rules::Rules;
 
 /// How far from its end [`tail`] looks into a log.
@@ -74,34 +74,6 @@ pub fn of_case(case: &Case, rules: &Rules, masker: &Masker) -> Cause {
     let (file, line) = place.unzip();
     let signature = signature::of(CauseKind::Test, &name);
     Cause { kind: CauseKind::Test, message: text::shorten(&message), count: 1, file, line, signature, log_line: None }
-}
-
-/// Groups causes by signature, the most important first.
-///
-/// Within a kind the order stays, since a compiler's first error often explains the later ones.
-pub fn merge(causes: impl IntoIterator<Item = Cause>) -> Vec<Cause> {
-    let mut groups = IndexMap::<_, Cause>::new();
-    let mut per_kind = HashMap::<_, u64>::new();
-    for cause in causes {
-        *per_kind.entry(cause.kind).or_default() += cause.count;
-        groups.entry(cause.signature.clone()).and_modify(|group| group.count += cause.count).or_insert(cause);
-    }
-    let mut merged: Vec<_> = groups.into_values().collect();
-    merged.sort_by_key(|cause| (tier(cause.kind), Reverse(per_kind[&cause.kind])));
-    merged
-}
-
-/// A kind comes before those that it can bring about: a full disk fails a compiler, an assertion a device.
-fn tier(kind: CauseKind) -> u8 {
-    use CauseKind::*;
-    match kind {
-        Resource => 0,
-        Assertion | Sanitizer => 1,
-        Configure | Compile | Link | Device | Network => 2,
-        Crash | Timeout => 3,
-        Test => 4,
-        Other => 5,
-    }
 }
 
 /// The last `lines` lines, or fewer if they are very long.

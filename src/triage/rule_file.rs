@@ -5,7 +5,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use super::rules::{Pattern, Rank, Role, Rule};
+use super::rule::{Pattern, Rank, Role, Rule};
 use super::sighting::PLACEHOLDER;
 use super::words::SHORTEST_WORD;
 use crate::model::CauseKind;
@@ -30,7 +30,8 @@ fn rule(section: &[(usize, &str)], compile: Compile) -> Result<Rule, (usize, any
     let mut seen = Vec::new();
     for &(number, line) in &section[1..] {
         let (key, value) = line.split_once('=').ok_or_else(|| (number, anyhow!("expected `key = value`")))?;
-        let (key, value) = (key.trim(), value.trim());
+        let key = key.trim();
+        let value = value.trim();
         if seen.contains(&key) && !matches!(key, "match" | "words" | "below") {
             return Err((number, anyhow!("`{key}` is given twice in one rule")));
         }

@@ -5,8 +5,9 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use super::blocks::{Block, Blocks, Spot};
-use super::rules::{Index, Rank, Role, Rule, Rules};
-use super::sighting::{self, Sighting};
+use super::rule::{Rank, Role, Rule};
+use super::rules::{Index, Rules};
+use super::sighting::{self, SightedCause};
 use super::tally::{Source, Tally};
 use super::text;
 use crate::model::{CauseKind, Masker};
@@ -28,7 +29,7 @@ enum Reading {
     TestPassed {
         output_above: usize,
     },
-    Cause(Rc<Sighting>, Source),
+    Cause(Rc<SightedCause>, Source),
 }
 
 /// Logs repeat themselves, and looking a line up is cheaper than reading it again.
@@ -57,9 +58,11 @@ pub fn scan(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<(Tally
         memory: vec![Memory::default(); REMEMBERED_LINES],
     };
     let mut blocks = Blocks::new(log);
-    let (mut recent, mut pinned) = (VecDeque::new(), BTreeMap::new());
+    let mut recent = VecDeque::new();
+    let mut pinned = BTreeMap::new();
     let by_line = |block: &Rc<Block>| ((block.first_line, block.bytes.len()), block.clone());
-    let (mut previous, mut block) = (Rc::new(Block::default()), Rc::new(blocks.read()?));
+    let mut previous = Rc::new(Block::default());
+    let mut block = Rc::new(blocks.read()?);
     while !block.bytes.is_empty() {
         let next = Rc::new(blocks.read()?);
         let around = [&previous, &block, &next];
@@ -74,7 +77,8 @@ pub fn scan(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<(Tally
         } else if has_new_cause && pinned.len() < MOST_PINNED_BLOCKS {
             pinned.extend(around.map(by_line));
         }
-        (previous, block) = (block, next);
+        previous = block;
+        block = next;
     }
     pinned.extend(recent.iter().map(by_line));
     Ok((scan.tally, pinned.into_values().collect()))
@@ -85,7 +89,8 @@ pub fn candidates<'a>(index: &Index, around: [&'a [u8]; 3], mut visit: impl FnMu
     let mut hits = Vec::new();
     index.words.find(around[1], |at, ids| hits.push((at, ids)));
     let mut hits = hits.into_iter().peekable();
-    let (mut ids, mut end) = (Vec::new(), 0);
+    let mut ids = Vec::new();
+    let mut end = 0;
     while end < around[1].len() {
         let next = if index.wordless.is_empty() { hits.peek().map(|(at, _)| *at) } else { Some(end) };
         let Some(at) = next else { break };
@@ -148,7 +153,8 @@ impl Scan<'_> {
         if !by_neighbours && line.len() <= LONGEST_REMEMBERED {
             let memory = &mut self.memory[slot];
             line[..].clone_into(&mut memory.line);
-            (memory.rules, memory.reading) = (ids.len(), reading.clone());
+            memory.rules = ids.len();
+            memory.reading = reading.clone();
         }
         reading
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::blocks::Spot;
-use super::rules::{Pattern, Rule};
+use super::rule::{Pattern, Rule};
 use super::{signature, text};
 use crate::model::{Cause, CauseKind, Masker};
 
@@ -15,7 +15,7 @@ pub const LONGEST_OUTPUT: usize = 200;
 pub static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$[a-z_]+").expect("the pattern is fixed"));
 
 #[derive(Clone)]
-pub struct Sighting {
+pub struct SightedCause {
     pub cause: Cause,
     /// How many lines above and below belong to the failed test that the line reports.
     pub output: (usize, usize),
@@ -64,7 +64,7 @@ pub fn sight(
     line: &[u8],
     spot: &Spot,
     masker: &Masker,
-) -> Option<Sighting> {
+) -> Option<SightedCause> {
     let line = text::readable(line, masker);
     let mut fields = Fields::default();
     fields.capture(pattern, &line)?;
@@ -90,7 +90,7 @@ pub fn sight(
         signature: signature::of(kind, &group),
         log_line: None,
     };
-    Some(Sighting { cause, output })
+    Some(SightedCause { cause, output })
 }
 
 /// Whether the lines around the spot are as the rule wants them.

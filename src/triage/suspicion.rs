@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::blocks::Block;
-use super::rules::{Rank, Role, Rule, Rules};
+use super::rule::{Rank, Role, Rule};
+use super::rules::Rules;
 use super::{scan, sighting, text};
 use crate::model::Masker;
 
@@ -46,7 +47,8 @@ pub fn weigh<'a>(kept: &'a [Rc<Block>], rules: &Rules, masker: &Masker) -> Vec<L
 }
 
 fn by_content<'a>(block: &'a Block, rules: &Rules, masker: &Masker, lines: &mut Vec<Line<'a>>) {
-    let (mut numbers, mut header_end) = (block.line_numbers(), 0);
+    let mut numbers = block.line_numbers();
+    let mut header_end = 0;
     // Some built-in hints have no words, so every line is a candidate.
     scan::candidates(&rules.0.for_excerpt, [&[], &block.bytes, &[]], |spot, ids| {
         let number = numbers(spot);
@@ -97,11 +99,14 @@ fn by_place(lines: &mut [Line], rules: &[Rule]) {
         return;
     };
     let step_is_known = failure(&lines[first]) == Some(Rank::Cause);
-    let (mut end, mut in_failed_step) = (None, false);
+    let mut end = None;
+    let mut in_failed_step = false;
     for (at, line) in lines.iter_mut().enumerate().rev() {
         let order = if at <= first { 1. } else { IN_LATER_FAILURE };
         if at == first || at > first && failure(line) == Some(Rank::Cause) {
-            (end, in_failed_step, line.closing) = (Some(at), true, CLOSING * order * order);
+            end = Some(at);
+            in_failed_step = true;
+            line.closing = CLOSING * order * order;
         }
         let is_certain = rule(line).is_some_and(|rule| matches!((rule.role, rule.rank), (Role::Cause(_), Rank::Cause)));
         line.suspicion *= end.map_or(if is_certain { IN_CLEAN_UP } else { 0. }, |end| {

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
-use super::rules::Rank;
-use super::sighting::{LONGEST_OUTPUT, Sighting};
-use super::signature;
+use super::rule::Rank;
+use super::sighting::{LONGEST_OUTPUT, SightedCause};
+use super::{ranking, signature};
 use crate::model::{Cause, CauseKind, Signature};
 
 const MOST_PER_KIND: usize = 100;
@@ -17,13 +17,13 @@ const SYMPTOM_LINES: u64 = 40;
 /// A rule, and one of its patterns.
 pub type Source = (usize, usize);
 
-struct Entry {
+struct CountedCause {
     cause: Cause,
     rank: Rank,
     counts: Vec<(Source, u64)>,
 }
 
-impl Entry {
+impl CountedCause {
     fn add(&mut self, cause: &Cause, source: Source) {
         match self.counts.iter_mut().find(|(known, _)| *known == source) {
             Some((_, count)) => *count += 1,
@@ -40,7 +40,7 @@ impl Entry {
 #[derive(Default)]
 pub struct Tally {
     /// In log order.
-    entries: IndexMap<Signature, Entry>,
+    entries: IndexMap<Signature, CountedCause>,
     sizes: HashMap<(CauseKind, Rank), usize>,
     /// How many entries have [`Rank::Cause`].
     causes: usize,
@@ -58,8 +58,8 @@ impl Tally {
     }
 
     /// Returns how many causes of its kind and rank are known, if this one is new.
-    pub fn add(&mut self, sighting: &Sighting, rank: Rank, source: Source, line: u64) -> Option<usize> {
-        let Sighting { cause, output: (above, below) } = sighting;
+    pub fn add(&mut self, sighting: &SightedCause, rank: Rank, source: Source, line: u64) -> Option<usize> {
+        let SightedCause { cause, output: (above, below) } = sighting;
         let follows = |lines| self.last_explanation.is_some_and(|last| line - last <= lines);
         if rank == Rank::Symptom && follows(SYMPTOM_LINES) && !self.entries.contains_key(&cause.signature) {
             return None;
@@ -87,7 +87,7 @@ impl Tally {
         *size += 1;
         self.causes += usize::from(rank == Rank::Cause);
         let cause = Cause { log_line: Some(line), ..cause.clone() };
-        self.entries.insert(cause.signature.clone(), Entry { cause, rank, counts: vec![(source, 1)] });
+        self.entries.insert(cause.signature.clone(), CountedCause { cause, rank, counts: vec![(source, 1)] });
         Some(*size)
     }
 
@@ -114,7 +114,7 @@ impl Tally {
     }
 
     fn remove(&mut self, signature: &Signature) {
-        if let Some(Entry { cause, rank, .. }) = self.entries.shift_remove(signature) {
+        if let Some(CountedCause { cause, rank, .. }) = self.entries.shift_remove(signature) {
             self.causes -= usize::from(rank == Rank::Cause);
             self.sizes.entry((cause.kind, rank)).and_modify(|size| *size = size.saturating_sub(1));
         }
@@ -149,6 +149,6 @@ impl Tally {
             let reported_again = matches!(entry.cause.kind, CauseKind::Test | CauseKind::Timeout | CauseKind::Crash);
             Cause { count: if reported_again { counts.max().unwrap_or(1) } else { counts.sum() }, ..entry.cause }
         });
-        (super::merge(causes), self.explained)
+        (ranking::merge(causes), self.explained)
     }
 }

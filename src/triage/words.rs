@@ -16,10 +16,10 @@ pub struct Words {
     /// By hash: 1 if some word has it. Kept apart from `buckets` to stay in the processor's cache.
     sieve: Box<[u8; 1 << SLOT_BITS]>,
     /// By the low bits of the hash.
-    buckets: Vec<Vec<Entry>>,
+    buckets: Vec<Vec<IndexedWord>>,
 }
 
-struct Entry {
+struct IndexedWord {
     word: Box<[u8]>,
     /// The bits of each byte that count: a word with a capital matches only as it is written.
     compared: u8,
@@ -70,7 +70,7 @@ impl Words {
         match bucket.iter_mut().find(|entry| entry.offset == offset && *entry.word == *word) {
             Some(entry) if entry.rules.contains(&rule) => {}
             Some(entry) => entry.rules.push(rule),
-            None => bucket.push(Entry::new(word, offset, rule)),
+            None => bucket.push(IndexedWord::new(word, offset, rule)),
         }
     }
 
@@ -116,7 +116,7 @@ impl Words {
     }
 }
 
-impl Entry {
+impl IndexedWord {
     fn new(word: &[u8], offset: usize, rule: usize) -> Self {
         let compared = if word.iter().any(u8::is_ascii_uppercase) { u8::MAX } else { !CASE };
         let mask = head(&vec![compared; word.len() - offset]);

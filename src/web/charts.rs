@@ -52,8 +52,8 @@ fn grid(axes: &[&str], jobs: &[&RoundJob], round: RoundId) -> Option<Grid> {
     let mut rows = IndexMap::<String, Vec<Vec<Cell>>>::new();
     for job in jobs {
         let name = Vec::from_iter(down.iter().map(|axis| job.card.matrix[*axis].as_str())).join(" · ");
-        let (row, latest) =
-            (rows.entry(name).or_insert_with(|| columns.iter().map(|_| Vec::new()).collect()), job.latest());
+        let row = rows.entry(name).or_insert_with(|| columns.iter().map(|_| Vec::new()).collect());
+        let latest = job.latest();
         row[columns.get_index_of(&job.card.matrix[*across])?].push(Cell {
             job: job.card.name.clone(),
             state: job.state().shown(),

@@ -1,4 +1,4 @@
-//! The dashboard's routes, and what all its answers share: masking, errors and headers.
+//! The dashboard's routes, and what all its answers share: errors and headers.
 
 use std::sync::Arc;
 
@@ -8,13 +8,15 @@ use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use axum::{Json, Router};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::log::{Logs, Place};
+use super::log::{Logs, WindowAt};
 use super::monitoring::{self, EndedAttempts};
+use super::refused::{Refused, not_found};
 use super::templates::Templates;
+use super::visit::{PathParts, Visit, mask};
 use super::{Backend, downloads, pages, views};
 use crate::model::*;
 
@@ -33,78 +35,11 @@ struct Dashboard {
     readers: Arc<Semaphore>,
 }
 
-/// One request, with a connection of its own to the store.
-pub struct Visit<'a> {
-    pub backend: Backend,
-    pub logs: &'a Logs,
-    pub query: Parameters,
-    path: PathParts,
-}
-
-#[derive(Default, Deserialize)]
-pub struct Parameters {
-    pub page: Option<usize>,
-    #[serde(default)]
-    pub q: String,
-    from: Option<u64>,
-    line: Option<u64>,
-    after: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PathParts {
-    id: String,
-    file: String,
-}
-
-/// An answer other than 200 that is the visitor's doing.
-#[derive(Debug, thiserror::Error)]
-#[error("{1}")]
-pub struct Refused(pub StatusCode, pub String);
-
-pub fn not_found(what: &str) -> anyhow::Error {
-    Refused(StatusCode::NOT_FOUND, format!("There is no such {what}.")).into()
-}
-
-impl Visit<'_> {
-    pub fn round(&self) -> Result<Round> {
-        let found = self.path.id.parse().ok().map(|id| self.backend.store.round(RoundId(id)));
-        found.transpose()?.flatten().ok_or_else(|| not_found("round"))
-    }
-
-    pub fn attempt(&self) -> Result<(JobCard, Attempt)> {
-        let found = self.path.id.parse().ok().map(|id| self.backend.store.attempt(AttemptId(id)));
-        found.transpose()?.flatten().ok_or_else(|| not_found("attempt"))
-    }
-
-    /// The part of a log that was asked for, if any was.
-    pub fn place(&self) -> Option<Place> {
-        let Parameters { from, line, after, .. } = self.query;
-        line.map(Place::Around).or(from.map(Place::From)).or(after.map(Place::After))
-    }
-
-    /// Every text of a view is masked on its way out, whatever it came from.
-    fn masked(&self, view: impl Serialize) -> Result<Value> {
-        let mut value = serde_json::to_value(view)?;
-        mask(&mut value, &self.backend.masker);
-        Ok(value)
-    }
-}
-
-fn mask(value: &mut Value, masker: &Masker) {
-    match value {
-        Value::String(text) => *text = masker.mask(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, masker)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, masker)),
-        _ => {}
-    }
-}
-
 type Route = MethodRouter<Arc<Dashboard>>;
 
 pub fn router(backend: Backend, templates: Templates) -> Router {
-    let (since, readers) = (backend.handle.now(), Arc::new(Semaphore::new(MOST_READERS)));
+    let since = backend.handle.now();
+    let readers = Arc::new(Semaphore::new(MOST_READERS));
     let dashboard = Dashboard { backend, templates, since, readers, logs: Logs::default(), ended: Default::default() };
     let index = ["/api/overview", "/api/rounds/{id}", "/api/attempts/{id}", "/api/attempts/{id}/log", "/api/health"];
     Router::new()
@@ -124,7 +59,7 @@ pub fn router(backend: Backend, templates: Templates) -> Router {
         .route(
             "/api/attempts/{id}/log",
             api(|visit| {
-                let place = visit.place().unwrap_or(Place::From(1));
+                let place = visit.place().unwrap_or(WindowAt::From(1));
                 visit.logs.window(&visit.backend, &visit.attempt()?.1, place)?.ok_or_else(|| not_found("log"))
             }),
         )

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use tokio_util::io::ReaderStream;
 
 use super::Backend;
-use super::dashboard::not_found;
+use super::refused::not_found;
 use crate::config::{Job, Settings};
 use crate::model::*;
 

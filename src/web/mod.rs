@@ -1,13 +1,16 @@
 //! The webhook receiver and the dashboard, each on a port of its own.
 
+mod backend;
 mod charts;
 mod dashboard;
 mod downloads;
 mod log;
 mod monitoring;
 mod pages;
+mod refused;
 mod templates;
 mod views;
+mod visit;
 mod webhook;
 
 use std::net::{SocketAddr, TcpListener};
@@ -18,28 +21,11 @@ use axum::Router;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use backend::Backend;
 pub use webhook::WEBHOOK_EVENTS;
 
 use self::templates::Templates;
-use crate::bot::Handle;
 use crate::config::Settings;
-use crate::model::Masker;
-use crate::store::Store;
-
-/// The running bot, as far as the web side knows it.
-#[derive(Clone)]
-pub struct Backend {
-    handle: Handle,
-    store: Store,
-    settings: Arc<Settings>,
-    masker: Masker,
-}
-
-impl Backend {
-    pub fn new(handle: Handle, store: &Store, settings: &Arc<Settings>, masker: Masker) -> Self {
-        Self { handle, store: store.clone(), settings: settings.clone(), masker }
-    }
-}
 
 /// All that can go wrong has been tried: the ports are bound, and the templates and the secret read.
 pub struct Listeners {

@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::charts;
-use super::dashboard::Visit;
-use super::log::{Line, Place, Span, WINDOW, Window};
+use super::log::{Line, Span, WINDOW, Window, WindowAt};
 use super::templates::escape;
 use super::views::{AttemptView, DAYS, Health, JobView, Overview, RoundView};
+use super::visit::Visit;
 use crate::model::*;
 
 const PULLS_A_PAGE: usize = 50;
@@ -107,10 +107,10 @@ pub fn round(visit: &Visit) -> Result<Value> {
 pub fn attempt(visit: &Visit) -> Result<Value> {
     let found @ (_, attempt) = &visit.attempt()?;
     let cause_lines = || attempt.report.causes.iter().filter_map(|cause| cause.log_line);
-    let place = visit.place().or(cause_lines().next().map(Place::Around)).unwrap_or(Place::After(0));
+    let place = visit.place().or(cause_lines().next().map(WindowAt::Around)).unwrap_or(WindowAt::After(0));
     let log = visit.logs.window(&visit.backend, attempt, place)?.map(|window| log(&window, &cause_lines().collect()));
-    let asked = if let Some(Place::Around(line)) = visit.place() { Some(line) } else { None };
-    let follows = !attempt.state.has_ended() && matches!(place, Place::After(_));
+    let asked = if let Some(WindowAt::Around(line)) = visit.place() { Some(line) } else { None };
+    let follows = !attempt.state.has_ended() && matches!(place, WindowAt::After(_));
     with(AttemptView::read(&visit.backend, found)?, json!({ "window": log, "follows": follows, "asked": asked }))
 }
 

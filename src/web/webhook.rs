@@ -102,7 +102,8 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     if !is_signed(&receiver.secret, &body, header("x-hub-signature-256")) {
         return (StatusCode::UNAUTHORIZED, "X-Hub-Signature-256 does not match the webhook's secret".into());
     }
-    let (event, delivery) = (header("x-github-event"), header("x-github-delivery"));
+    let event = header("x-github-event");
+    let delivery = header("x-github-delivery");
     if event.is_empty() || delivery.is_empty() {
         return (StatusCode::BAD_REQUEST, "X-GitHub-Event or X-GitHub-Delivery is missing".into());
     } else if !WEBHOOK_EVENTS.contains(&event) {

@@ -1,5 +1,6 @@
-//! Imports follow the module table. Test code is exempt.
+//! Imports follow the module table, and no files import each other in a circle. Test code is exempt.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use regex::Regex;
@@ -37,6 +38,10 @@ const EFFECTS: &str = r"\b(std::(fs|io|net|env|process|thread|os)|tokio|reqwest|
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).unwrap()
+}
+
+fn is_within(path: &str, item: &str) -> bool {
+    path.strip_prefix(item).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
 }
 
 struct Scanner {
@@ -77,9 +82,6 @@ impl Scanner {
         let Some((_, allowed)) = TABLE.iter().find(|(name, _)| *name == module) else {
             return vec![format!("the table has no module {module}")];
         };
-        let is_within = |path: &str, item: &str| {
-            path.strip_prefix(item).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
-        };
         let to_the_root = "super::".repeat(place.len());
         let is_forbidden = |path: &String| match path.strip_prefix("crate::").or(path.strip_prefix(&to_the_root)) {
             Some(path) => !allowed.split_whitespace().chain(["model", module]).any(|item| is_within(path, item)),
@@ -96,28 +98,32 @@ impl Scanner {
             .collect()
     }
 
-    /// Follows the `mod` lines down from `place`, and returns how many files it has read.
-    fn walk(&self, place: &[&str], faults: &mut Vec<String>) -> usize {
-        let stem = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(place.join("/"));
+    /// The text of a module's file, and of all those that its `mod` lines lead to.
+    fn files_below(&self, module: Module) -> Vec<(Module, String)> {
+        let stem = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(module.join("/"));
         let file = [stem.with_extension("rs"), stem.join("mod.rs"), stem.join("lib.rs")]
             .into_iter()
             .find(|file| file.exists());
         let text = std::fs::read_to_string(file.unwrap()).unwrap();
-        if !place.is_empty() {
-            faults.extend(self.faults(place, &text));
+        let mut files = Vec::new();
+        for name in self.submodule.captures_iter(&self.exempt.replace_all(&text, "")) {
+            files.extend(self.files_below([&module[..], &[name[1].to_owned()]].concat()));
         }
-        let code = self.exempt.replace_all(&text, "");
-        let below = self.submodule.captures_iter(&code).map(|name| self.walk(&[place, &[&name[1]]].concat(), faults));
-        1 + below.sum::<usize>()
+        files.push((module, text));
+        files
     }
 }
 
 #[test]
 fn imports_follow_the_module_table() {
+    let scanner = Scanner::new();
+    let files = scanner.files_below(Module::new());
     let mut faults = Vec::new();
-    let files = Scanner::new().walk(&[], &mut faults);
+    for (module, text) in files.iter().filter(|(module, _)| !module.is_empty()) {
+        faults.extend(scanner.faults(&Vec::from_iter(module.iter().map(String::as_str)), text));
+    }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert!(files > 100, "only {files} files were found");
+    assert!(files.len() > 100, "only {} files were found", files.len());
 }
 
 #[test]
@@ -138,5 +144,165 @@ fn each_kind_of_wrong_import_is_found() {
         ("plugins", "", "the table has no module plugins"),
     ] {
         assert_eq!(scanner.faults(&Vec::from_iter(place.split("::")), code), [expected]);
+    }
+}
+
+/// The modules whose files may still import each other in a circle. Nothing is to be added here.
+const MAY_HAVE_CIRCLES: &[&str] = &["model", "policy", "bot", "publish", "runner", "render", "store", "web::views"];
+
+/// A module's path from the crate's root. Outside tests, each module is one file.
+type Module = Vec<String>;
+
+/// The names that one file knows.
+#[derive(Default)]
+struct Scope {
+    defined: BTreeSet<String>,
+    /// The path behind each name that `use` brings in.
+    imported: BTreeMap<String, String>,
+    globs: Vec<String>,
+    /// Its imports, and the paths and type names in its code.
+    mentioned: BTreeSet<String>,
+}
+
+enum Meaning {
+    Module(Module),
+    ItemIn(Module),
+}
+
+struct Crate(BTreeMap<Module, Scope>);
+
+impl Crate {
+    fn new(files: impl IntoIterator<Item = (Module, String)>) -> Self {
+        let scanner = Scanner::new();
+        let string = regex(r#"'"'|"(?:[^"\\]|\\(?s:.))*""#);
+        let import = regex(r"(?m)^ *(?:pub\S* )?use ([^;]+);");
+        let renaming = regex(r" as (\w+)");
+        // A macro that is called outside any function is taken to define its first argument.
+        let definition =
+            regex(r"(?m)^(?:(?:pub\S* )?(?:async |const )?(?:struct|enum|trait|type|fn|const|static) |\w+!\(\s*)(\w+)");
+        let scope_of = |text: &str| {
+            let code = scanner.exempt.replace_all(text, "");
+            let mut scope = Scope::default();
+            scope.defined.extend(definition.captures_iter(&code).map(|item| item[1].to_owned()));
+            for statement in import.captures_iter(&code) {
+                for path in scanner.paths(&renaming.replace_all(&statement[1], "::as::$1")) {
+                    scope.add_import(&path);
+                }
+            }
+            let rest = import.replace_all(&code, "");
+            let paths = scanner.paths(&string.replace_all(&rest, "")).into_iter();
+            scope.mentioned.extend(paths.filter(|path| path.contains("::") || path.starts_with(char::is_uppercase)));
+            scope
+        };
+        Self(files.into_iter().map(|(module, text)| (module, scope_of(&text))).collect())
+    }
+
+    /// What a path means in the file `from`. Nothing for what other crates define.
+    fn resolve(&self, from: &Module, path: &str, asked: &mut BTreeSet<(Module, String)>) -> Option<Meaning> {
+        let mut module = from.clone();
+        for name in path.split("::") {
+            module = match name {
+                "crate" => Module::new(),
+                "self" => module,
+                "super" => module.split_last()?.1.to_vec(),
+                _ => match self.look_up(&module, name, asked)? {
+                    Meaning::Module(inner) => inner,
+                    item => return Some(item),
+                },
+            };
+        }
+        Some(Meaning::Module(module))
+    }
+
+    /// Follows re-exports and globs to the definition. `asked` ends the search where globs lead back.
+    fn look_up(&self, module: &Module, name: &str, asked: &mut BTreeSet<(Module, String)>) -> Option<Meaning> {
+        let child = [&module[..], &[name.to_owned()]].concat();
+        let scope = self.0.get(module)?;
+        if self.0.contains_key(&child) {
+            Some(Meaning::Module(child))
+        } else if scope.defined.contains(name) {
+            Some(Meaning::ItemIn(module.clone()))
+        } else if !asked.insert((module.clone(), name.to_owned())) {
+            None
+        } else if let Some(path) = scope.imported.get(name) {
+            self.resolve(module, path, asked)
+        } else {
+            scope.globs.iter().find_map(|glob| self.resolve(module, &format!("{glob}::{name}"), asked))
+        }
+    }
+
+    /// The other files of its top-level module that define what a file names.
+    fn files_used_by(&self, file: &Module) -> BTreeSet<Module> {
+        let meanings = self.0[file].mentioned.iter().filter_map(|path| self.resolve(file, path, &mut BTreeSet::new()));
+        let used = meanings.map(|(Meaning::Module(used) | Meaning::ItemIn(used))| used);
+        used.filter(|used| used != file && used.first() == file.first()).collect()
+    }
+
+    /// Each group of files of which every one leads to all the others.
+    fn circles(&self) -> BTreeSet<Vec<String>> {
+        let uses = BTreeMap::from_iter(self.0.keys().map(|file| (file, self.files_used_by(file))));
+        let reached_from = |start: &Module| {
+            let mut reached = BTreeSet::new();
+            let mut waiting = Vec::from_iter(&uses[start]);
+            while let Some(file) = waiting.pop() {
+                if reached.insert(file) {
+                    waiting.extend(&uses[file]);
+                }
+            }
+            reached
+        };
+        let reached = BTreeMap::from_iter(self.0.keys().map(|file| (file, reached_from(file))));
+        let circle_of = |file: &Module| {
+            let leading_back = reached[file].iter().filter(|other| reached[**other].contains(file));
+            Vec::from_iter(leading_back.map(|other| other.join("::")))
+        };
+        self.0.keys().map(circle_of).filter(|circle| !circle.is_empty()).collect()
+    }
+}
+
+impl Scope {
+    /// `a as b` is given as `a::as::b`.
+    fn add_import(&mut self, path: &str) {
+        if let Some(glob) = path.strip_suffix("::*") {
+            self.globs.push(glob.to_owned());
+            return;
+        }
+        let (path, renamed) = path.split_once("::as::").map_or((path, None), |(path, name)| (path, Some(name)));
+        let path = path.trim_end_matches("::self");
+        let name = renamed.or(path.rsplit("::").next()).unwrap();
+        self.imported.insert(name.to_owned(), path.to_owned());
+        self.mentioned.insert(path.to_owned());
+    }
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let is_exempt = |file: &String| MAY_HAVE_CIRCLES.iter().any(|module| is_within(file, module));
+    let circles = Crate::new(Scanner::new().files_below(Module::new())).circles();
+    let circles = circles.iter().filter(|circle| !circle.iter().all(is_exempt));
+    let circles = Vec::from_iter(circles.map(|circle| circle.join(", ")));
+    assert!(circles.is_empty(), "these files import each other:\n{}", circles.join("\n"));
+}
+
+#[test]
+fn each_kind_of_circle_is_found() {
+    let circles = |parent: &str, first: &str, second: &str| {
+        let files = [("", ""), ("m", parent), ("m a", first), ("m b", second)];
+        let files = files.map(|(module, code)| (module.split_whitespace().map(Into::into).collect(), code.to_owned()));
+        Vec::from_iter(Crate::new(files).circles().iter().map(|circle| circle.join(" "))).join(", ")
+    };
+    let a_uses_b = "use super::b::B;\npub struct A;";
+    for (parent, second, expected) in [
+        ("", "use super::a::A;", "m::a m::b"),
+        ("", "fn f() { crate::m::a::A::new() }", "m::a m::b"),
+        ("pub use a::A;", "use super::{A as Other, b};", "m::a m::b"),
+        ("pub use self::a::A as Renamed;", "use crate::m::Renamed;", "m::a m::b"),
+        ("pub use a::*;\npub use b::*;", "use super::*;\nfn f(a: A) {}", "m::a m::b"),
+        ("pub struct M;\nfn f() { a::A }", "use super::M;", "m m::a m::b"),
+        ("pub use a::A;\npub use b::B;", "", ""),
+        ("pub use a::*;", "use super::*;\n/// Like [`super::A`].\nconst TEXT: &str = \"A\";", ""),
+        ("", "#[cfg(test)]\nmod tests {\n    use crate::m::a::A;\n}", ""),
+    ] {
+        assert_eq!(circles(parent, a_uses_b, &format!("pub struct B;\n{second}")), expected, "{parent}\n{second}");
     }
 }

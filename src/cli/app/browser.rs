@@ -36,7 +36,8 @@ pub async fn await_code(wishes: &Wishes, port: u16, dir: &Path) -> Result<String
         axum::serve(listener, routes).with_graceful_shutdown(done.clone().cancelled_owned()).into_future(),
     );
     let mut interrupt = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
-    let (port, copy_path) = (address.port(), copy.path().display());
+    let port = address.port();
+    let copy_path = copy.path().display();
     eprintln!(
         "Open this in a browser that is signed in to GitHub:\n\n  http://{address}/{state}\n\n\
          If the browser is on another machine, either\n  \
@@ -57,7 +58,8 @@ pub async fn await_code(wishes: &Wishes, port: u16, dir: &Path) -> Result<String
 }
 
 fn page(wishes: &Wishes, way_back: &str, state: &str) -> Result<String> {
-    let (mut manifest, mut form_url) = (wishes.manifest(), wishes.form_url());
+    let mut manifest = wishes.manifest();
+    let mut form_url = wishes.form_url();
     manifest["redirect_url"] = way_back.into();
     form_url.query_pairs_mut().append_pair("state", state);
     let view = json!({ "json": manifest.to_string(), "manifest": manifest, "form_url": form_url });

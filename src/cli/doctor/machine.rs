@@ -5,7 +5,7 @@ use std::path::Path;
 
 use secrecy::ExposeSecret;
 
-use super::{Fault, Finding, Note, works};
+use super::finding::{Fault, Finding, Note, works};
 use crate::config::{Pool, Sandbox, SecretSource, Settings};
 use crate::executor::{self, Health};
 use crate::model::ExecutorName;

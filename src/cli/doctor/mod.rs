@@ -1,5 +1,6 @@
 //! `autotester doctor`: tries all that the settings rely on, and says how to mend what fails.
 
+mod finding;
 mod machine;
 mod repository;
 
@@ -7,10 +8,11 @@ use anyhow::{Result, bail};
 use futures::future::{FutureExt, LocalBoxFuture, ready};
 use futures::stream::{FuturesOrdered, StreamExt};
 
+use self::finding::{Fault, Finding, Note, works};
 use self::repository::MissingLabels;
 use super::{ConfigArg, Finish, print};
 use crate::config::Settings;
-use crate::github::{GitHub, GitHubError};
+use crate::github::GitHub;
 use crate::model::Clock;
 
 #[derive(clap::Args)]
@@ -20,51 +22,6 @@ pub struct Args {
     /// Create the bot's labels where a repository lacks them
     #[arg(long)]
     create_labels: bool,
-}
-
-type Finding = Result<Note, Fault>;
-
-enum Note {
-    Works(String),
-    /// With the reason.
-    NotChecked(&'static str),
-}
-
-fn works(what: impl Into<String>) -> Finding {
-    Ok(Note::Works(what.into()))
-}
-
-struct Fault {
-    what: String,
-    /// Absent where `what` says it.
-    remedy: Option<String>,
-}
-
-impl Fault {
-    fn new(what: impl std::fmt::Display, remedy: impl Into<String>) -> Self {
-        Self { what: format!("{what:#}"), remedy: Some(remedy.into()) }
-    }
-
-    fn plain(what: impl std::fmt::Display) -> Self {
-        Self { what: format!("{what:#}"), remedy: None }
-    }
-}
-
-impl From<GitHubError> for Fault {
-    fn from(error: GitHubError) -> Self {
-        let remedy = match error {
-            GitHubError::Refused { status: 401, .. } => {
-                "check that the key belongs to github.app_id and that this machine's clock is right, \
-                 or that the token has not expired"
-            }
-            GitHubError::Refused { status: 404, .. } => return Self::plain(error),
-            GitHubError::Refused { .. } => "give the App or the account the access that GitHub asks for",
-            GitHubError::RateLimited { .. } => "try again then",
-            GitHubError::NotFound => "check github.api_url, which is https://HOST/api/v3 for Enterprise Server",
-            GitHubError::Unavailable(_) => "check github.api_url, and HTTPS_PROXY if this machine needs a proxy",
-        };
-        Self::new(error, remedy)
-    }
 }
 
 pub async fn run(args: &Args) -> Result<Finish> {
@@ -90,7 +47,8 @@ pub async fn run(args: &Args) -> Result<Finish> {
     }
 
     // A host that does not answer takes a while, so all are asked at once.
-    let (mut sections, mut faults) = (FuturesOrdered::from_iter(sections), 0);
+    let mut sections = FuturesOrdered::from_iter(sections);
+    let mut faults = 0;
     while let Some((title, findings)) = sections.next().await {
         faults += findings.iter().filter(|finding| finding.is_err()).count();
         print(&Vec::from_iter([title].into_iter().chain(findings.iter().map(show))).join("\n"))?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Fault, Finding, Note, works};
+use super::finding::{Fault, Finding, Note, works};
 use crate::cli::app::permissions::{self, Feature};
 use crate::config::{self, Dependency, Job, JobSource, Occasion, Repository, Settings, SiteSettings};
 use crate::github::{GitHub, RepoClient};
@@ -50,7 +50,8 @@ struct Visit<'a> {
 impl Visit<'_> {
     async fn on_github(&mut self, github: &GitHub, missing: MissingLabels) -> Result<(), Fault> {
         let client = github.repository(&self.rules.name).await?;
-        let (repo, ca_file) = (client.repo(), self.settings.github.as_ref().and_then(|github| github.ca_file.clone()));
+        let repo = client.repo();
+        let ca_file = self.settings.github.as_ref().and_then(|github| github.ca_file.clone());
         self.access = Some(Access { url: repo.clone_url.clone(), token: client.git_token().await?, ca_file });
         let branches = policy::main_branches(self.rules, &repo.default_branch);
         if branches.is_empty() {
@@ -86,7 +87,8 @@ impl Visit<'_> {
     }
 
     async fn permissions(&self, client: &RepoClient) -> Finding {
-        let (rules, gates) = (self.rules, !self.rules.advisory);
+        let rules = self.rules;
+        let gates = !self.rules.advisory;
         let needs = permissions::needed(|feature| match feature {
             Feature::Comments => true,
             Feature::Statuses => gates,

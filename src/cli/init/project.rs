@@ -101,7 +101,8 @@ impl Rustup {
         let home = |variable, usual| {
             std::env::var_os(variable).map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(usual)))
         };
-        let (toolchains, programs) = (home("RUSTUP_HOME", ".rustup")?, home("CARGO_HOME", ".cargo")?.join("bin"));
+        let toolchains = home("RUSTUP_HOME", ".rustup")?;
+        let programs = home("CARGO_HOME", ".cargo")?.join("bin");
         (toolchains.is_dir() && programs.is_dir()).then_some(Self { toolchains, programs })
     }
 }
@@ -128,7 +129,9 @@ impl Remote {
         let pattern = r"^(?:(\w+)://)?(?:[^/]*@)?([\w.-]+)(:\d+)?[:/]([\w-]+/[\w.-]+?)(?:\.git)?/?$";
         let parts = Regex::new(pattern).expect("the pattern is fixed").captures(url).filter(|_| url.contains(':'))?;
         let part = |index| parts.get(index).map_or("", |part| part.as_str());
-        let (scheme, host, port) = (part(1), part(2), part(3));
+        let scheme = part(1);
+        let host = part(2);
+        let port = part(3);
         // A host without a dot, or one such as `github.com-work`, is an alias in the user's SSH settings.
         let is_public = host.contains("github.com") || !host.contains('.') && !scheme.starts_with("http");
         let origin =

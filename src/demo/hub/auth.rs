@@ -11,10 +11,11 @@ use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use serde_json::Value;
 
-use super::Hub;
 use super::http::Request;
 use super::records::Repo;
 
+pub const APP_ID: u64 = 12345;
+pub const BOT: &str = "autotester[bot]";
 pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
 static APP_KEY: LazyLock<(String, DecodingKey)> = LazyLock::new(|| {
@@ -41,7 +42,7 @@ impl Caller {
     pub fn login(&self) -> &str {
         match self {
             Self::User(login) => login,
-            _ => Hub::BOT,
+            _ => BOT,
         }
     }
 
@@ -129,6 +130,6 @@ impl Accounts {
 fn is_signed_by_app(jwt: &str) -> bool {
     jsonwebtoken::decode::<Value>(jwt, &APP_KEY.1, &Validation::new(Algorithm::RS256)).is_ok_and(|jwt| {
         let short_lived = jwt.claims["exp"].as_i64().is_some_and(|end| end <= Timestamp::now().as_second() + 600);
-        short_lived && jwt.claims["iss"].to_string().trim_matches('"') == Hub::APP_ID.to_string()
+        short_lived && jwt.claims["iss"].to_string().trim_matches('"') == APP_ID.to_string()
     })
 }

@@ -6,6 +6,7 @@ mod api;
 mod auth;
 mod git;
 mod http;
+mod proposals;
 mod pull;
 mod records;
 mod repo;
@@ -38,9 +39,9 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub const APP_ID: u64 = 12345;
+    pub const APP_ID: u64 = auth::APP_ID;
     /// The author of the App's comments.
-    pub const BOT: &str = "autotester[bot]";
+    pub const BOT: &str = auth::BOT;
 
     pub fn start() -> anyhow::Result<Self> {
         let dir = tempfile::Builder::new().prefix("autotester-hub").tempdir()?;

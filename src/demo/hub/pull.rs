@@ -69,14 +69,16 @@ impl HubPull {
     pub fn describe(&self, title: &str, body: &str) {
         let mut world = self.world.lock();
         let issue = world.touch(self.key);
-        (issue.title, issue.body) = (title.into(), body.into());
+        issue.title = title.into();
+        issue.body = body.into();
     }
 
     pub fn retarget(&self, user: &str, target: &str) {
         let tip = self.repo().tip(target);
         let mut world = self.world.lock();
         let pull = world.issue_mut(self.key).pull_mut();
-        (pull.target, pull.base_sha) = (target.into(), tip);
+        pull.target = target.into();
+        pull.base_sha = tip;
         world.add_event(self.key, "base_ref_changed", user, None);
     }
 

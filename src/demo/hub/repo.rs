@@ -7,7 +7,6 @@ use std::sync::Arc;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::git::Commit;
-use super::pull::HubPull;
 use super::records::{Access, HubCheck, HubIssue, HubStatus, Pull, Repo};
 use super::required_checks::RuleKind;
 use super::world::World;
@@ -19,7 +18,7 @@ pub struct HubRepo {
 }
 
 impl HubRepo {
-    fn record(&self) -> MappedMutexGuard<'_, Repo> {
+    pub(super) fn record(&self) -> MappedMutexGuard<'_, Repo> {
         MutexGuard::map(self.world.lock(), |world| world.repo(self.id))
     }
 
@@ -72,7 +71,7 @@ impl HubRepo {
     }
 
     /// Refuses merges through the API until the head has passed under each of these names. They may be the bot's
-    /// own statuses and check run, or those of [`HubPull::report_check`].
+    /// own statuses and check run, or those of `HubPull::report_check`.
     pub fn require_checks(&self, kind: RuleKind, names: &[&str]) {
         let required = &mut self.record().required_checks;
         required.kind = kind;
@@ -96,10 +95,13 @@ impl HubRepo {
         let name = self.name().split('/').nth(1).map(|name| format!("{owner}/{name}")).expect("owner/name");
         let mut world = self.world.lock();
         let id = world.find_repo(&name).map(|fork| fork.id).unwrap_or_else(|| {
-            let (id, branches) = (world.add_repo(&name), world.repo(self.id).branches.clone());
+            let id = world.add_repo(&name);
+            let branches = world.repo(self.id).branches.clone();
             world.git.set_refs(id, branches.iter().map(|(name, tip)| (format!("refs/heads/{name}"), Some(&**tip))));
             let fork = world.repo(id);
-            (fork.fork_of, fork.installation, fork.branches) = (Some(self.id), None, branches);
+            fork.fork_of = Some(self.id);
+            fork.installation = None;
+            fork.branches = branches;
             id
         });
         Self { world: self.world.clone(), id }
@@ -109,7 +111,7 @@ impl HubRepo {
         self.record().branches.get(branch).cloned().expect("no such branch")
     }
 
-    fn default_branch(&self) -> String {
+    pub(super) fn default_branch(&self) -> String {
         self.record().default_branch.clone()
     }
 
@@ -150,54 +152,6 @@ impl HubRepo {
         for key in world.open_pulls(affected) {
             world.set_open(key, &owner, false);
         }
-    }
-
-    /// Opens a pull request from `branch` of `source`, which is this repository or a fork of it.
-    pub fn open_pull(&self, author: &str, source: &HubRepo, branch: &str, target: &str) -> HubPull {
-        self.add_pulls(author, source, target, vec![(branch.into(), source.tip(branch))]).remove(0)
-    }
-
-    /// Opens a pull request of one commit against the default branch: from a fork, unless the author may write here.
-    pub fn propose(&self, author: &str, commit: impl Into<Commit>) -> HubPull {
-        let (source, target) = (self.source_of(author), self.default_branch());
-        let branch = format!("change-{}", self.record().issues.len() + 1);
-        source.set_branch(&branch, &self.tip(&target));
-        source.commit(&branch, commit);
-        self.open_pull(author, &source, &branch, &target)
-    }
-
-    /// Like [`Self::propose`], but cheap for thousands. Each pull request adds one file of its own.
-    pub fn propose_many(&self, author: &str, count: usize) -> Vec<HubPull> {
-        let (source, target) = (self.source_of(author), self.default_branch());
-        let (tip, first) = (self.tip(&target), self.record().issues.len() + 1);
-        let branches: Vec<_> = (first..first + count).map(|number| format!("change-{number}")).collect();
-        let mut world = self.world.lock();
-        let commits = world.commit_each(Some(&tip), branches.iter().map(|name| [(format!("{name}.txt"), name)].into()));
-        let heads: Vec<_> = branches.into_iter().zip(commits).collect();
-        world.git.set_refs(source.id, heads.iter().map(|(name, head)| (format!("refs/heads/{name}"), Some(&**head))));
-        world.repo(source.id).branches.extend(heads.clone());
-        drop(world);
-        self.add_pulls(author, &source, &target, heads)
-    }
-
-    fn source_of(&self, author: &str) -> Self {
-        let may_write = self.record().access_of(author) >= Access::Write;
-        if may_write { self.clone() } else { self.fork(author) }
-    }
-
-    fn add_pulls(&self, author: &str, source: &Self, target: &str, heads: Vec<(String, String)>) -> Vec<HubPull> {
-        let blank = Pull { head_repo: source.id, target: target.into(), base_sha: self.tip(target), ..Pull::default() };
-        let mut world = self.world.lock();
-        let open = |(head_branch, head)| {
-            let (author, title) = (author.into(), format!("Merge {head_branch}"));
-            let pull = Some(Pull { head_branch, head, ..blank.clone() });
-            world.add_issue(self.id, HubIssue { author, title, pull, ..HubIssue::default() })
-        };
-        let keys: Vec<_> = heads.into_iter().map(open).collect();
-        let head_ref =
-            |key: &_| (format!("refs/pull/{}/head", world.issue(*key).number), Some(&*world.issue(*key).pull().head));
-        world.git.set_refs(self.id, keys.iter().map(head_ref));
-        keys.into_iter().map(|key| HubPull { world: self.world.clone(), key }).collect()
     }
 
     /// The labels that the repository has.

@@ -114,7 +114,8 @@ impl Shared {
     fn serve_api(&self, request: &Request, takes_effect: bool) -> Option<Reply> {
         let mut world = self.world.lock();
         let (reply, billed) = takes_effect.then(|| api::serve(&mut world, request)).unzip();
-        let (status, at) = (reply.as_ref().map(|reply| reply.status), world.now());
+        let status = reply.as_ref().map(|reply| reply.status);
+        let at = world.now();
         world.log.push(Exchange { request: request.clone(), status, billed: billed == Some(true), at });
         if let Some(path) = &self.recording {
             let Request { method, path: route, query, .. } = request;
@@ -141,7 +142,8 @@ impl Shared {
             let caller = world.accounts.identify(request, world.now()).ok_or_else(challenge)?;
             caller.sees(repo).then_some(()).ok_or_else(missing)?;
         }
-        let (git, id) = (world.git.clone(), repo.id);
+        let git = world.git.clone();
+        let id = repo.id;
         drop(world);
         git.serve(id, route, request).map_err(|error| Reply::raw(500, error.to_string()))
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use super::Hub;
+use super::auth::{APP_ID, BOT};
 use super::records::{Event, HubCheck, HubComment, HubIssue, HubStatus, Repo, Review};
 use super::world::{IssueKey, World};
 
@@ -68,11 +68,11 @@ impl World {
     }
 
     pub fn app_json(&self) -> Value {
-        let slug = Hub::BOT.trim_end_matches("[bot]");
+        let slug = BOT.trim_end_matches("[bot]");
         joined([
             each("external_url html_url", format!("{}/apps/{slug}", self.url)),
             each("created_at updated_at", json!(LONG_AGO)),
-            json!({"id": Hub::APP_ID, "node_id": "APP", "slug": slug, "name": slug, "description": null, "events": [],
+            json!({"id": APP_ID, "node_id": "APP", "slug": slug, "name": slug, "description": null, "events": [],
                    "owner": self.user_json("example"), "permissions": self.accounts.app_permissions}),
         ])
     }
@@ -83,7 +83,7 @@ impl World {
             resource(id, &format!("{}/app/installations/{id}", self.api_url()), "access_tokens html repositories"),
             each("single_file_name suspended_at suspended_by", ()),
             each("created_at updated_at", json!(LONG_AGO)),
-            json!({"app_id": Hub::APP_ID, "app_slug": self.app_json()["slug"], "account": null, "events": [],
+            json!({"app_id": APP_ID, "app_slug": self.app_json()["slug"], "account": null, "events": [],
                    "target_id": id_of(repo.owner()), "target_type": "Organization", "repository_selection": "selected",
                    "permissions": self.accounts.app_permissions}),
         ])
@@ -135,11 +135,13 @@ impl World {
     }
 
     pub fn listed_pull_json(&self, repo: &Repo, issue: &HubIssue) -> Value {
-        let (key, pull) = ((repo.id, issue.number), issue.pull());
+        let key = (repo.id, issue.number);
+        let pull = issue.pull();
         let end = |repo: Option<&Repo>, branch: &str, commit: &str| {
             let owner = repo.map_or("ghost", Repo::owner);
             let mut end = json!({"label": format!("{owner}:{branch}"), "ref": branch, "sha": commit});
-            (end["user"], end["repo"]) = (self.user_json(owner), repo.map(|repo| self.repo_json(repo)).into());
+            end["user"] = self.user_json(owner);
+            end["repo"] = repo.map(|repo| self.repo_json(repo)).into();
             end
         };
         let links = "comments commits html issue review_comment review_comments self statuses";

@@ -102,7 +102,8 @@ impl World {
     pub fn set_head(&mut self, key: IssueKey, commit: &str) {
         self.git.set_refs(key.0, [(format!("refs/pull/{}/head", key.1), Some(commit))]);
         let issue = self.touch(key);
-        let (earlier, author) = (std::mem::replace(&mut issue.pull_mut().head, commit.into()), issue.author.clone());
+        let earlier = std::mem::replace(&mut issue.pull_mut().head, commit.into());
+        let author = issue.author.clone();
         if !self.git.is_ancestor(&earlier, commit) {
             self.add_event(key, "head_ref_force_pushed", &author, None);
         }
@@ -135,9 +136,11 @@ impl World {
 
     /// For a change that moves `updated_at`.
     pub fn touch(&mut self, key: IssueKey) -> &mut HubIssue {
-        let (now, revision) = (self.now(), self.new_id());
+        let now = self.now();
+        let revision = self.new_id();
         let issue = self.issue_mut(key);
-        (issue.updated_at, issue.revision) = (now, revision);
+        issue.updated_at = now;
+        issue.revision = revision;
         issue
     }
 
@@ -176,7 +179,10 @@ impl World {
     }
 
     pub fn add_comment(&mut self, key: IssueKey, author: &str, body: &str) -> u64 {
-        let (id, now, author, body) = (self.new_id(), self.now(), author.into(), body.into());
+        let id = self.new_id();
+        let now = self.now();
+        let author = author.into();
+        let body = body.into();
         let comment = HubComment { id, author, body, reactions: Vec::new(), created_at: now, updated_at: now };
         self.touch(key).comments.push(comment);
         id
@@ -189,13 +195,15 @@ impl World {
     pub fn edit_comment(&mut self, key: IssueKey, id: u64, body: &str) {
         let now = self.touch(key).updated_at;
         let comment = self.comment(key, id);
-        (comment.body, comment.updated_at) = (body.into(), now);
+        comment.body = body.into();
+        comment.updated_at = now;
     }
 
     /// The target's new tip, or nothing if the pull request does not merge cleanly.
     pub fn merge(&mut self, key: IssueKey, actor: &str, method: &str) -> Option<String> {
         let issue = self.issue(key);
-        let (target, message) = (issue.pull().target.clone(), format!("{} (#{})", issue.title, key.1));
+        let target = issue.pull().target.clone();
+        let message = format!("{} (#{})", issue.title, key.1);
         let tip = self.repos[&key.0].branches.get(&target)?;
         let commit = self.git.merge(tip, &issue.pull().head, method, &message).ok()?;
         self.issue_mut(key).pull_mut().merge_commit = Some(commit.clone());

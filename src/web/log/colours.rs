@@ -28,7 +28,8 @@ struct Terminal {
 }
 
 pub fn spans(bytes: &[u8], is_whole: bool, masker: &Masker) -> Vec<Span> {
-    let (mut parser, mut terminal) = (Parser::<DefaultCharAccumulator>::new(), Terminal::default());
+    let mut parser = Parser::<DefaultCharAccumulator>::new();
+    let mut terminal = Terminal::default();
     String::from_utf8_lossy(&masker.mask_bytes(bytes)).bytes().for_each(|byte| parser.advance(&mut terminal, byte));
     let plain = String::from_iter(terminal.spans.iter().map(|span| span.text.as_str()));
     // A change of colour within a secret hides it from the first masking.
@@ -64,12 +65,18 @@ impl Perform for Terminal {
         let mut codes = params.iter().flatten().copied().filter(|_| action == b'm');
         while let Some(code) = codes.next() {
             match code {
-                0 => (self.colour, self.is_bold) = ("", false),
+                0 => {
+                    self.colour = "";
+                    self.is_bold = false;
+                }
                 1 | 22 => self.is_bold = code == 1,
                 30..=37 | 90..=97 => self.colour = COLOURS[usize::from(code % 10)],
                 38 => self.colour = nearest(&mut codes),
                 39 => self.colour = "",
-                48 => _ = nearest(&mut codes),
+                // A background colour is not shown, but its arguments must be passed over.
+                48 => {
+                    nearest(&mut codes);
+                }
                 _ => {}
             }
         }

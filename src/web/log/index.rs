@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
+use serde::Serialize;
 
-use super::Step;
 use crate::model::STEP_MARKER;
 
 /// Marks are about this far apart, which bounds what is read to reach any line.
@@ -19,6 +19,13 @@ const LONGEST_LINE: u64 = 16 << 10;
 /// A job may print markers of its own, of any length and without end.
 const MOST_STEPS: usize = 200;
 const LONGEST_NAME: usize = 200;
+
+/// Where a step begins in the log.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Step {
+    pub name: String,
+    pub line: u64,
+}
 
 #[derive(Default)]
 pub struct Index {
@@ -85,7 +92,9 @@ impl Index {
         mut take: impl FnMut(u64, &[u8], bool),
     ) -> io::Result<()> {
         // The reader is somewhere in line `at`.
-        let (mut reader, mut at, mut bytes) = (BufReader::new(file), 0, Vec::new());
+        let mut reader = BufReader::new(file);
+        let mut at = 0;
+        let mut bytes = Vec::new();
         for line in lines {
             let (marked, offset) = self.mark_before(line);
             if marked > at {

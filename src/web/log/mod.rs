@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub use colours::Span;
 
-use self::index::Index;
+use self::index::{Index, Step};
 use super::Backend;
 use super::downloads::open_kept;
 use crate::model::*;
@@ -26,7 +26,7 @@ const LEAD: u64 = 200;
 const MOST_INDEXES: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum WindowAt {
     From(u64),
     Around(u64),
     /// The end of the log, but nothing up to this line.
@@ -46,12 +46,6 @@ pub struct Window {
     pub lines: Vec<Line>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Step {
-    pub name: String,
-    pub line: u64,
-}
-
 #[derive(Serialize)]
 pub struct Line {
     pub line: u64,
@@ -60,7 +54,7 @@ pub struct Line {
     pub spans: Vec<Span>,
 }
 
-impl Place {
+impl WindowAt {
     fn first_line(self, total: u64) -> u64 {
         let last_window = total.saturating_sub(WINDOW) + 1;
         match self {
@@ -73,9 +67,10 @@ impl Place {
 
 impl Logs {
     /// Absent if the attempt has no log yet, or no longer.
-    pub fn window(&self, backend: &Backend, attempt: &Attempt, place: Place) -> io::Result<Option<Window>> {
+    pub fn window(&self, backend: &Backend, attempt: &Attempt, place: WindowAt) -> io::Result<Option<Window>> {
         let Some(file) = open_kept(&backend.settings, attempt, "log") else { return Ok(None) };
-        let (index, is_complete) = (self.index_of(attempt.id), attempt.state.has_ended());
+        let index = self.index_of(attempt.id);
+        let is_complete = attempt.state.has_ended();
         let mut index = index.lock();
         index.extend(&file)?;
         // An unfinished line may hold half a secret, which the masker would not know.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Call, Outcome, not_found, require};
+use super::call::{Call, Outcome, not_found, require};
 use crate::demo::hub::auth::{self, Caller, HOUR};
 use crate::demo::hub::http::Reply;
 use crate::demo::hub::records::Access;

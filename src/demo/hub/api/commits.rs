@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Call, Outcome, not_found, require, valid};
-use crate::demo::Hub;
-use crate::demo::hub::auth::Caller;
+use super::call::{Call, Outcome, not_found, require, valid};
+use crate::demo::hub::auth::{BOT, Caller};
 use crate::demo::hub::http::Reply;
 use crate::demo::hub::records::{Access, HubCheck, HubStatus};
 
@@ -59,14 +58,15 @@ impl Call<'_> {
             false if latest.is_empty() || any("pending") => "pending",
             false => "success",
         };
-        let statuses = Value::from_iter(latest.values().map(|status| self.world.status_json(status, Hub::BOT)));
+        let statuses = Value::from_iter(latest.values().map(|status| self.world.status_json(status, BOT)));
         let url = self.world.api_url() + &self.request.path;
         self.found(json!({"state": state, "sha": commit, "total_count": latest.len(), "statuses": statuses,
             "repository": self.world.repo_json(repo), "commit_url": url, "url": url}))
     }
 
     pub(super) fn create_check(&mut self, repo: u64) -> Outcome {
-        let (commit, name) = (self.text("head_sha")?, self.text("name")?);
+        let commit = self.text("head_sha")?;
+        let name = self.text("name")?;
         self.require_commit(repo, &commit)?;
         let blank = HubCheck { id: self.world.new_id(), commit, name, state: "queued".into(), ..HubCheck::default() };
         let check = self.changed_check(repo, blank)?;
@@ -87,7 +87,8 @@ impl Call<'_> {
     fn changed_check(&self, repo: u64, mut check: HubCheck) -> Outcome<HubCheck> {
         require(!matches!(self.caller, Caller::User(_)), 403, "You must authenticate via a GitHub App.")?;
         self.authorize(repo, "checks", Access::Write)?;
-        let (body, output) = (&self.body, &self.body["output"]);
+        let body = &self.body;
+        let output = &self.body["output"];
         valid(body["status"] != "completed" || body["conclusion"].is_string(), "conclusion")?;
         // GitHub accepts a request to make a concluded run pending again, and keeps the conclusion.
         let status = if check.is_completed() { &Value::Null } else { &body["status"] };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Call, Outcome, invalid, not_found, number, require, valid};
+use super::call::{Call, Outcome, invalid, not_found, number, require, valid};
 use crate::demo::hub::http::Reply;
 use crate::demo::hub::records::{Access, HubIssue};
 use crate::demo::hub::world::IssueKey;
@@ -54,7 +54,9 @@ impl Call<'_> {
 
     pub(super) fn create_issue(&mut self, repo: u64) -> Outcome {
         self.authorize(repo, "issues", Access::Read)?;
-        let (author, title, body) = (self.caller.login().into(), self.text("title")?, self.markdown()?);
+        let author = self.caller.login().into();
+        let title = self.text("title")?;
+        let body = self.markdown()?;
         valid(title.chars().count() <= 256, "title")?;
         let key = self.world.add_issue(repo, HubIssue { author, title, body, ..HubIssue::default() });
         Ok(Reply::json(201, self.world.issue_json(key)))

@@ -1,29 +1,17 @@
-//! The REST API: authentication, billing, routing, redirects, pages and ETags.
+//! The REST API: authentication, billing, routing and redirects.
 
 mod apps;
+mod call;
 mod commits;
 mod issues;
 mod pulls;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use percent_encoding::percent_decode_str;
-use serde_json::{Value, json};
 
+use self::call::{Call, Outcome, not_found, number, require};
 use super::auth::Caller;
 use super::http::{Reply, Request};
-use super::records::Access;
 use super::world::World;
-
-/// A refusal is an error, so that `?` ends the call with it.
-type Outcome<T = Reply> = Result<T, Reply>;
-
-struct Call<'a> {
-    world: &'a mut World,
-    request: &'a Request,
-    caller: Caller,
-    body: Value,
-}
 
 /// The reply, and whether it counted against the caller's quota.
 pub fn serve(world: &mut World, request: &Request) -> (Reply, bool) {
@@ -32,7 +20,8 @@ pub fn serve(world: &mut World, request: &Request) -> (Reply, bool) {
     if let ("POST", ["app-manifests", code, "conversions"]) = (request.method.as_str(), &segments[..]) {
         return (apps::convert_manifest(world, code), false);
     }
-    let (now, quota) = (world.now(), world.accounts.quota);
+    let now = world.now();
+    let quota = world.accounts.quota;
     let Some(caller) = world.accounts.identify(request, now) else {
         return (Reply::error(401, "Bad credentials"), false);
     };
@@ -109,86 +98,4 @@ impl Call<'_> {
             _ => Err(not_found()),
         }
     }
-
-    /// A write needs `permission` of an installation, or `access` of a user.
-    fn authorize(&self, repo: u64, permission: &str, access: Access) -> Outcome<()> {
-        let repo = &self.world.repos[&repo];
-        let Caller::Installation(id) = self.caller else {
-            return require(repo.access_of(self.caller.login()) >= access, 403, "Must have more access to do this");
-        };
-        let granted = self.world.accounts.app_permissions.get(permission) == Some(&"write");
-        require(granted && repo.installation == Some(id), 403, "Resource not accessible by integration")
-            .map_err(|refusal| refusal.with_header("x-accepted-github-permissions", format!("{permission}=write")))
-    }
-
-    /// A required text of the request's body.
-    fn text(&self, field: &str) -> Outcome<String> {
-        self.body[field]
-            .as_str()
-            .filter(|text| !text.is_empty())
-            .map(Into::into)
-            .ok_or_else(|| invalid(field, "missing_field"))
-    }
-
-    fn found(&self, body: Value) -> Outcome {
-        let reply = Reply::json(200, body);
-        Ok(self.conditional(digest(&reply.body), || reply))
-    }
-
-    /// `content` stands for the body. As on GitHub, the ETag covers the token and leaves out the `Link` header.
-    fn conditional(&self, content: impl Hash, reply: impl FnOnce() -> Reply) -> Reply {
-        let etag = format!("W/\"{:016x}\"", digest((content, self.request.header("authorization"))));
-        let known = self.request.header("if-none-match") == Some(&etag);
-        if known { Reply::raw(304, "") } else { reply() }.with_header("etag", etag)
-    }
-
-    fn list<T>(&self, all: &[T], json: impl Fn(&T) -> Value) -> Outcome {
-        let (page, link) = self.page(all);
-        self.found(page.iter().map(json).collect()).map(link)
-    }
-
-    /// The page that was asked for, and what adds the link to the next one to a reply.
-    fn page<'t, T>(&self, all: &'t [T]) -> (&'t [T], impl FnOnce(Reply) -> Reply) {
-        let count = |name, default: usize| {
-            self.request.parameter(name).and_then(|n| n.parse::<usize>().ok()).unwrap_or(default).max(1)
-        };
-        let (size, page): (usize, usize) = (count("per_page", 30).min(100), count("page", 1));
-        let others: String =
-            self.request.query.split('&').filter(|p| !p.starts_with("page=")).flat_map(|p| [p, "&"]).collect();
-        let address = format!("{}{}?{others}page=", self.world.api_url(), self.request.path);
-        let last = all.len().div_ceil(size);
-        let link = move |reply: Reply| match reply.status {
-            200 if page < last => reply
-                .with_header("link", format!(r#"<{address}{}>; rel="next", <{address}{last}>; rel="last""#, page + 1)),
-            _ => reply,
-        };
-        (all.chunks(size).nth(page - 1).unwrap_or_default(), link)
-    }
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-fn number(segment: &str) -> Outcome<u64> {
-    segment.parse().map_err(|_| not_found())
-}
-
-fn not_found() -> Reply {
-    Reply::error(404, "Not Found")
-}
-
-fn require(condition: bool, status: u16, message: &str) -> Outcome<()> {
-    if condition { Ok(()) } else { Err(Reply::error(status, message)) }
-}
-
-fn invalid(field: &str, code: &str) -> Reply {
-    let errors = json!([{"field": field, "code": code}]);
-    Reply::json(422, json!({"message": "Validation Failed", "errors": errors, "documentation_url": ""}))
-}
-
-fn valid(condition: bool, field: &str) -> Outcome<()> {
-    if condition { Ok(()) } else { Err(invalid(field, "invalid")) }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Call, Outcome, not_found, require, valid};
+use super::call::{Call, Outcome, not_found, require, valid};
 use crate::demo::hub::http::Reply;
 use crate::demo::hub::records::Access;
 use crate::demo::hub::world::IssueKey;

@@ -1,0 +1,69 @@
+//! One request to the dashboard: what it asks for, and the masking of its answer.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::backend::Backend;
+use super::log::{Logs, WindowAt};
+use super::refused::not_found;
+use crate::model::{Attempt, AttemptId, JobCard, Masker, Round, RoundId};
+
+/// One request, with a connection of its own to the store.
+pub struct Visit<'a> {
+    pub backend: Backend,
+    pub logs: &'a Logs,
+    pub query: Parameters,
+    pub path: PathParts,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Parameters {
+    pub page: Option<usize>,
+    #[serde(default)]
+    pub q: String,
+    from: Option<u64>,
+    line: Option<u64>,
+    after: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PathParts {
+    id: String,
+    pub file: String,
+}
+
+impl Visit<'_> {
+    pub fn round(&self) -> Result<Round> {
+        let found = self.path.id.parse().ok().map(|id| self.backend.store.round(RoundId(id)));
+        found.transpose()?.flatten().ok_or_else(|| not_found("round"))
+    }
+
+    pub fn attempt(&self) -> Result<(JobCard, Attempt)> {
+        let found = self.path.id.parse().ok().map(|id| self.backend.store.attempt(AttemptId(id)));
+        found.transpose()?.flatten().ok_or_else(|| not_found("attempt"))
+    }
+
+    /// The part of a log that was asked for, if any was.
+    pub fn place(&self) -> Option<WindowAt> {
+        let Parameters { from, line, after, .. } = self.query;
+        line.map(WindowAt::Around).or(from.map(WindowAt::From)).or(after.map(WindowAt::After))
+    }
+
+    /// Every text of a view is masked on its way out, whatever it came from.
+    pub fn masked(&self, view: impl Serialize) -> Result<Value> {
+        let mut value = serde_json::to_value(view)?;
+        mask(&mut value, &self.backend.masker);
+        Ok(value)
+    }
+}
+
+pub fn mask(value: &mut Value, masker: &Masker) {
+    match value {
+        Value::String(text) => *text = masker.mask(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask(item, masker)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask(field, masker)),
+        _ => {}
+    }
+}
