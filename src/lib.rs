@@ -20,6 +20,7 @@ mod script;
 mod store;
 mod system;
 mod triage;
+mod view;
 mod web;
 mod workspace;
 

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{ConfigArg, Finish, print, print_json, table};
 use crate::model::*;
 use crate::store::Store;
+use crate::view;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +32,7 @@ struct PullStatus {
     inspection: StatusState,
     tests: StatusState,
     review: StatusState,
+    verdict: &'static str,
     waits_for: String,
 }
 
@@ -76,21 +78,22 @@ pub fn run(args: &Args) -> Result<Finish> {
 }
 
 fn read(store: &Store) -> Result<Status> {
-    let (repos, mut status) = (store.repos()?, Status::default());
+    let repos = store.repos()?;
+    let mut status = Status::default();
     for repo in repos.iter().map(|watched| &watched.repo) {
         for row in store.open_pulls(repo.id)? {
             let (Some(Snapshot { pull, .. }), Some(standing)) = (row.snapshot, row.standing) else { continue };
             let Gates { inspection, tests, review } = standing.states();
-            let (repository, waits_for) = (repo.name.clone(), standing.waits_for());
             status.pulls.push(PullStatus {
-                repository,
+                repository: repo.name.clone(),
                 number: pull.number,
                 title: pull.title,
                 head: pull.head,
                 inspection,
                 tests,
                 review,
-                waits_for,
+                verdict: view::verdict_word(&standing.verdict),
+                waits_for: standing.waits_for(),
             });
         }
     }
@@ -100,7 +103,7 @@ fn read(store: &Store) -> Result<Status> {
             repository: repo.map(|repo| repo.name.clone()),
             subject: round.plan.subject.to_string(),
             name: job.card.name.clone(),
-            state: job.state().as_str(),
+            state: job.state().shown(),
             executor: job.card.executor.clone(),
             note: job.latest().and_then(|attempt| attempt.note.clone()),
         }));

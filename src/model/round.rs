@@ -114,6 +114,11 @@ impl Tally {
         }
         tally
     }
+
+    /// How many jobs apply to the change.
+    pub fn unskipped(self) -> usize {
+        self.passed + self.failed + self.error + self.cancelled + self.blocked + self.running + self.waiting
+    }
 }
 
 /// "3 failed, 2 passed".

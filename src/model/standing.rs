@@ -229,21 +229,93 @@ impl Standing {
         .into()
     }
 
+    /// Names the twins, if there are any.
+    pub fn twins_line(&self) -> Option<String> {
+        const MOST_NAMED: usize = 10;
+        let named = self.twins.iter().take(MOST_NAMED).map(|twin| format!("#{} into {}", twin.number, twin.target));
+        let names = Vec::from_iter(named).join(", ");
+        match self.twins.len() {
+            0 => None,
+            1 => Some(format!("Kept pending by {names}, which has the same head")),
+            2..=MOST_NAMED => Some(format!("Kept pending by {names}, which have the same head")),
+            all => Some(format!("Kept pending by {names} and {} more with the same head", all - MOST_NAMED)),
+        }
+    }
+
     /// What stands between the pull request and its merge, in a line.
     pub fn waits_for(&self) -> String {
-        let unmet = Gate::ALL.into_iter().find(|gate| self.states()[*gate] != StatusState::Success);
-        match (&self.merge, unmet) {
-            (MergeState::Merged(_), _) => "Merged".into(),
-            (MergeState::Closed, _) => "Closed".into(),
-            (_, Some(gate)) => self.descriptions()[gate].clone(),
-            (MergeState::Queued { ahead }, None) => format!("In the merge queue, behind {ahead}"),
-            (MergeState::Refused(_), None) => "GitHub refused the merge".into(),
-            (_, None) => "Ready to merge".into(),
+        let merge = match &self.merge {
+            MergeState::Merged(_) => return "Merged".into(),
+            MergeState::Closed => return "Closed".into(),
+            MergeState::ByHand | MergeState::Offered | MergeState::Barred(_) | MergeState::Asked => {
+                "Ready to merge".into()
+            }
+            MergeState::Queued { ahead } => format!("In the merge queue, behind {ahead}"),
+            MergeState::Aside(reason) => format!("Aside in the merge queue: {}", aside_line(reason)),
+            MergeState::Refused(_) => "GitHub refused the merge".into(),
+        };
+        match (self.unmet_gate_line(), self.twins_line()) {
+            (Some(gate), Some(twins)) => format!("{gate}. {twins}"),
+            (Some(line), None) | (None, Some(line)) => line,
+            (None, None) => merge,
         }
+    }
+
+    fn unmet_gate_line(&self) -> Option<String> {
+        let states = self.states();
+        let unmet = Gate::ALL.into_iter().find(|gate| states[*gate] != StatusState::Success)?;
+        if let (Gate::Tests, Verdict::Troubled(trouble)) = (unmet, &self.verdict) {
+            let one_line = Vec::from_iter(trouble.split_whitespace()).join(" ");
+            return Some(format!("Cannot start: {}", clip(&one_line, 500)));
+        }
+        Some(self.descriptions()[unmet].clone())
+    }
+}
+
+fn aside_line(reason: &AsideReason) -> &'static str {
+    match reason {
+        AsideReason::CannotStart(_) => "its retest cannot start",
+        AsideReason::RetestStuck => "its retest waits for a device or a machine",
+        AsideReason::NoAnswer => "its retest did not begin in time",
+        AsideReason::StatusesNotShown => "GitHub does not show its statuses green",
+        AsideReason::MergeFailed(_) => "the request to merge keeps failing",
+        AsideReason::AwaitsCheck(_) => "GitHub does not allow the merge yet",
     }
 }
 
 fn joined<'a>(logins: impl IntoIterator<Item = &'a Login>) -> String {
     let unique: std::collections::BTreeSet<_> = logins.into_iter().map(Login::as_str).collect();
     Vec::from_iter(unique).join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_request_is_not_ready_while_it_has_a_twin_or_has_stepped_aside() {
+        let mut standing = Standing {
+            inspection: Inspection::Cleared(Admission::Trusted),
+            verdict: Verdict::Passed,
+            review: ReviewCount { approvers: Vec::new(), objectors: Vec::new(), needed: 0 },
+            merge: MergeState::Aside(AsideReason::RetestStuck),
+            round: None,
+            tally: Tally::default(),
+            retry_at: None,
+            retest_waits: false,
+            missing_jobs: Vec::new(),
+            twins: Vec::new(),
+            is_parked: false,
+        };
+        assert_eq!(standing.waits_for(), "Aside in the merge queue: its retest waits for a device or a machine");
+        standing.merge = MergeState::ByHand;
+        assert_eq!(standing.waits_for(), "Ready to merge");
+        standing.twins.push(Twin { number: PullNumber(12), target: "release".into() });
+        assert_eq!(standing.waits_for(), "Kept pending by #12 into release, which has the same head");
+        standing.verdict = Verdict::Troubled("cannot fetch:\n  no route".into());
+        assert_eq!(
+            standing.waits_for(),
+            "Cannot start: cannot fetch: no route. Kept pending by #12 into release, which has the same head"
+        );
+    }
 }

@@ -2,12 +2,18 @@
 
 use serde::Serialize;
 
-use super::{Few, variant};
-use crate::model::*;
+use super::few::Few;
+use super::markdown::Markdown;
+use super::state_words;
+use crate::model::{Alias, Blame, BlamedCause, Drift, FlakyCase, JobName, Unsettled, clip};
+use crate::view::{self, BlameText, RoundFacts};
+
+const MOST_REMARKS: usize = 5;
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct CauseView {
     number: usize,
+    title: &'static str,
     kind: &'static str,
     message: String,
     count: u64,
@@ -16,49 +22,42 @@ pub(super) struct CauseView {
     is_repeated: bool,
     shared: Vec<String>,
     blame: &'static str,
-    /// Why it is flaky, or why it is unknown.
-    reason: String,
+    /// Whose fault it is, with the evidence.
+    blame_note: Markdown,
+    control_url: Option<String>,
+    remarks: Vec<Markdown>,
+    #[serde(flatten)]
+    evidence: EvidenceView,
+}
+
+/// What `blame_note` and `remarks` are made from, for templates that word it themselves.
+#[derive(Clone, Debug, Serialize)]
+struct EvidenceView {
+    reason: &'static str,
     control_job: Option<JobName>,
     control_commit: Option<String>,
     control_passed: bool,
-    control_url: Option<String>,
     control_cause: Option<String>,
-    moved: Vec<Move>,
+    moved: Vec<MoveView>,
     drift: Vec<Drift>,
     flaky_cases: Few<FlakyCase>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Move {
+struct MoveView {
     alias: Alias,
     range: String,
     url: Option<String>,
 }
 
 impl CauseView {
-    pub fn new(number: usize, blamed: &BlamedCause, dashboard: Option<&str>) -> Self {
+    pub fn new(number: usize, blamed: &BlamedCause, facts: RoundFacts) -> Self {
         let BlamedCause { cause, blame, .. } = blamed;
-        let (control, moved, reason) = match blame {
-            Blame::Change { control } | Blame::Target { control } => (Some(control), &[][..], String::new()),
-            Blame::Dependency { control, moved } => (Some(control), &moved[..], String::new()),
-            Blame::Flaky { evidence } => (None, &[][..], variant(evidence)),
-            Blame::Unknown { why } => (None, &[][..], variant(why)),
-            Blame::Infrastructure => (None, &[][..], String::new()),
-        };
-        let moved = moved.iter().map(|DependencyMove { alias, url, good, bad }| Move {
-            alias: alias.clone(),
-            range: format!("{}..{}", good.short(), bad.short()),
-            url: url
-                .starts_with("https://")
-                .then(|| format!("{}/compare/{good}...{bad}", Masker::default().mask(url).trim_end_matches(".git"))),
-        });
-        let drift = blamed.drift.iter().take(5).map(|Drift { what, before, after }| Drift {
-            what: clip(what, 100),
-            before: clip(before, 200),
-            after: clip(after, 200),
-        });
+        let text = BlameText::new(blame, &facts.round.plan);
+        let control_page = text.control.zip(facts.dashboard);
         Self {
             number,
+            title: view::cause_title(cause.kind, Some(blame)),
             kind: cause.kind.as_str(),
             message: clip(&cause.message, 1000),
             count: cause.count,
@@ -67,20 +66,42 @@ impl CauseView {
             is_repeated: cause.count > blamed.jobs.len() as u64,
             shared: blamed.shared.iter().map(|(axis, value)| format!("{axis}={value}")).collect(),
             blame: blame.kind(),
-            reason,
+            blame_note: text.paragraph().into(),
+            control_url: control_page.map(|(control, dashboard)| format!("{dashboard}/attempts/{}", control.attempt)),
+            remarks: view::cause_remarks(blamed, MOST_REMARKS).into_iter().map(Into::into).collect(),
+            evidence: EvidenceView::new(blamed, &text),
+        }
+    }
+}
+
+impl EvidenceView {
+    fn new(blamed: &BlamedCause, BlameText { control, .. }: &BlameText) -> Self {
+        let blame = &blamed.blame;
+        let moved = if let Blame::Dependency { moved, .. } = blame { &moved[..] } else { &[] };
+        let moved = moved.iter().map(|moved| MoveView {
+            alias: moved.alias.clone(),
+            range: view::short_range(moved),
+            url: view::comparison_url(moved),
+        });
+        let drift = blamed.drift.iter().take(MOST_REMARKS).map(|Drift { what, before, after }| Drift {
+            what: clip(what, 100),
+            before: clip(before, 200),
+            after: clip(after, 200),
+        });
+        let control_cause = if let Blame::Unknown { why: Unsettled::ControlFailedOtherwise(message) } = blame {
+            Some(clip(message, 300))
+        } else {
+            None
+        };
+        Self {
+            reason: state_words::blame_reason(blame),
             control_job: control.map(|control| control.job.clone()),
             control_commit: control.map(|control| control.commit.short().into()),
             control_passed: control.is_some_and(|control| control.passed),
-            control_url: control
-                .zip(dashboard)
-                .map(|(control, dashboard)| format!("{dashboard}/attempts/{}", control.attempt)),
-            control_cause: match blame {
-                Blame::Unknown { why: Unsettled::ControlFailedOtherwise(message) } => Some(clip(message, 300)),
-                _ => None,
-            },
+            control_cause,
             moved: moved.collect(),
             drift: drift.collect(),
-            flaky_cases: Few::new(blamed.flaky_cases.iter().cloned(), 5),
+            flaky_cases: Few::new(blamed.flaky_cases.iter().cloned(), MOST_REMARKS),
         }
     }
 }

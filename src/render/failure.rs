@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use super::round::link;
-use super::table::icon;
-use super::{Few, RoundFacts};
-use crate::model::*;
+use super::few::Few;
+use crate::model::{Case, JobName, RoundJob, clip};
+use crate::view::{RoundFacts, job_icon};
 
 /// Failed jobs beyond these would not fit anyway.
 const MOST_FAILURES: usize = 30;
@@ -51,9 +50,9 @@ pub(super) fn failures(facts: RoundFacts) -> Few<Failure> {
         }
         Some(Failure {
             name: job.card.name.clone(),
-            icon: icon(attempt.state),
+            icon: job_icon(attempt.state),
             note: clip(attempt.note.as_deref().unwrap_or_default(), 200),
-            url: link(attempt, facts.dashboard),
+            url: facts.link_to(attempt),
             cases,
             excerpt: excerpt.join("\n"),
             tail: Vec::from_iter(transcript.tail.iter().map(|line| clip(line, LONGEST_LOG_LINE))).join("\n"),

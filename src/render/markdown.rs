@@ -1,5 +1,32 @@
 //! Keeps other people's text as text in GitHub's Markdown: no markup, mention, backlink or marker.
 
+use serde::Serialize;
+
+use crate::view::{Piece, Prose};
+
+/// Prose in which all that needed escaping is escaped. A template shows it with `{{prose value}}`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Markdown {
+    markdown: String,
+}
+
+impl From<Prose> for Markdown {
+    fn from(prose: Prose) -> Self {
+        let pieces = prose.pieces().iter().enumerate().map(|(index, piece)| match piece {
+            Piece::Own(words) => (*words).into(),
+            Piece::Text(words) => text(words),
+            Piece::Strong(words) => format!("**{}**", text(words)),
+            Piece::Code(words) => code(words),
+            Piece::Cell(words) => cell(words),
+            Piece::Block(lines) if index == 0 => block(lines, "text"),
+            Piece::Block(lines) => format!("\n\n{}", block(lines, "text")),
+            Piece::Link { code: words, url: address } => format!("[{}]({})", code(words), url(address)),
+            Piece::Pull(number) => format!("#{number}"),
+        });
+        Self { markdown: pieces.collect() }
+    }
+}
+
 /// Invisible, and enough to keep GitHub from seeing a mention, a reference or one of our markers.
 const JOINER: char = '\u{2060}';
 
@@ -57,6 +84,11 @@ pub fn code(text: &str) -> String {
     let ticks = backticks(&line, 1);
     let padding = if line.is_empty() || line.starts_with('`') || line.ends_with('`') { " " } else { "" };
     format!("{ticks}{padding}{line}{padding}{ticks}")
+}
+
+/// A code span in a table.
+pub fn cell(text: &str) -> String {
+    code(&text.replace('|', "¦"))
 }
 
 /// A code span within HTML, as in a `<summary>`, where Markdown is not read.

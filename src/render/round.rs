@@ -5,32 +5,40 @@ use serde::Serialize;
 
 use super::cause::CauseView;
 use super::failure::{Failure, failures};
+use super::few::Few;
+use super::markdown::Markdown;
+use super::state_words;
 use super::table::Tables;
-use super::{Few, variant};
-use crate::model::*;
-
-#[derive(Clone, Copy)]
-pub struct RoundFacts<'a> {
-    pub round: &'a Round,
-    pub diagnosis: &'a Diagnosis,
-    pub transcript: &'a dyn Fn(AttemptId) -> Option<Transcript>,
-    /// The dashboard's public address, without a last slash.
-    pub dashboard: Option<&'a str>,
-}
+use crate::model::{
+    Admission, Attempt, AttemptState, Basis, Branch, Code, DeviceId, DisabledTest, Environment, ExecutorName, Finding,
+    JobName, Label, Login, Masker, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip,
+    moment,
+};
+use crate::view::{self, Progress, RoundFacts};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RoundView {
+    #[serde(skip)]
+    pub(super) id: RoundId,
+    #[serde(skip)]
+    pub(super) progress: Progress,
     #[serde(flatten)]
-    pub(super) heading: Heading,
-    /// `running`, `red` or `green`, by its required jobs; a command's jobs all count.
+    heading: RoundHeading,
+    /// For a round that has a section to itself.
+    pub(super) title: Markdown,
     state: &'static str,
     url: Option<String>,
     tests: Option<String>,
     /// Some job failed before it had results.
     is_cut_short: bool,
     is_scheduled: bool,
+    is_conflict: bool,
     conflicts: Few<String>,
+    /// The error that kept it from having jobs.
+    obstacle: Option<String>,
+    /// The same, for templates that know no other such error. After a merge they would call any a broken job file.
     job_file_error: Option<String>,
+    overdue_note: Option<Markdown>,
     /// A command's round gets no controls, so its causes have no blame.
     is_blamed: bool,
     /// A person had to inspect its code, so what it left behind deserves care.
@@ -39,50 +47,53 @@ pub struct RoundView {
     findings: Few<Finding>,
     tables: Tables,
     /// Why jobs wait or did not run, and what the result readers remark.
-    notes: Few<Note>,
+    notes: Few<JobNote>,
     /// Jobs that passed at a second attempt, with what stopped the first.
-    retried: Few<Note>,
+    retried: Few<JobNote>,
     unpinned: Few<JobName>,
     newly_disabled: Few<DisabledTest>,
     excused: Few<DisabledTest>,
     revived: Few<String>,
     failures: Few<Failure>,
-    repositories: Vec<Repository>,
+    repositories: Vec<RepositoryView>,
     labels: Vec<Label>,
-    places: Few<Place>,
+    places: Few<PlacementView>,
 }
 
 /// What tells one round from another.
 #[derive(Clone, Debug, Serialize)]
-pub(super) struct Heading {
+pub(super) struct RoundHeading {
     head: String,
     target: Branch,
     tip: String,
     started: String,
-    trigger: String,
+    /// Why it ran.
+    why: Markdown,
+    result: Markdown,
+    trigger: &'static str,
     asked_by: Option<Login>,
-    /// A `run` command's job pattern and cases.
+    /// A `run` command with its job pattern and cases, or `try-jobs`.
     command: Option<String>,
     tally: String,
-    basis: String,
+    basis: &'static str,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Note {
+struct JobNote {
     jobs: Few<JobName>,
     state: &'static str,
     text: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Repository {
+struct RepositoryView {
     role: String,
     #[serde(flatten)]
     pin: Pin,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Place {
+struct PlacementView {
     name: JobName,
     executor: ExecutorName,
     label: Option<String>,
@@ -94,31 +105,41 @@ struct Place {
     environment: Vec<String>,
 }
 
-impl Heading {
+impl RoundHeading {
     pub fn new(round: &Round) -> Self {
         let plan = &round.plan;
-        let request = match &plan.trigger {
-            Trigger::Requested(request) => Some(request),
-            _ => None,
-        };
+        let request = if let Trigger::Requested(request) = &plan.trigger { Some(request) } else { None };
+        let command = request.and_then(|request| match request.kind {
+            RequestKind::Run { .. } => Some(clip(&request.kind.to_string(), 200)),
+            RequestKind::TryJobs(_) => Some("try-jobs".into()),
+            RequestKind::Retest
+            | RequestKind::RetestAll
+            | RequestKind::RetestMatching(_)
+            | RequestKind::RetestAny(_) => None,
+        });
         Self {
             head: plan.head.short().into(),
             target: plan.target.clone(),
             tip: plan.tip.short().into(),
             started: moment(round.started_at),
-            trigger: variant(&plan.trigger),
+            why: view::trigger_text(&plan.trigger).into(),
+            result: view::round_result(round).into(),
+            trigger: view::trigger_word(&plan.trigger),
             asked_by: request.and_then(|request| request.by.clone()),
-            command: request
-                .filter(|request| request.kind.is_run())
-                .map(|request| clip(&request.kind.to_string(), 200)),
-            tally: if round.jobs.is_empty() { round.tally } else { Tally::of(&round.jobs) }.to_string(),
-            basis: variant(&plan.basis),
+            command,
+            tally: view::tally(round).to_string(),
+            basis: state_words::basis(&plan.basis),
         }
     }
 }
 
 impl RoundView {
     pub fn new(facts: RoundFacts) -> Self {
+        Self::among(facts, &[])
+    }
+
+    /// `history` has the rounds from which results may have been kept.
+    pub(super) fn among(facts: RoundFacts, history: &[Round]) -> Self {
         let RoundFacts { round, diagnosis, dashboard, .. } = facts;
         let code = round.plan.code();
         let reports = || round.jobs.iter().filter_map(RoundJob::latest).map(|attempt| &attempt.report);
@@ -126,40 +147,37 @@ impl RoundView {
         let mut findings: Vec<_> = reports().flat_map(|report| &report.findings).collect();
         findings.sort_by_key(|finding| (finding.severity, &finding.file, finding.line, &finding.title));
         findings.dedup();
-        let causes =
-            diagnosis.causes.iter().enumerate().map(|(index, cause)| CauseView::new(index + 1, cause, dashboard));
+        let causes = diagnosis.causes.iter().enumerate().map(|(index, cause)| CauseView::new(index + 1, cause, facts));
         let excused: IndexMap<_, _> =
             reports().flat_map(|report| &report.excused).map(|test| (&test.name, test)).collect();
         let revived: IndexSet<_> = reports().flat_map(|report| &report.revived).collect();
         let is_unpinned =
             |job: &&RoundJob| job.card.unpinned && job.latest().is_some_and(|attempt| attempt.placed_at.is_some());
-        let is_command = round.plan.purpose() == Purpose::Command;
-        let counted = || round.jobs.iter().filter(|job| job.card.required || is_command);
+        let purpose = round.plan.purpose();
+        let progress = Progress::of(round);
+        let conflicts = if let Basis::Conflict(files) = &round.plan.basis { Some(files) } else { None };
+        let obstacle = view::obstacle(&round.plan.basis).map(|error| clip(error, 2000));
+        let is_unusable_merge = purpose == Purpose::Merged && matches!(round.plan.basis, Basis::Unusable(_));
         Self {
-            heading: Heading::new(round),
-            state: match counted().all(|job| job.state().is_green()) && code.is_some() {
-                true => "green",
-                false if round.ended_at.is_none() => "running",
-                false => "red",
-            },
+            id: round.id,
+            progress,
+            heading: RoundHeading::new(round),
+            title: view::round_title(round, progress).into(),
+            state: state_words::progress(progress),
             url: dashboard.map(|dashboard| format!("{dashboard}/rounds/{}", round.id)),
             tests: (!totals.is_empty()).then(|| totals.into_iter().sum::<Totals>().to_string()),
-            conflicts: Few::new(
-                if let Basis::Conflict(files) = &round.plan.basis { files.clone() } else { Vec::new() },
-                20,
-            ),
-            job_file_error: if let Basis::BadJobFile(error) = &round.plan.basis {
-                Some(clip(error, 2000))
-            } else {
-                None
-            },
+            is_conflict: conflicts.is_some(),
+            conflicts: Few::new(conflicts.into_iter().flatten().cloned(), 20),
+            job_file_error: obstacle.clone().filter(|_| !is_unusable_merge),
+            obstacle,
+            overdue_note: view::overdue_note(round).map(Into::into),
             is_cut_short: reports().any(|report| report.failed_step.is_some() && report.totals.is_none()),
-            is_scheduled: round.plan.purpose() == Purpose::Schedule,
-            is_blamed: !is_command,
+            is_scheduled: purpose == Purpose::Schedule,
+            is_blamed: purpose != Purpose::Command,
             is_inspected: round.plan.admission != Admission::Trusted,
             causes: Few { shown: causes.collect(), more: diagnosis.more },
             findings: Few::new(findings.into_iter().cloned(), 30),
-            tables: Tables::new(round, |attempt| link(attempt, dashboard)),
+            tables: Tables::new(facts, history),
             notes: notes(round.jobs.iter().flat_map(|job| remarks(job).map(move |text| (job, text)))),
             retried: notes(round.jobs.iter().filter_map(|job| Some((job, first_stumble(job)?)))),
             unpinned: Few::new(round.jobs.iter().filter(is_unpinned).map(|job| job.card.name.clone()), 5),
@@ -169,19 +187,19 @@ impl RoundView {
             failures: failures(facts),
             repositories: code.map(repositories).unwrap_or_default(),
             labels: code.map(|code| code.sources.labels.clone()).unwrap_or_default(),
-            places: Few::new(round.jobs.iter().filter_map(Place::new), 100),
+            places: Few::new(round.jobs.iter().filter_map(PlacementView::new), 100),
         }
     }
 
-    /// Gives up one piece of detail from the given stage, the higher the more painful.
-    pub(super) fn shrink(&mut self, stage: usize) -> bool {
-        match stage {
-            0 => self.failures.shorten_tails(10),
-            1 => self.places.trim(10) || self.failures.trim(3) || self.tables.shrink(20),
-            2 => {
+    /// Gives up one piece of detail of this kind, and tells whether there was any.
+    fn shrink(&mut self, detail: Detail) -> bool {
+        match detail {
+            Detail::LongTails => self.failures.shorten_tails(10),
+            Detail::LongLists => self.places.trim(10) || self.failures.trim(3) || self.tables.shrink(20),
+            Detail::AllButOneFailure => {
                 self.failures.shorten_tails(0) || self.findings.trim(5) || self.failures.trim(1) || self.places.trim(0)
             }
-            _ => {
+            Detail::AllButOneCause => {
                 let lists = [
                     self.tables.shrink(0),
                     self.findings.trim(0),
@@ -195,11 +213,28 @@ impl RoundView {
     }
 }
 
-pub(super) fn link(attempt: &Attempt, dashboard: Option<&str>) -> Option<String> {
-    let page = dashboard
-        .filter(|_| attempt.placed_at.is_some())
-        .map(|dashboard| format!("{dashboard}/attempts/{}", attempt.id));
-    page.or(attempt.url.clone())
+/// What a round can do without.
+#[derive(Clone, Copy)]
+enum Detail {
+    LongTails,
+    LongLists,
+    AllButOneFailure,
+    AllButOneCause,
+}
+
+/// Every round gives up a piece of the cheapest kind of detail that any has left. False when none has any.
+pub(super) fn shrink_rounds<'a>(rounds: impl IntoIterator<Item = &'a mut RoundView>) -> bool {
+    let mut rounds = Vec::from_iter(rounds);
+    for detail in [Detail::LongTails, Detail::LongLists, Detail::AllButOneFailure, Detail::AllButOneCause] {
+        let mut has_shrunk = false;
+        for round in &mut rounds {
+            has_shrunk |= round.shrink(detail);
+        }
+        if has_shrunk {
+            return true;
+        }
+    }
+    false
 }
 
 fn remarks(job: &RoundJob) -> impl Iterator<Item = &String> {
@@ -213,16 +248,20 @@ fn first_stumble(job: &RoundJob) -> Option<&String> {
     first.report.causes.first().map(|cause| &cause.message)
 }
 
-fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, &'a String)>) -> Few<Note> {
+fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, &'a String)>) -> Few<JobNote> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
-    all.for_each(|(job, text)| groups.entry((text, job.state().as_str())).or_default().push(job.card.name.clone()));
+    all.for_each(|(job, text)| groups.entry((text, job.state().shown())).or_default().push(job.card.name.clone()));
     Few::new(
-        groups.into_iter().map(|((text, state), jobs)| Note { jobs: Few::new(jobs, 3), state, text: clip(text, 1000) }),
+        groups.into_iter().map(|((text, state), jobs)| JobNote {
+            jobs: Few::new(jobs, 3),
+            state,
+            text: clip(text, 1000),
+        }),
         10,
     )
 }
 
-impl Place {
+impl PlacementView {
     fn new(job: &RoundJob) -> Option<Self> {
         let attempt = job.latest().filter(|attempt| attempt.placed_at.is_some())?;
         let Environment { host, modules, fingerprint } = &attempt.report.environment;
@@ -246,7 +285,7 @@ impl Place {
     }
 }
 
-fn repositories(code: &Code) -> Vec<Repository> {
+fn repositories(code: &Code) -> Vec<RepositoryView> {
     let shown = |pin: &Pin| Pin { url: Masker::default().mask(&pin.url), ..pin.clone() };
-    code.pins().map(|(role, pin)| Repository { role: role.into(), pin: shown(pin) }).collect()
+    code.pins().map(|(role, pin)| RepositoryView { role: role.into(), pin: shown(pin) }).collect()
 }

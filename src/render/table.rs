@@ -1,94 +1,79 @@
 //! The matrix as tables: a grid for jobs with two axes, a list for the others.
 
-use std::collections::HashMap;
-
-use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::Few;
-use crate::model::{Attempt, AttemptState, Round, RoundJob, brief};
+use super::few::Few;
+use crate::model::{Attempt, Round, RoundJob, brief};
+use crate::view::{self, Grid, JobCell, RoundFacts};
 
 const MOST_COLUMNS: usize = 8;
 const MOST_ROWS: usize = 100;
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Tables {
-    grids: Vec<Grid>,
-    list: Few<Row>,
+    grids: Vec<GridView>,
+    list: Few<ListRow>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Grid {
+struct GridView {
     row_axis: String,
-    column_axis: String,
-    columns: Vec<String>,
-    rows: Vec<GridRow>,
+    /// A cell is null where the matrix has no job.
+    #[serde(flatten)]
+    grid: Grid<Option<CellView>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct GridRow {
+struct ListRow {
     name: String,
-    /// Null where the matrix has no job.
-    cells: Vec<Option<Cell>>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Row {
-    name: String,
-    cell: Cell,
+    cell: CellView,
     time: Option<String>,
     tests: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Cell {
-    icon: &'static str,
-    state: &'static str,
-    /// The step that failed.
-    step: Option<String>,
-    optional: bool,
-    /// From an earlier round.
-    kept: bool,
+struct CellView {
+    #[serde(flatten)]
+    result: JobCell,
+    /// The head that a kept result is of, if that is another.
+    kept_from: Option<String>,
     url: Option<String>,
 }
 
-pub(super) fn icon(state: AttemptState) -> &'static str {
-    match state {
-        AttemptState::Passed => "✅",
-        AttemptState::Failed => "❌",
-        AttemptState::Error => "⚠️",
-        AttemptState::Running => "🔄",
-        AttemptState::Waiting | AttemptState::Submitting | AttemptState::Queued => "⏳",
-        AttemptState::Cancelled => "🚫",
-        AttemptState::Skipped => "➖",
-        AttemptState::Blocked => "⛔",
+impl CellView {
+    fn new(job: &RoundJob, facts: RoundFacts, history: &[Round]) -> Self {
+        let result = JobCell::new(job, facts.round);
+        let kept = job.latest().filter(|_| result.kept);
+        let origin = kept.and_then(|attempt| history.iter().find(|round| round.id == attempt.round));
+        let other_head = origin.map(|round| &round.plan.head).filter(|head| **head != facts.round.plan.head);
+        Self {
+            result,
+            kept_from: other_head.map(|head| head.short().into()),
+            url: job.latest().and_then(|attempt| facts.link_to(attempt)),
+        }
     }
 }
 
 impl Tables {
-    pub fn new(round: &Round, link: impl Fn(&Attempt) -> Option<String>) -> Self {
-        let cell = |job: &RoundJob| Cell {
-            icon: icon(job.state()),
-            state: job.state().shown(),
-            step: job.latest().and_then(|attempt| Some(attempt.report.failed_step.as_ref()?.name.clone())),
-            optional: !job.card.required,
-            kept: job.latest().is_some_and(|attempt| attempt.round < round.id),
-            url: job.latest().and_then(&link),
-        };
-        let mut families = IndexMap::<Vec<&String>, Vec<&RoundJob>>::new();
-        round.jobs.iter().for_each(|job| families.entry(job.card.matrix.keys().collect()).or_default().push(job));
-        let (mut grids, mut listed) = (Vec::new(), Vec::new());
-        for (axes, jobs) in families {
-            match grid(&axes, &jobs, cell) {
-                Some(grid) => grids.push(grid),
-                None => listed.extend(jobs),
+    /// `history` has the rounds from which results may have been kept.
+    pub fn new(facts: RoundFacts, history: &[Round]) -> Self {
+        let cell = |job| CellView::new(job, facts, history);
+        let mut grids = Vec::new();
+        let mut listed = Vec::new();
+        for family in view::families(facts.round) {
+            // A Markdown cell has room for one job.
+            let grid = (family.axes.len() == 2)
+                .then(|| family.grid(MOST_COLUMNS, |jobs| (jobs.len() <= 1).then(|| jobs.first().copied().map(cell))));
+            match grid.flatten().filter(|grid| grid.rows.len() <= MOST_ROWS) {
+                Some(grid) => grids.push(GridView { row_axis: grid.row_axes.clone(), grid }),
+                None => listed.extend(family.jobs),
             }
         }
         // Where the list may be cut, what went wrong comes first.
         if listed.len() > 20 {
             listed.sort_by_key(|job| (!job.state().is_red(), job.state().is_green()));
         }
-        let rows = listed.into_iter().map(|job| Row {
+        let rows = listed.into_iter().map(|job| ListRow {
             name: job.card.name.to_string(),
             cell: cell(job),
             time: job.latest().and_then(Attempt::run_time).map(brief),
@@ -101,31 +86,16 @@ impl Tables {
         if self.list.trim(least_rows) {
             return true;
         }
-        let cells = |grid: &Grid| grid.rows.iter().flat_map(|row| row.cells.iter().flatten()).count();
-        let largest = (0..self.grids.len()).max_by_key(|&index| cells(&self.grids[index]));
-        let Some(largest) = largest.filter(|&index| self.grids[index].rows.len() > least_rows) else { return false };
-        self.list.more += cells(&self.grids.remove(largest));
+        let largest = self.grids.iter().enumerate().max_by_key(|(_, view)| view.job_count());
+        let Some((index, _)) = largest.filter(|(_, view)| view.grid.rows.len() > least_rows) else { return false };
+        let removed = self.grids.remove(index);
+        self.list.more += removed.job_count();
         true
     }
 }
 
-fn grid(axes: &[&String], jobs: &[&RoundJob], cell: impl Fn(&RoundJob) -> Cell) -> Option<Grid> {
-    let &[row_axis, column_axis] = axes else { return None };
-    let values = |axis| jobs.iter().map(|job| &job.card.matrix[axis]).collect::<IndexSet<_>>();
-    let (rows, columns) = (values(row_axis), values(column_axis));
-    let by_place: HashMap<_, _> =
-        jobs.iter().map(|job| ((&job.card.matrix[row_axis], &job.card.matrix[column_axis]), job)).collect();
-    if by_place.len() < jobs.len() || columns.len() > MOST_COLUMNS || rows.len() > MOST_ROWS {
-        return None;
+impl GridView {
+    fn job_count(&self) -> usize {
+        self.grid.rows.iter().flat_map(|row| row.cells.iter().flatten()).count()
     }
-    let row = |name: &String| GridRow {
-        name: name.clone(),
-        cells: columns.iter().map(|column| by_place.get(&(name, *column)).map(|job| cell(job))).collect(),
-    };
-    Some(Grid {
-        row_axis: row_axis.clone(),
-        column_axis: column_axis.clone(),
-        rows: rows.into_iter().map(row).collect(),
-        columns: columns.into_iter().cloned().collect(),
-    })
 }

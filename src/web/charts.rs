@@ -1,74 +1,19 @@
 //! The geometry of the grid, the timeline and the small plots. The templates draw them.
 
-use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::views::{DAYS, JobHealth};
-use crate::model::*;
+use crate::model::{Attempt, Round, RoundJob, Timestamp, between};
+use crate::view::{self, Grid, JobCell};
 
 const MOST_COLUMNS: usize = 12;
 const MOST_CELLS: usize = 240;
 
-/// The jobs that have the same axes: the last axis across, the others down.
-#[derive(Serialize)]
-pub struct Grid {
-    row_axes: String,
-    column_axis: String,
-    columns: Vec<String>,
-    rows: Vec<GridRow>,
-}
-
-#[derive(Serialize)]
-struct GridRow {
-    name: String,
-    cells: Vec<Vec<Cell>>,
-}
-
-#[derive(Serialize)]
-struct Cell {
-    job: JobName,
-    state: &'static str,
-    attempt: Option<AttemptId>,
-    step: Option<String>,
-    seconds: Option<u64>,
-    kept: bool,
-}
-
 /// A matrix too large to take in at a glance gets no grid; the list has every job.
-pub fn grids(round: &Round) -> Vec<Grid> {
-    let mut families = IndexMap::<Vec<&str>, Vec<&RoundJob>>::new();
-    for job in &round.jobs {
-        families.entry(job.card.matrix.keys().map(String::as_str).collect()).or_default().push(job);
-    }
-    families.into_iter().filter_map(|(axes, jobs)| grid(&axes, &jobs, round.id)).collect()
-}
-
-fn grid(axes: &[&str], jobs: &[&RoundJob], round: RoundId) -> Option<Grid> {
-    let (across, down) = axes.split_last().filter(|(_, down)| !down.is_empty())?;
-    let columns: IndexSet<_> = jobs.iter().map(|job| &job.card.matrix[*across]).collect();
-    if columns.len() > MOST_COLUMNS || jobs.len() > MOST_CELLS {
-        return None;
-    }
-    let mut rows = IndexMap::<String, Vec<Vec<Cell>>>::new();
-    for job in jobs {
-        let name = Vec::from_iter(down.iter().map(|axis| job.card.matrix[*axis].as_str())).join(" · ");
-        let row = rows.entry(name).or_insert_with(|| columns.iter().map(|_| Vec::new()).collect());
-        let latest = job.latest();
-        row[columns.get_index_of(&job.card.matrix[*across])?].push(Cell {
-            job: job.card.name.clone(),
-            state: job.state().shown(),
-            attempt: latest.map(|attempt| attempt.id),
-            step: latest.and_then(|attempt| Some(attempt.report.failed_step.as_ref()?.name.clone())),
-            seconds: latest.and_then(Attempt::run_time).map(|time| time.as_secs().max(1)),
-            kept: latest.is_some_and(|attempt| attempt.round != round),
-        });
-    }
-    Some(Grid {
-        row_axes: down.join(" · "),
-        column_axis: (*across).into(),
-        columns: columns.into_iter().cloned().collect(),
-        rows: rows.into_iter().map(|(name, cells)| GridRow { name, cells }).collect(),
-    })
+pub fn grids(round: &Round) -> Vec<Grid<Vec<JobCell>>> {
+    let cells = |jobs: &[&RoundJob]| Some(jobs.iter().map(|job| JobCell::new(job, round)).collect());
+    let small = view::families(round).into_iter().filter(|family| family.jobs.len() <= MOST_CELLS);
+    small.filter_map(|family| family.grid(MOST_COLUMNS, cells)).collect()
 }
 
 /// A stretch of waiting or of running, in percent of the round's time.

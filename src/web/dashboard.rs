@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use super::log::{Logs, WindowAt};
 use super::monitoring::{self, EndedAttempts};
 use super::refused::{Refused, not_found};
-use super::templates::Templates;
+use super::templates::PageTemplates;
 use super::visit::{PathParts, Visit, mask};
 use super::{Backend, downloads, pages, views};
 use crate::model::*;
@@ -28,7 +28,7 @@ const MOST_READERS: usize = 4;
 
 struct Dashboard {
     backend: Backend,
-    templates: Templates,
+    templates: PageTemplates,
     logs: Logs,
     ended: EndedAttempts,
     since: Timestamp,
@@ -37,7 +37,7 @@ struct Dashboard {
 
 type Route = MethodRouter<Arc<Dashboard>>;
 
-pub fn router(backend: Backend, templates: Templates) -> Router {
+pub fn router(backend: Backend, templates: PageTemplates) -> Router {
     let since = backend.handle.now();
     let readers = Arc::new(Semaphore::new(MOST_READERS));
     let dashboard = Dashboard { backend, templates, since, readers, logs: Logs::default(), ended: Default::default() };
@@ -54,8 +54,14 @@ pub fn router(backend: Backend, templates: Templates) -> Router {
         )
         .route("/api", get(Json(json!({ "paths": index }))))
         .route("/api/overview", api(|visit| views::Overview::read(&visit.backend)))
-        .route("/api/rounds/{id}", api(|visit| views::RoundView::read(&visit.backend, &visit.round()?)))
-        .route("/api/attempts/{id}", api(|visit| views::AttemptView::read(&visit.backend, &visit.attempt()?)))
+        .route(
+            "/api/rounds/{id}",
+            api(|visit| {
+                let store = &visit.backend.store;
+                views::RoundJson::read(store, &views::ReportedRound::read(store, visit.round()?)?)
+            }),
+        )
+        .route("/api/attempts/{id}", api(|visit| views::AttemptJson::read(&visit.backend, &visit.attempt()?)))
         .route(
             "/api/attempts/{id}/log",
             api(|visit| {

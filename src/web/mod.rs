@@ -24,12 +24,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use backend::Backend;
 pub use webhook::WEBHOOK_EVENTS;
 
-use self::templates::Templates;
+use self::templates::PageTemplates;
 use crate::config::Settings;
 
 /// All that can go wrong has been tried: the ports are bound, and the templates and the secret read.
 pub struct Listeners {
-    dashboard: Option<(Port, Templates)>,
+    dashboard: Option<(Port, PageTemplates)>,
     webhook: Option<(Port, SecretString)>,
 }
 
@@ -52,7 +52,7 @@ impl Listeners {
     pub fn bind(settings: &Settings, before: Option<&Serving>) -> Result<Self> {
         let dashboard = settings.dashboard.as_ref().map(|dashboard| {
             let port = Port::bind(dashboard.listen, before.and_then(|before| before.dashboard.as_ref()))?;
-            anyhow::Ok((port, Templates::load(settings.templates_dir.as_deref())?))
+            anyhow::Ok((port, PageTemplates::load(settings.templates_dir.as_deref())?))
         });
         let webhook = settings.webhook.as_ref().map(|webhook| {
             let secret = webhook.secret.read()?;

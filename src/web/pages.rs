@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::charts;
 use super::log::{Line, Span, WINDOW, Window, WindowAt};
 use super::templates::escape;
-use super::views::{AttemptView, DAYS, Health, JobView, Overview, RoundView};
+use super::views::{AttemptJson, DAYS, Health, JobJson, Overview, ReportedRound, RoundJson};
 use super::visit::Visit;
 use crate::model::*;
 
@@ -80,25 +80,28 @@ pub fn overview(visit: &Visit) -> Result<Value> {
 }
 
 pub fn round(visit: &Visit) -> Result<Value> {
-    let (round, now) = (visit.round()?, visit.backend.handle.now());
-    let mut view = RoundView::read(&visit.backend, &round)?;
+    let store = &visit.backend.store;
+    let reported = ReportedRound::read(store, visit.round()?)?;
+    let round = &reported.round;
+    let now = visit.backend.handle.now();
+    let mut view = RoundJson::read(store, &reported)?;
     view.jobs.clear();
     let mut jobs = Vec::from_iter(&round.jobs);
     if jobs.len() > JOBS_A_PAGE {
         jobs.sort_by_key(|job| (!job.state().is_red(), !job.state().holds_a_slot(), job.state().is_green()));
     }
-    let pager = turn_to(visit, &mut jobs, JOBS_A_PAGE, |job| format!("{} is:{}", job.card.name, job.state().as_str()));
+    let pager = turn_to(visit, &mut jobs, JOBS_A_PAGE, |job| format!("{} is:{}", job.card.name, job.state().shown()));
     let has_artifacts =
         |job: &&RoundJob| job.latest().is_some_and(|it| it.kept_bytes.is_some() && !it.report.artifacts.is_empty());
     let rows = jobs.iter().map(|job| {
         let latest = job.latest().map(super::views::AttemptBrief::from);
-        with(JobView::new(job, &round), json!({ "latest": latest, "bars": charts::bars(job, &round, now) }))
+        with(JobJson::new(job, round), json!({ "latest": latest, "bars": charts::bars(job, round, now) }))
     });
     let more = json!({
         "jobs": rows.collect::<Result<Vec<_>>>()?,
         "has_artifacts": jobs.iter().any(has_artifacts),
         "is_long": round.jobs.len() > JOBS_A_PAGE,
-        "grids": charts::grids(&round),
+        "grids": charts::grids(round),
         "pager": pager,
     });
     with(view, more)
@@ -111,7 +114,7 @@ pub fn attempt(visit: &Visit) -> Result<Value> {
     let log = visit.logs.window(&visit.backend, attempt, place)?.map(|window| log(&window, &cause_lines().collect()));
     let asked = if let Some(WindowAt::Around(line)) = visit.place() { Some(line) } else { None };
     let follows = !attempt.state.has_ended() && matches!(place, WindowAt::After(_));
-    with(AttemptView::read(&visit.backend, found)?, json!({ "window": log, "follows": follows, "asked": asked }))
+    with(AttemptJson::read(&visit.backend, found)?, json!({ "window": log, "follows": follows, "asked": asked }))
 }
 
 fn log(window: &Window, causes: &HashSet<u64>) -> Value {

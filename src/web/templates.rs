@@ -23,7 +23,7 @@ const PAGES: [(&str, &str); 15] = built_in!(".html.hbs":
 );
 const ASSETS: [(&str, &str); 3] = built_in!("": "icon.svg", "live.js", "style.css");
 
-pub struct Templates {
+pub struct PageTemplates {
     pages: Handlebars<'static>,
     assets: BTreeMap<&'static str, String>,
 }
@@ -78,7 +78,7 @@ handlebars_helper!(encode: |text: str| url_path(text));
 handlebars_helper!(first: |items: array, most: u64| Value::from(&items[..items.len().min(most as usize)]));
 handlebars_helper!(beyond: |items: array, most: u64| Value::from(&items[items.len().min(most as usize)..]));
 
-impl Templates {
+impl PageTemplates {
     pub fn load(templates_dir: Option<&Path>) -> Result<Self> {
         let files = PAGES.iter().map(|(name, _)| format!("{name}.html.hbs")).chain(ASSETS.map(|(name, _)| name.into()));
         let folder = templates_dir.map(|folder| folder.join("web")).filter(|folder| folder.is_dir());

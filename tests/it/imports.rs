@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each module, with those that it may use besides `model`.
-const TABLE: [(&str, &str); 18] = [
+const TABLE: [(&str, &str); 19] = [
     ("model", ""),
     ("system", ""),
     ("config", "system"),
@@ -14,7 +14,8 @@ const TABLE: [(&str, &str); 18] = [
     ("script", "config"),
     ("triage", ""),
     ("results", ""),
-    ("render", "system"),
+    ("view", "policy"),
+    ("render", "system view"),
     ("github", "system config"),
     ("workspace", "system"),
     ("executor", "system config script"),
@@ -22,16 +23,19 @@ const TABLE: [(&str, &str); 18] = [
     ("runner", "config policy script triage results workspace executor store"),
     ("publish", "script render github store"),
     ("bot", "config policy script triage results render github workspace executor store runner publish"),
-    ("web", "config policy::flaky_cases store render bot::Handle bot::RepoHealth"),
+    ("web", "config policy::flaky_cases store view render bot::Handle bot::RepoHealth"),
     // Without `github`, so that the stand-in cannot share the client's mistakes.
     ("demo", "config bot web"),
-    ("cli", "config policy script triage results render github workspace executor store runner publish bot web demo"),
+    (
+        "cli",
+        "config policy script triage results view render github workspace executor store runner publish bot web demo",
+    ),
 ];
 
 /// The libraries that one module keeps to itself.
 const OWNERS: [(&str, &str); 3] = [("serde_yaml", "config"), ("octocrab", "github"), ("rusqlite", "store")];
 
-const PURE: [&str; 2] = ["policy", "script"];
+const PURE: [&str; 3] = ["policy", "script", "view"];
 
 /// What reaches files, processes, the network, the clock or chance.
 const EFFECTS: &str = r"\b(std::(fs|io|net|env|process|thread|os)|tokio|reqwest|rustix|tempfile|walkdir|tracing|fastrand|uuid|Clock|Instant|SystemTime|Timestamp::now|e?print(ln)?!)";
@@ -148,7 +152,7 @@ fn each_kind_of_wrong_import_is_found() {
 }
 
 /// The modules whose files may still import each other in a circle. Nothing is to be added here.
-const MAY_HAVE_CIRCLES: &[&str] = &["model", "policy", "bot", "publish", "runner", "render", "store", "web::views"];
+const MAY_HAVE_CIRCLES: &[&str] = &["model", "policy", "bot", "publish", "runner", "store"];
 
 /// A module's path from the crate's root. Outside tests, each module is one file.
 type Module = Vec<String>;

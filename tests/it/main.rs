@@ -26,6 +26,7 @@ mod job_results;
 mod left_files;
 mod life;
 mod limits;
+mod one_view;
 mod operation;
 mod results;
 mod run;

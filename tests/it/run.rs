@@ -43,6 +43,7 @@ fn json_has_each_job_and_the_causes() {
     );
     assert_eq!(serial["tests"], json!({"passed": 1, "failed": 0, "skipped": 1}));
     assert_eq!([&openmp["state"], &openmp["failed_step"]], ["failed", "build"]);
+    assert_eq!(report["verdict"], "failed");
     assert_has(&std::fs::read_to_string(openmp["log"].as_str().unwrap()).unwrap(), "kernel.c:2:");
     let cause = &report["causes"][0];
     assert_eq!([&cause["kind"], &cause["file"], &cause["line"]], [&json!("compile"), &json!("kernel.c"), &json!(2)]);

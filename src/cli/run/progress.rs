@@ -32,7 +32,7 @@ impl Progress {
             let note = attempt.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
             let again = if number > 1 { format!(" (attempt {number})") } else { String::new() };
             let line =
-                format!("{:<9} {}{again}{note}", attempt.state.as_str(), job.card.name).replace(char::is_control, " ");
+                format!("{:<9} {}{again}{note}", attempt.state.shown(), job.card.name).replace(char::is_control, " ");
             if self.told.insert(attempt.id, line.clone()).as_ref() != Some(&line) {
                 self.bar.suspend(|| eprintln!("{line}"));
             }

@@ -11,12 +11,14 @@ use crate::executor::Folder;
 use crate::model::*;
 use crate::policy;
 use crate::store::Store;
+use crate::view;
 
 const MOST_CAUSES: usize = 10;
 const MOST_EXCERPTS: usize = 3;
 
 #[derive(Serialize)]
 pub struct RunJson<'a> {
+    verdict: &'static str,
     jobs: Vec<JobJson<'a>>,
     causes: Vec<CauseJson>,
 }
@@ -44,7 +46,7 @@ pub fn json<'a>(round: &'a Round, folder: &Path) -> RunJson<'a> {
         let report = job.latest().map(|attempt| &attempt.report);
         JobJson {
             name: &job.card.name,
-            state: job.state().as_str(),
+            state: job.state().shown(),
             failed_step: report.and_then(|report| Some(report.failed_step.as_ref()?.name.as_str())),
             log: log_of(job, folder),
             tests: report.and_then(|report| report.totals).unwrap_or_default(),
@@ -56,6 +58,7 @@ pub fn json<'a>(round: &'a Round, folder: &Path) -> RunJson<'a> {
         }
     });
     RunJson {
+        verdict: view::verdict_word(&view::outcome(round)),
         jobs: jobs.collect(),
         causes: policy::grouped_causes(round).iter().map(|(cause, _)| cause.into()).collect(),
     }
@@ -84,7 +87,7 @@ pub fn text(round: &Round, folder: &Path, store: &Store) -> Result<String> {
         let attempt = job.latest();
         [
             format!("{}{}", job.card.name, if job.card.required { "" } else { " (optional)" }),
-            job.state().as_str().into(),
+            job.state().shown().into(),
             attempt.and_then(Attempt::run_time).map(brief).unwrap_or_default(),
             attempt
                 .and_then(|attempt| attempt.report.totals)

@@ -3,8 +3,13 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::*;
+use super::parts::{CauseJson, Named, TestCounts, named};
+use super::repos::{Repos, Topic};
 use crate::config::Job;
+use crate::model::{
+    Attempt, AttemptId, DeviceId, Environment, ExecutorName, FailedCase, Finding, JobCard, JobName, RoundId, Timestamp,
+    Transcript,
+};
 use crate::web::Backend;
 
 #[derive(Serialize)]
@@ -22,7 +27,7 @@ pub struct AttemptBrief {
 }
 
 #[derive(Serialize)]
-pub struct AttemptView {
+pub struct AttemptJson {
     #[serde(flatten)]
     brief: AttemptBrief,
     job: JobName,
@@ -39,9 +44,9 @@ pub struct AttemptView {
     env: Vec<Named>,
     modules: Vec<String>,
     fingerprint: Vec<Named>,
-    causes: Vec<CauseView>,
-    failed_cases: Vec<CaseView>,
-    findings: Vec<FindingView>,
+    causes: Vec<CauseJson>,
+    failed_cases: Vec<CaseJson>,
+    findings: Vec<FindingJson>,
     notes: Vec<String>,
     /// It outlasts the log.
     tail: Vec<String>,
@@ -51,13 +56,13 @@ pub struct AttemptView {
 }
 
 #[derive(Serialize)]
-struct CaseView {
+struct CaseJson {
     name: String,
     message: Option<String>,
 }
 
 #[derive(Serialize)]
-struct FindingView {
+struct FindingJson {
     severity: String,
     title: String,
     body: String,
@@ -82,14 +87,15 @@ impl From<&Attempt> for AttemptBrief {
     }
 }
 
-impl AttemptView {
+impl AttemptJson {
     pub fn read(Backend { store, .. }: &Backend, (card, attempt): &(JobCard, Attempt)) -> Result<Self> {
-        let (job, report): (Job, _) = (store.definition(&card.definition)?, &attempt.report);
+        let job: Job = store.definition(&card.definition)?;
+        let report = &attempt.report;
         let Environment { host, modules, fingerprint } = &report.environment;
         let Transcript { tail, reproducer, .. } = store.transcript(attempt.id)?.unwrap_or_default();
         let case =
-            |FailedCase { case, .. }: &FailedCase| CaseView { name: case.name.clone(), message: case.message.clone() };
-        let finding = |Finding { severity, title, body, file, line }| FindingView {
+            |FailedCase { case, .. }: &FailedCase| CaseJson { name: case.name.clone(), message: case.message.clone() };
+        let finding = |Finding { severity, title, body, file, line }| FindingJson {
             severity: format!("{severity:?}"),
             title,
             body,
@@ -110,7 +116,7 @@ impl AttemptView {
             env: named(&job.env),
             modules: if modules.is_empty() { job.modules } else { modules.clone() },
             fingerprint: named(fingerprint.iter().map(|print| (&print.command, &print.output))),
-            causes: report.causes.iter().map(|cause| CauseView::new(cause, Some(attempt))).collect(),
+            causes: report.causes.iter().map(|cause| CauseJson::new(cause, None, Some(attempt))).collect(),
             failed_cases: report.failed_cases.iter().map(case).collect(),
             findings: report.findings.iter().cloned().map(finding).collect(),
             notes: report.notes.clone(),

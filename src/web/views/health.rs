@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::Repos;
+use super::repos::Repos;
 use crate::model::*;
 use crate::policy::flaky_cases;
 use crate::store::{JobDay, Store};
@@ -103,8 +103,8 @@ impl Health {
 fn jobs(store: &Store, repo: &Repo, start: &jiff::ZonedDateTime) -> Result<Vec<JobHealth>> {
     let all = store.job_days(repo.id, start.timestamp())?;
     let outcomes = |days: &[JobDay]| {
-        let (passed, failed): (u32, u32) =
-            (days.iter().map(|day| day.passed).sum(), days.iter().map(|day| day.failed).sum());
+        let passed: u32 = days.iter().map(|day| day.passed).sum();
+        let failed: u32 = days.iter().map(|day| day.failed).sum();
         Outcomes {
             passed,
             failed,

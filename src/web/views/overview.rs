@@ -5,20 +5,22 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{JobCounts, Repos, RoundBrief, Topic};
+use super::parts::JobCounts;
+use super::repos::{Repos, RoundBrief, Topic};
 use crate::bot::RepoHealth;
 use crate::config::ExecutorKind;
 use crate::model::*;
+use crate::view;
 use crate::web::Backend;
 
 #[derive(Serialize)]
 pub struct Overview {
     repositories: Vec<Polling>,
-    pub pulls: Vec<PullView>,
+    pub pulls: Vec<PullJson>,
     /// Open, but idle for so long, or into such a branch, that they have not been read.
     sleeping_pulls: usize,
-    pub executors: Vec<ExecutorView>,
-    devices: Vec<DeviceView>,
+    pub executors: Vec<ExecutorJson>,
+    devices: Vec<DeviceJson>,
     rounds: Vec<RoundBrief>,
 }
 
@@ -31,7 +33,7 @@ pub struct Polling {
 }
 
 #[derive(Serialize)]
-pub struct PullView {
+pub struct PullJson {
     pub repository: RepoName,
     pub number: PullNumber,
     pub title: String,
@@ -48,26 +50,26 @@ pub struct PullView {
 }
 
 #[derive(Serialize)]
-pub struct ExecutorView {
+pub struct ExecutorJson {
     name: ExecutorName,
     kind: &'static str,
     state: &'static str,
     slots: usize,
     /// The last attempt, if the executor lost it.
-    trouble: Option<Trouble>,
-    pub active: Vec<Entry>,
-    pub queue: Vec<Entry>,
+    trouble: Option<LostAttempt>,
+    pub active: Vec<LiveJob>,
+    pub queue: Vec<LiveJob>,
 }
 
 #[derive(Serialize)]
-struct Trouble {
+struct LostAttempt {
     attempt: AttemptId,
     at: Option<Timestamp>,
     note: Option<String>,
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct LiveJob {
     /// Absent for a job that holds a slot, or that no healthy device can serve.
     position: Option<usize>,
     attempt: AttemptId,
@@ -81,7 +83,7 @@ pub struct Entry {
 }
 
 #[derive(Serialize)]
-struct DeviceView {
+struct DeviceJson {
     pool: String,
     id: String,
     state: &'static str,
@@ -93,12 +95,15 @@ struct DeviceView {
 impl Overview {
     pub fn read(backend: &Backend) -> Result<Self> {
         let Backend { store, settings, handle, .. } = backend;
-        let (repos, open, outages) = (Repos::read(store)?, store.open_rounds()?, store.outages()?);
-        let (mut pulls, mut sleeping_pulls) = (Vec::new(), 0);
+        let repos = Repos::read(store)?;
+        let open = store.open_rounds()?;
+        let outages = store.outages()?;
+        let mut pulls = Vec::new();
+        let mut sleeping_pulls = 0;
         for repo in repos.watched(backend) {
             for row in store.open_standings(repo.id)? {
                 sleeping_pulls += usize::from(row.is_none());
-                pulls.extend(row.map(|(pull, standing)| PullView::new(repo, pull, standing)));
+                pulls.extend(row.map(|(pull, standing)| PullJson::new(repo, pull, standing)));
             }
         }
         pulls.sort_by_key(|pull| std::cmp::Reverse(pull.updated_at));
@@ -108,7 +113,7 @@ impl Overview {
             pulls,
             sleeping_pulls,
             executors: executors(backend, &repos, &open, &outages)?,
-            devices: UnitState::all(pools, &outages, &open).iter().map(DeviceView::new).collect(),
+            devices: UnitState::all(pools, &outages, &open).iter().map(DeviceJson::new).collect(),
             rounds: store.latest_rounds(12)?.iter().map(|round| repos.brief(round)).collect(),
         })
     }
@@ -123,35 +128,16 @@ impl From<RepoHealth> for Polling {
 /// A pull request without a standing gets no writes: it is a draft, or its target is not tested.
 pub fn verdict_name(pull: &Pull, standing: Option<&Standing>) -> &'static str {
     let unreported = if pull.draft { &Verdict::Draft } else { &Verdict::Unwatched };
-    match standing.map_or(unreported, |standing| &standing.verdict) {
-        Verdict::Uninspected => "uninspected",
-        Verdict::Draft => "draft",
-        Verdict::Wip => "wip",
-        Verdict::Unwatched => "unwatched",
-        Verdict::Starting | Verdict::Running => "running",
-        Verdict::Troubled(_) => "troubled",
-        Verdict::Exhausted => "exhausted",
-        Verdict::Cancelled(_) => "cancelled",
-        Verdict::BadJobChange | Verdict::Unusable | Verdict::Conflict => "conflict",
-        Verdict::BadJobFile => "bad_job_file",
-        Verdict::Failed => "failed",
-        Verdict::Errored => "error",
-        Verdict::Blocked => "blocked",
-        Verdict::Passed => "passed",
-        Verdict::NothingToTest => "nothing_to_test",
-        Verdict::Stale(_) => "stale",
-    }
+    view::verdict_word(standing.map_or(unreported, |standing| &standing.verdict))
 }
 
-impl PullView {
+impl PullJson {
     fn new(repo: &Repo, pull: Pull, standing: Option<Standing>) -> Self {
         let standing = standing.as_ref();
         Self {
             verdict: verdict_name(&pull, standing),
-            waits_for: match standing.map(|standing| (standing, &standing.verdict)) {
-                Some((_, Verdict::Troubled(trouble))) => format!("Cannot start: {trouble}"),
-                Some((_, Verdict::Failed)) => "Waiting for a fix or a retest".into(),
-                Some((standing, _)) => standing.waits_for(),
+            waits_for: match standing {
+                Some(standing) => standing.waits_for(),
                 None if pull.draft => "Waiting: this is a draft".into(),
                 None => "Not tested".into(),
             },
@@ -170,13 +156,13 @@ impl PullView {
     }
 }
 
-fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage]) -> Result<Vec<ExecutorView>> {
+fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage]) -> Result<Vec<ExecutorJson>> {
     let order: HashMap<_, _> = backend.handle.queue(open, &backend.settings, outages).into_iter().zip(0..).collect();
-    let mut live = HashMap::<&ExecutorName, Vec<Entry>>::new();
+    let mut live = HashMap::<&ExecutorName, Vec<LiveJob>>::new();
     for round in open {
         for (index, job) in round.jobs.iter().enumerate() {
             let Some(attempt) = job.latest().filter(|attempt| !attempt.state.has_ended()) else { continue };
-            live.entry(&job.card.executor).or_default().push(Entry {
+            live.entry(&job.card.executor).or_default().push(LiveJob {
                 position: order.get(&(round.id, index)).copied(),
                 attempt: attempt.id,
                 job: job.card.name.clone(),
@@ -195,7 +181,7 @@ fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage
         queue.sort_by_key(|entry| entry.position.unwrap_or(usize::MAX));
         queue.iter_mut().filter_map(|entry| entry.position.as_mut()).zip(1..).for_each(|(position, n)| *position = n);
         let lost = last.remove(name).filter(|attempt| attempt.state == AttemptState::Error);
-        ExecutorView {
+        ExecutorJson {
             name: name.clone(),
             kind: match executor.kind {
                 ExecutorKind::Local(_) => "local",
@@ -208,7 +194,7 @@ fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage
                 (None, false) => "busy",
             },
             slots: executor.slots,
-            trouble: lost.map(|attempt| Trouble { attempt: attempt.id, at: attempt.ended_at, note: attempt.note }),
+            trouble: lost.map(|attempt| LostAttempt { attempt: attempt.id, at: attempt.ended_at, note: attempt.note }),
             active,
             queue,
         }
@@ -216,9 +202,10 @@ fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage
     Ok(views.collect())
 }
 
-impl DeviceView {
+impl DeviceJson {
     fn new(unit: &UnitState) -> Self {
-        let ((pool, id), job) = (unit.place(), unit.lease.map(|(_, job)| job));
+        let (pool, id) = unit.place();
+        let job = unit.lease.map(|(_, job)| job);
         Self {
             pool,
             id,

@@ -1,0 +1,5 @@
+mod cases;
+mod fixtures;
+mod released;
+mod size;
+mod snapshots;

@@ -1,0 +1,60 @@
+//! What the bot answers to a command.
+
+use super::facts::Names;
+use super::prose::{Prose, code, prose, strong};
+use crate::model::{Answer, COMMAND_PREFIX, Login, Refusal, Sha, clip};
+
+/// The answer to `help` goes on with the table of commands, which is in the template.
+pub fn answer_text(answer: &Answer, head: &Sha, names: &Names) -> Prose {
+    match answer {
+        Answer::Accepted => prose!["Accepted. The status comment shows what follows."],
+        Answer::Help => prose!["Commands go at the start of a line, in a new comment or a review."],
+        Answer::Refused(refusal) => why_refused(refusal, head, names),
+    }
+}
+
+fn why_refused(refusal: &Refusal, head: &Sha, names: &Names) -> Prose {
+    let typed = |text: &str| code(clip(text, 100));
+    match refusal {
+        Refusal::Unknown(word) => {
+            prose!["There is no command ", typed(word), ". ", code(format!("{COMMAND_PREFIX} help")), " lists them."]
+        }
+        Refusal::Usage(form) => prose!["That command is written ", typed(form), "."],
+        Refusal::NotAFullSha => prose![
+            "An inspection needs the full SHA, since a short one can be forged. \
+             If you have read the present head, that is ",
+            code(head),
+            "."
+        ],
+        Refusal::NotTheHead(commit) => prose![
+            code(commit.short()),
+            " is not the head of this pull request, so nothing was granted. The head is now ",
+            code(head),
+            "."
+        ],
+        Refusal::Edited => prose!["A command in an edited comment does not count. Please post it again."],
+        Refusal::Retargeted => prose!["The target branch changed after that inspection, so it does not count."],
+        Refusal::Closed => prose!["This pull request is closed."],
+        Refusal::Uninspected => {
+            prose!["This head has not been inspected. The status comment has the command that grants it."]
+        }
+        Refusal::Held => {
+            prose!["Nothing runs on a draft, with ", code(&names.wip), ", or on a target branch that is not tested."]
+        }
+        Refusal::NothingRuns => prose!["Nothing is running, so there is nothing to cancel."],
+        Refusal::NoSuchJob(pattern) => prose!["No job that this command can run matches ", typed(pattern), "."],
+        Refusal::CannotRun => prose!["Nothing can run while there is a conflict or the job file is broken."],
+        Refusal::NoJobFile => prose![
+            "There is no job file to try: whoever runs the tester keeps this repository's jobs, \
+             so a pull request cannot change them."
+        ],
+    }
+}
+
+/// An answer is not shown under the review that it answers, so it says which that is.
+pub fn review_salutation(by: Option<&Login>) -> Prose {
+    match by {
+        Some(by) => strong(format!("To the command in {by}'s review:")),
+        None => strong("To the command in a review:"),
+    }
+}

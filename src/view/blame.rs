@@ -1,0 +1,162 @@
+//! A cause in words: what kind it is, whose fault, and on what evidence.
+
+use super::prose::{Piece, Prose, code, joined, prose, strong};
+use crate::model::{
+    Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, Masker, Plan, Purpose,
+    Unsettled, clip,
+};
+
+/// `blame` is absent for a cause that is shown by itself, apart from its round.
+pub fn cause_title(kind: CauseKind, blame: Option<&Blame>) -> &'static str {
+    if blame == Some(&Blame::Infrastructure) {
+        return "Machine failure";
+    }
+    match kind {
+        CauseKind::Configure => "Configure error",
+        CauseKind::Compile => "Compile error",
+        CauseKind::Link => "Link error",
+        CauseKind::Test => "Failed test",
+        CauseKind::Assertion => "Failed assertion",
+        CauseKind::Sanitizer => "Sanitizer report",
+        CauseKind::Crash => "Crash",
+        CauseKind::Timeout => "Timeout",
+        CauseKind::Resource => "Out of resources",
+        CauseKind::Device => "Device error",
+        CauseKind::Network => "Network error",
+        CauseKind::Other => "Failure",
+    }
+}
+
+pub struct BlameText<'a> {
+    /// Whose fault it is, in a few words.
+    fault: &'static str,
+    /// What the sentence about the fault goes on to say.
+    qualifier: Option<&'static str>,
+    /// Whole sentences.
+    evidence: Prose,
+    /// The run on the target that the blame rests on.
+    pub control: Option<&'a ControlRun>,
+}
+
+impl<'a> BlameText<'a> {
+    /// For a cause of the round that has this plan.
+    pub fn new(blame: &'a Blame, plan: &Plan) -> Self {
+        let target = code(&plan.target);
+        let text = |fault, evidence, control| Self { fault, qualifier: None, evidence, control };
+        match blame {
+            Blame::Change { control } => {
+                let outcome = if control.passed { " passes on " } else { " does not have this error on " };
+                let commit = code(control.commit.short());
+                let evidence = prose!["Without it, ", code(&control.job), outcome, target, " at ", commit, "."];
+                text("this pull request", evidence, Some(control))
+            }
+            // A scheduled round is its own control, which proves nothing more.
+            Blame::Target { control } if plan.purpose() == Purpose::Schedule => Self {
+                qualifier: Some("or the machines that it is tested on"),
+                ..text("the branch itself", Prose::default(), Some(control))
+            },
+            Blame::Target { control } => {
+                let evidence = prose![fails_alike(control, target), ", at ", code(control.commit.short()), "."];
+                text("the target branch", evidence, Some(control))
+            }
+            Blame::Dependency { control, moved } => {
+                let evidence = prose![
+                    fails_alike(control, target),
+                    ", and passes there with the dependency commits of its last pass. The fault came with ",
+                    joined(moved.iter().map(range), " or "),
+                    "."
+                ];
+                text("a dependency", evidence, Some(control))
+            }
+            Blame::Flaky { evidence } => text("flaky", why_flaky(*evidence, target), None),
+            Blame::Infrastructure => Self {
+                qualifier: Some("not the author"),
+                ..text("the test machines", prose!["The job was tried twice."], None)
+            },
+            Blame::Unknown { why } => {
+                let fault = if *why == Unsettled::ControlPending { "not known yet" } else { "unknown" };
+                text(fault, why_unknown(why, target), None)
+            }
+        }
+    }
+
+    /// The whole of it, with the fault in bold.
+    pub fn paragraph(&self) -> Prose {
+        let fault = match self.qualifier {
+            Some(qualifier) => prose![strong(format!("Fault: {},", self.fault)), " ", qualifier, "."],
+            None => strong(format!("Fault: {}.", self.fault)),
+        };
+        if self.evidence.is_empty() { fault } else { prose![fault, " ", self.evidence.clone()] }
+    }
+
+    /// What follows "Fault:", up to the full stop.
+    pub fn fault(&self) -> Prose {
+        prose![self.fault, self.qualifier.map(|qualifier| prose![", ", qualifier])]
+    }
+
+    pub fn evidence(&self) -> &Prose {
+        &self.evidence
+    }
+}
+
+fn fails_alike(control: &ControlRun, target: Prose) -> Prose {
+    prose![code(&control.job), " fails the same way on ", target, " by itself"]
+}
+
+fn range(moved: &DependencyMove) -> Prose {
+    let range = match comparison_url(moved) {
+        Some(url) => Piece::Link { code: short_range(moved), url },
+        None => Piece::Code(short_range(moved)),
+    };
+    prose![code(&moved.alias), " ", range]
+}
+
+pub fn short_range(moved: &DependencyMove) -> String {
+    format!("{}..{}", moved.good.short(), moved.bad.short())
+}
+
+/// The page that lists the commits of the range, if the dependency is on the web.
+pub fn comparison_url(DependencyMove { url, good, bad, .. }: &DependencyMove) -> Option<String> {
+    url.starts_with("https://")
+        .then(|| format!("{}/compare/{good}...{bad}", Masker::default().mask(url).trim_end_matches(".git")))
+}
+
+fn why_flaky(evidence: Flakiness, target: Prose) -> Prose {
+    match evidence {
+        Flakiness::PassedBefore => prose!["The job has passed with exactly these inputs."],
+        Flakiness::OnTarget => {
+            prose!["On ", target, " by itself, the same inputs have both passed and failed like this."]
+        }
+        Flakiness::KnownCases => prose!["These tests have both passed and failed on unchanged code."],
+    }
+}
+
+fn why_unknown(why: &Unsettled, target: Prose) -> Prose {
+    match why {
+        Unsettled::ControlPending => prose!["The same job is to be tried on ", target, " by itself."],
+        Unsettled::ControlsOff => prose!["Control runs are off for this job."],
+        Unsettled::ControlNotAsked => {
+            prose!["The job was not tried on ", target, " by itself, and will not be for this round."]
+        }
+        // A control that failed without a cause has no message.
+        Unsettled::ControlFailedOtherwise(message) if message.is_empty() => {
+            prose![target, " by itself fails too, and stops before it could show this."]
+        }
+        Unsettled::ControlFailedOtherwise(message) => {
+            prose![target, " by itself fails too, and stops before it could show this: ", code(clip(message, 300))]
+        }
+        Unsettled::ControlDidNotRun => prose!["The control on ", target, " by itself could not be run."],
+    }
+}
+
+/// Which of a cause's tests are known to be flaky, and what has changed since the job last passed: `most` of each.
+pub fn cause_remarks(blamed: &BlamedCause, most: usize) -> Vec<Prose> {
+    let flaky = blamed.flaky_cases.iter().take(most).map(|FlakyCase { name, failures, runs }| {
+        prose![code(name), " is known to be flaky: it failed ", *failures, " of ", *runs, " runs."]
+    });
+    let drift = blamed.drift.iter().take(most).map(|Drift { what, before, after }| {
+        let change = prose![" went from ", code(clip(before, 200)), " to ", code(clip(after, 200))];
+        prose!["Since the job last passed, ", code(clip(what, 100)), change, "."]
+    });
+    flaky.chain(drift).collect()
+}

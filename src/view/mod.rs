@@ -1,0 +1,32 @@
+//! What the comment, the dashboard, the API and the command line say, in no format yet.
+//!
+//! All wording is chosen here, by `match`es without a wildcard arm, so a new state does not compile until it has its
+//! words. `render` turns them into Markdown, and `web` into JSON and pages.
+
+mod advice;
+mod answer;
+mod blame;
+mod facts;
+mod grid;
+mod headline;
+mod job_file;
+mod merge;
+mod notice;
+mod prose;
+mod round;
+mod words;
+
+pub use advice::{advice, label_refusal_note, twins_note};
+pub use answer::{answer_text, review_salutation};
+pub use blame::{BlameText, cause_remarks, cause_title, comparison_url, short_range};
+pub use facts::{Names, PullFacts, RoundFacts};
+pub use grid::{Grid, JobCell, families};
+pub use headline::{Headline, status_lines, upstream_note};
+pub use job_file::job_file_notes;
+pub use merge::merge_note;
+pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};
+pub use prose::{Piece, Prose};
+pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};
+pub use words::{job_icon, origin_word, round_state_word, trigger_word, verdict_word};
+
+pub use crate::policy::{Fault, outcome, round_to_report};

@@ -1,0 +1,68 @@
+//! The one line by which people are told that a verdict has turned.
+
+use super::facts::RoundFacts;
+use super::job_file::tried_by;
+use super::prose::{Prose, code, prose};
+use super::round::obstacle;
+use crate::model::{Sha, Tally, Verdict, clip};
+use crate::policy::outcome;
+
+impl RoundFacts<'_> {
+    /// The most important cause, or what kept the round from having jobs, cut to fit a line.
+    pub fn first_cause(&self) -> Option<String> {
+        let cause = self.diagnosis.causes.first().map(|first| first.cause.message.as_str());
+        cause.or(obstacle(&self.round.plan.basis)).map(|message| clip(message, 160))
+    }
+}
+
+fn with_cause(facts: RoundFacts) -> Option<Prose> {
+    facts.first_cause().map(|cause| prose![", with ", code(cause)])
+}
+
+pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
+    let round = facts.round;
+    let head = code(round.plan.head.short());
+    let error = facts.first_cause().map_or(prose!["."], |error| prose![": ", code(error)]);
+    match verdict {
+        Verdict::Failed => {
+            let failed = Tally::of(&round.jobs).failed;
+            prose!["❌ ", head, ": ", failed, " of ", round.jobs.len(), " jobs failed", with_cause(facts), "."]
+        }
+        Verdict::Errored => prose!["⚠️ ", head, " could not be tested, through no fault of its own."],
+        Verdict::Conflict => prose!["❌ ", head, " conflicts with the target branch."],
+        Verdict::BadJobFile => prose!["⚠️ ", head, " cannot be tested: the target branch's job file is broken."],
+        Verdict::BadJobChange => prose!["❌ ", head, " breaks the job file", error],
+        Verdict::Unusable => prose!["❌ ", head, " cannot be checked out", error],
+        Verdict::Passed | Verdict::NothingToTest => {
+            prose!["✅ ", head, " passes now", tried_by(round).map(|_| prose![", with its own job file"]), "."]
+        }
+        Verdict::Uninspected
+        | Verdict::Draft
+        | Verdict::Wip
+        | Verdict::Unwatched
+        | Verdict::Starting
+        | Verdict::Troubled(_)
+        | Verdict::Exhausted
+        | Verdict::Running
+        | Verdict::Cancelled(_)
+        | Verdict::Blocked
+        | Verdict::Stale(_) => prose!["⏳ ", head, " has no result that counts."],
+    }
+}
+
+pub fn red_merge_notice(facts: RoundFacts) -> Prose {
+    let commit = code(facts.round.plan.head.short());
+    if matches!(outcome(facts.round), Verdict::Cancelled(_)) {
+        prose!["⚠️ The jobs that run after the merge were cancelled on ", commit, " before they had a result."]
+    } else {
+        prose!["❌ The jobs that run after the merge failed on ", commit, with_cause(facts), "."]
+    }
+}
+
+pub fn untested_merge_notice(commit: &Sha) -> Prose {
+    prose![
+        "⚠️ The target moved in the instant before the merge, so ",
+        code(commit.short()),
+        " is not the tree that was tested."
+    ]
+}

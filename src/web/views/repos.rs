@@ -1,0 +1,76 @@
+//! Says what a round is of, which takes the name of its repository.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::parts::JobCounts;
+use crate::model::{Branch, Plan, PullNumber, Repo, RepoId, RepoName, Round, RoundId, Sha, Timestamp};
+use crate::store::Store;
+use crate::view;
+use crate::web::Backend;
+
+/// The repositories that the store knows, which rounds name only by id.
+pub(super) struct Repos(BTreeMap<RepoId, Repo>);
+
+/// What a round is of.
+#[derive(Clone, Serialize)]
+pub(super) struct Topic {
+    repository: Option<RepoName>,
+    purpose: &'static str,
+    pull: Option<PullNumber>,
+    target: Branch,
+    head: Sha,
+    /// The same for people.
+    topic: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct RoundBrief {
+    id: RoundId,
+    #[serde(flatten)]
+    topic: Topic,
+    trigger: &'static str,
+    started_at: Timestamp,
+    ended_at: Option<Timestamp>,
+    /// In a list it is absent until the round has ended.
+    pub counts: Option<JobCounts>,
+}
+
+impl Repos {
+    pub fn read(store: &Store) -> Result<Self> {
+        Ok(Self(store.repos()?.into_iter().map(|watched| (watched.repo.id, watched.repo)).collect()))
+    }
+
+    /// By name, and only those that the settings still have.
+    pub fn watched<'a>(&'a self, backend: &'a Backend) -> impl Iterator<Item = &'a Repo> {
+        // Until its first sweep a repository is known only by name; after it, also under a new one.
+        backend.handle.health().into_iter().filter_map(|health| {
+            self.0.values().find(|repo| health.id.map_or(repo.name == health.name, |id| id == repo.id))
+        })
+    }
+
+    pub fn topic(&self, plan: &Plan) -> Topic {
+        let repository = plan.repo.and_then(|id| self.0.get(&id)).map(|repo| &repo.name);
+        Topic {
+            repository: repository.cloned(),
+            purpose: plan.purpose().as_str(),
+            pull: plan.subject.pull(),
+            target: plan.target.clone(),
+            head: plan.head.clone(),
+            topic: view::topic(plan, repository).to_string(),
+        }
+    }
+
+    pub fn brief(&self, round: &Round) -> RoundBrief {
+        RoundBrief {
+            id: round.id,
+            topic: self.topic(&round.plan),
+            trigger: view::trigger_word(&round.plan.trigger),
+            started_at: round.started_at,
+            ended_at: round.ended_at,
+            counts: round.ended_at.map(|_| round.tally.into()),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The comment, the dashboard, the API and `status` tell one story.
+
+use std::net::SocketAddr;
+
+use serde_json::Value;
+
+use crate::scene::{Scene, assert_has, eventually, status_comment};
+use crate::web::{MATRIX, get};
+
+const DASHBOARD: &str = "dashboard: { listen: '127.0.0.1:0' }";
+
+/// A step that runs until the scene has the file `go`.
+const HOLD: &str = "until [ -e $SCENE/go ] || [ ! -d $SCENE ]; do sleep 0.05; done";
+
+fn scene(jobs: &str, rules: &str) -> Scene {
+    let scene = Scene::new(&jobs.replace("HOLD", HOLD));
+    scene.configure(DASHBOARD, rules);
+    scene
+}
+
+fn api(at: SocketAddr, path: &str) -> Value {
+    serde_json::from_str(&get(at, &format!("/api/{path}")).body).unwrap()
+}
+
+/// The state in the heading of a round's page.
+fn heading(at: SocketAddr, round: u64) -> String {
+    let page = get(at, &format!("/rounds/{round}")).body;
+    regex::Regex::new(r"<h1>.*?</svg>([^<]*)</span>").unwrap().captures(&page).expect(&page)[1].into()
+}
+
+#[track_caller]
+fn assert_round_is(at: SocketAddr, round: u64, state: &str) {
+    assert_eq!(heading(at, round), state);
+    assert_eq!(api(at, &format!("rounds/{round}"))["state"], state);
+}
+
+fn latest_round(at: SocketAddr, purpose: &str) -> u64 {
+    let overview = api(at, "overview");
+    let round = overview["rounds"].as_array().unwrap().iter().find(|round| round["purpose"] == purpose);
+    round.expect(purpose)["id"].as_u64().unwrap()
+}
+
+#[test]
+fn a_round_counts_a_later_run_of_its_job_and_a_command_keeps_its_own_result() {
+    let scene = scene("jobs: [{ name: build, steps: ['test -e $SCENE/mended'] }]", "controls: false");
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    scene.settle();
+    pull.comment("maintainer", "/autotest run build");
+    scene.settle();
+    scene.write("mended", "");
+    pull.comment("maintainer", "/autotest run build");
+    scene.settle();
+
+    let at = scene.dashboard();
+    assert_has(&status_comment(&pull), "### ✅ The required job passed");
+    assert_round_is(at, 1, "passed");
+    let job = &api(at, "rounds/1")["jobs"][0];
+    let attempts = job["attempts"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(attempts.iter().map(|attempt| &attempt["state"])), ["failed", "passed"]);
+    assert_eq!(job["kept"], false);
+    assert_has(&get(at, "/rounds/1").body, "run again by command");
+    assert_round_is(at, 2, "failed");
+    assert_round_is(at, 3, "passed");
+}
+
+#[test]
+fn a_failed_optional_need_fails_the_round_and_so_does_its_control() {
+    let scene = scene(
+        "jobs: [{ name: build, required: false, steps: ['false'] }, { name: test, needs: [build], steps: ['true'] }]",
+        "",
+    );
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    scene.settle();
+
+    let at = scene.dashboard();
+    let comment = status_comment(&pull);
+    assert_has(&comment, "### ❌ A job that required jobs need has failed");
+    assert_round_is(at, 1, "failed");
+    assert_round_is(at, latest_round(at, "control"), "failed");
+    let cause = &api(at, "rounds/1")["causes"][0];
+    let blame = format!("Fault: {}. {}", cause["fault"].as_str().unwrap(), cause["evidence"].as_str().unwrap());
+    assert_has(&comment.replace(['*', '`'], ""), &blame);
+}
+
+#[test]
+fn a_round_has_failed_while_only_an_optional_job_runs_on() {
+    let scene = scene(
+        "jobs: [{ name: build, steps: ['false'] }, { name: soak, required: false, steps: ['HOLD'] }]",
+        "controls: false",
+    );
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    eventually("the comment is red", || {
+        scene.poll();
+        status_comment(&pull).contains("### ❌")
+    });
+
+    let at = scene.dashboard();
+    assert_eq!(api(at, "rounds/1")["ended_at"], Value::Null);
+    assert_round_is(at, 1, "failed");
+    let status: Value = serde_json::from_slice(&scene.command(&["status", "--json"]).output().unwrap().stdout).unwrap();
+    let listed = &api(at, "overview")["pulls"][0];
+    for key in ["waits_for", "verdict"] {
+        assert_eq!(status["pulls"][0][key], listed[key]);
+    }
+    scene.write("go", "");
+    scene.settle();
+}
+
+#[test]
+fn a_round_with_nothing_to_test_says_so_and_keeps_its_state_for_programs() {
+    let scene = scene("jobs: [{ name: build, paths: ['src/**'], steps: ['true'] }]", "");
+    let pull = scene.repo.propose("maintainer", [("notes", "a")]);
+    scene.settle();
+
+    let at = scene.dashboard();
+    assert_has(&status_comment(&pull), "### ✅ Nothing to test");
+    assert_eq!(heading(at, 1), "nothing to test");
+    let round = api(at, "rounds/1");
+    assert_eq!([&round["verdict"], &round["state"]], ["nothing_to_test", "passed"]);
+}
+
+#[test]
+fn an_optional_job_does_not_fail_the_round_after_a_merge() {
+    let scene = scene(
+        "jobs: [{ name: build, on: [pull_request, merged], steps: ['true'] },
+                { name: docs, on: [merged], required: false, steps: ['false'] }]",
+        "controls: false",
+    );
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    scene.settle();
+    pull.merge("maintainer");
+    scene.settle();
+
+    let at = scene.dashboard();
+    assert_has(&status_comment(&pull), "#### ✅ After the merge");
+    assert_round_is(at, latest_round(at, "merged"), "passed");
+}
+
+#[test]
+fn a_round_that_the_label_cancelled_does_not_speak_of_a_draft() {
+    let scene = scene("jobs: [{ name: build, steps: ['HOLD'] }]", "");
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    scene.poll();
+    pull.label("maintainer", "AT: WIP");
+    scene.settle();
+
+    let at = scene.dashboard();
+    assert_round_is(at, 1, "cancelled");
+    assert_eq!(api(at, "rounds/1")["note"], "Cancelled when the pull request was labelled as work in progress.");
+}
+
+#[test]
+fn another_branch_is_advised_where_a_need_is_denied_its_secrets() {
+    let scene = Scene::on_the_web(
+        "jobs: [{ name: fetch, required: false, secrets: [KEY], steps: ['true'] },
+                { name: build, needs: [fetch], steps: ['true'] }]",
+        "",
+    );
+    let comment = status_comment(&scene.hostile_pull());
+    assert_has(&comment, "### ⛔ Some required jobs may not run on this head");
+    assert_has(&comment, "**Next:** a maintainer pushes these commits to a branch of this repository");
+    assert_round_is(scene.dashboard(), 1, "blocked");
+}
+
+#[test]
+fn copies_of_the_released_pages_still_render() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/templates-0.1.0");
+    let scene = Scene::on_the_web(MATRIX, &format!("templates_dir: '{folder}'"));
+    scene.hostile_pull();
+    let at = scene.dashboard();
+    for path in ["/", "/rounds/1", "/rounds/2", "/attempts/2", "/health"] {
+        assert_eq!(get(at, path).status, 200, "{path}");
+    }
+    assert_has(&get(at, "/rounds/1").body, "Fault: this change");
+    assert_round_is(at, 1, "failed");
+}
