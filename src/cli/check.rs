@@ -1,5 +1,6 @@
 //! `autotester check`: validates a settings or job file, and lists its jobs.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::{Finish, print, print_json};
@@ -44,13 +45,31 @@ pub fn run(args: &Args) -> anyhow::Result<Finish> {
             }
         }
     }
+    for pattern in doubtful_patterns(&jobs) {
+        eprintln!(
+            "warning: `{pattern}` in `paths` may match no file, and then its job is always skipped; \
+             write several patterns as a list in [ ], and folders with /"
+        );
+    }
     if args.json {
         let jobs: Vec<_> = jobs.iter().map(|job| Listed { name: job.name.as_str(), matrix: &job.matrix }).collect();
-        print_json(&std::collections::BTreeMap::from([("jobs", jobs)]))?;
+        print_json(&BTreeMap::from([("jobs", jobs)]))?;
     } else {
         print(&text.join("\n\n"))?;
     }
     Ok(Finish::Success)
+}
+
+/// Patterns that are valid, but look like a list without its brackets or like a Windows path.
+fn doubtful_patterns(jobs: &[Job]) -> BTreeSet<&str> {
+    let is_doubtful = |pattern: &&str| {
+        let mut after_backslashes = pattern.split('\\').skip(1);
+        pattern.contains(", ")
+            || after_backslashes.any(|rest| rest.starts_with(|c: char| c.is_alphanumeric() || c == '*'))
+    };
+    let patterns = jobs.iter().flat_map(|job| job.paths.patterns());
+    // A bare name is there twice, as a file and as a folder.
+    patterns.map(|pattern| pattern.trim_end_matches("/**")).filter(is_doubtful).collect()
 }
 
 #[derive(serde::Serialize)]

@@ -39,7 +39,8 @@ struct HipConfig {
 
 impl DisabledList {
     pub fn parse(bytes: &[u8]) -> Result<Self, ResultsError> {
-        let text = document(bytes)?;
+        // Names that were copied from a web page come with no-break spaces.
+        let text = document(bytes)?.replace('\u{a0}', " ");
         let start = text.trim_start();
         let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('"'));
         if start.starts_with('{') || is_array || text.contains("\"DisabledTests\"") {

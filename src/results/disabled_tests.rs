@@ -128,7 +128,8 @@ fn the_shell_reads_lists_however_they_were_saved() {
     for text in [HIP, PLAIN] {
         let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for saved in [marked.as_bytes(), &utf16, text.replace('\n', "\r").as_bytes()] {
+        let pasted = text.replace(" - ", "\u{a0}-\u{a0}").replace(" #", "\u{a0}#");
+        for saved in [marked.as_bytes(), &utf16, text.replace('\n', "\r").as_bytes(), pasted.as_bytes()] {
             assert_eq!(entries(saved), entries(text.as_bytes()));
             assert_agree(&[saved]);
         }

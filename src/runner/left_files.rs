@@ -19,7 +19,11 @@ fn date_of_inherited_files() -> SystemTime {
 pub(super) fn mark_inherited_results(job: &Job, checkout: &Path) -> io::Result<()> {
     for source in job.results.iter().filter(|source| !source.inherited && !source.path.is_empty()) {
         for file in workspace::find_files(checkout, &source.path)?.files {
-            workspace::open_file(checkout, &file.path)?.set_modified(date_of_inherited_files())?;
+            match workspace::open_file(checkout, &file.path) {
+                // A link that goes out and back in. It is refused after the steps too, as the job's fault.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                opened => opened?.set_modified(date_of_inherited_files())?,
+            }
         }
     }
     Ok(())

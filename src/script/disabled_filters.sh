@@ -9,7 +9,7 @@ autotester_disabled_filters() {
       [ -f "$file" ] || continue
       tr -d '\000\376\377' <"$file" | tr '\r' '\n' | awk '
         NR == 1 { sub(/^\357\273\277/, "") }
-        { line[NR] = $0; if (/"DisabledTests"/) json = 1 }
+        { gsub(/\302\240/, " "); line[NR] = $0; if (/"DisabledTests"/) json = 1 }
         function hex(s) { return s == "" ? 0 : 16 * hex(substr(s, 1, length(s) - 1)) + index("123456789abcdef", tolower(substr(s, length(s)))) }
         function utf8(n) { return n < 128 ? sprintf("%c", n) : (n < 2048 ? sprintf("%c", 192 + int(n / 64)) : sprintf("%c%c", 224 + int(n / 4096), 128 + int(n / 64) % 64)) sprintf("%c", 128 + n % 64) }
         function unquote(s,  out, at, wide) {

@@ -55,6 +55,16 @@ fn check_exits_2_with_file_line_and_cause() {
 }
 
 #[test]
+fn check_warns_of_path_filters_that_are_likely_slips() {
+    let jobs = "defaults: { steps: make }\njobs:
+- { name: a, paths: 'src, include' }\n- { name: b, paths: ['src\\*.c', '{a,b}/', 'my docs', 'a\\[1\\]'] }";
+    let folder = folder_with(&[("jobs.yaml", jobs)]);
+    let text = succeeds(&folder, &["check", "jobs.yaml"]);
+    let warned = text.lines().filter_map(|line| line.strip_prefix("warning: `")?.split('`').next());
+    assert_eq!(Vec::from_iter(warned), ["src, include", r"src\*.c"]);
+}
+
+#[test]
 fn the_shipped_job_files_suit_the_shipped_settings_and_are_listed() {
     let folder = Path::new(PROJECT).join("jobs");
     let readme = std::fs::read_to_string(folder.join("README.md")).unwrap();

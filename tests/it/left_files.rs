@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use autotester::demo::Commit;
 use serde_json::{Value, json};
 
 use crate::crash_rig::{assert_passed, files_named, verdict};
@@ -160,6 +161,14 @@ fn a_result_that_was_there_before_the_steps_is_not_the_jobs_own() {
         (with(cached("restore", "cp -a $AUTOTESTER_CACHE/reports/out.xml ."), "needs", "store"), Fails(STALE)),
     ];
     assert_outcomes(&[("tracked.xml", GOOD), ("failed.xml", BAD)], &cases);
+}
+
+#[test]
+fn a_committed_link_that_is_refused_fails_the_job_and_not_the_machine() {
+    let scene = Scene::with_rules(&json!({"jobs": [job("test", "true", &["*.xml"])]}).to_string(), "controls: false");
+    let pull = scene.repo.propose("maintainer", Commit::default().file("good", GOOD).symlink("a.xml", "../src/good"));
+    scene.settle();
+    assert_eq!(verdict(&pull), "failure", "{}", status_comment(&pull));
 }
 
 #[test]
