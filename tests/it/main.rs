@@ -36,5 +36,7 @@ mod setup;
 mod stored_state;
 mod supplies;
 mod triage;
+mod upgrade;
+mod upgrade_sample;
 mod web;
 mod webhook;
