@@ -24,13 +24,18 @@ pub fn back_up(state_dir: &Path, dest: &Path) -> Result<()> {
 }
 
 fn copy(source: &Path, dest: &Path) -> Result<()> {
-    let from = Connection::open_with_flags(source, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let mut to = Connection::open(dest)?;
-    // All pages in one step: a copy in parts starts over at each of the bot's writes.
-    ensure!(Backup::new(&from, &mut to)?.step(-1)? == StepResult::Done, "the database is locked; try again");
+    copy_pages(source, &mut to)?;
     // Without a write-ahead log, the copy is one file whatever reads it.
     to.execute_batch("PRAGMA journal_mode = DELETE")?;
     let verdict: String = to.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     ensure!(verdict == "ok", "the database is damaged: {verdict}");
+    Ok(())
+}
+
+/// Copies all pages in one step, since a copy in parts starts over at each of the bot's writes.
+pub(super) fn copy_pages(source: &Path, to: &mut Connection) -> Result<()> {
+    let from = Connection::open_with_flags(source, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    ensure!(Backup::new(&from, to)?.step(-1)? == StepResult::Done, "the database is locked; try again");
     Ok(())
 }

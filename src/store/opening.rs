@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rusqlite::Connection;
-use rusqlite::backup::Progress;
 
+use super::backup::copy_pages;
 use super::database::Store;
 use super::folder::{Ownership, database_in, make_state_dir};
 use super::migrations::{LATEST_FORMAT, NO_FORMAT, format_of, migrate};
@@ -50,7 +50,7 @@ impl Store {
             // Without a name, SQLite keeps what does not fit its cache in a temporary file that nobody else can open.
             let mut connection = Connection::open("")?;
             if path.exists() {
-                connection.restore(rusqlite::MAIN_DB, &path, None::<fn(Progress)>)?;
+                copy_pages(&path, &mut connection)?;
             }
             Self::migrated(connection)
         };

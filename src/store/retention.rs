@@ -56,10 +56,12 @@ impl Store {
         })
     }
 
+    /// A round waits until its files are gone, since a pass whose report lacked its artifacts would hand none over.
     fn rounds_to_prune(&self, horizon: Timestamp) -> Result<Vec<RoundId>> {
         let sql = format!(
             "SELECT r.id, p.snapshot FROM rounds r LEFT JOIN pulls p ON p.repo = r.repo AND p.number = r.pull
-             WHERE NOT r.is_pruned AND r.ended_at < ? AND (p.number IS NULL OR {IS_FINISHED})"
+             WHERE NOT r.is_pruned AND r.ended_at < ? AND (p.number IS NULL OR {IS_FINISHED})
+             AND NOT EXISTS (SELECT 1 FROM attempts WHERE round = r.id AND kept_bytes IS NOT NULL)"
         );
         let read = |row: &Row| Ok(is_idle_since(row, horizon)?.then_some(row.get("id")?));
         Ok(self.all(&sql, [Millis(horizon)], read)?.into_iter().flatten().collect())

@@ -107,14 +107,20 @@ fn retention_keeps_the_details_of_open_pull_requests_and_of_failures_on_the_targ
     let is_history = || store.runs(repo, &card.name, pull).unwrap().iter().any(|run| run.attempt == failure.id);
     let far_ahead: Timestamp = "2100-01-01T00:00:00Z".parse().unwrap();
 
-    store.forget_before(far_ahead).unwrap();
-    assert_eq!(now(failure.id), *failure);
-    store.execute("UPDATE pulls SET is_open = 0, unpublished = 0", []).unwrap();
-    store.forget_before(failure.created_at).unwrap();
-    assert_eq!(now(failure.id), *failure);
-    assert!(is_history());
+    let forget = |is_open: bool, kept_bytes: Option<u32>, horizon| {
+        store.execute("UPDATE pulls SET is_open = ?, unpublished = 0", [is_open]).unwrap();
+        store.execute("UPDATE attempts SET kept_bytes = ?", [kept_bytes]).unwrap();
+        store.forget_before(horizon).unwrap();
+    };
+    for (is_open, kept_bytes, horizon) in
+        [(true, None, far_ahead), (false, Some(1), far_ahead), (false, None, failure.created_at)]
+    {
+        forget(is_open, kept_bytes, horizon);
+        assert_eq!(now(failure.id).report, failure.report);
+        assert!(is_history());
+    }
 
-    store.forget_before(far_ahead).unwrap();
+    forget(false, None, far_ahead);
     assert!(now(failure.id).report.causes.is_empty());
     assert_eq!(now(failure.id).state, AttemptState::Failed);
     assert_eq!(now(failure.id).report.environment, failure.report.environment);
@@ -128,6 +134,6 @@ fn retention_keeps_the_details_of_open_pull_requests_and_of_failures_on_the_targ
     let evidence = Vec::from_iter(before.iter().map(|(_, attempt)| attempt).filter(is_evidence));
     assert!(!evidence.is_empty());
     for attempt in evidence {
-        assert_eq!(now(attempt.id), *attempt);
+        assert_eq!(now(attempt.id).report, attempt.report);
     }
 }
