@@ -12,9 +12,10 @@ use super::reserve::{DiskFull, Reserve};
 
 #[derive(Clone)]
 pub struct Store {
-    connection: Arc<Mutex<Connection>>,
     /// Absent for a reader, and for a database that does not outlast the process.
     folder: Option<Arc<InFolder>>,
+    /// It is dropped last, since only a writer that closes last moves the write-ahead log into the file.
+    connection: Arc<Mutex<Connection>>,
 }
 
 /// What goes with a database that lies in a state folder.
@@ -147,6 +148,17 @@ mod tests {
             done.send(()).unwrap();
         });
         is_done.recv_timeout(PATIENCE).unwrap();
+    }
+
+    #[test]
+    fn a_store_that_has_searched_leaves_everything_in_the_one_file() {
+        let folder = tempfile::TempDir::new().unwrap();
+        let store = Store::open(&Ownership::take(folder.path()).unwrap()).unwrap();
+        store.kept_files().unwrap();
+        let log = folder.path().join("autotester.db-wal");
+        assert!(log.exists());
+        drop(store);
+        assert!(!log.exists());
     }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
