@@ -47,7 +47,9 @@ pub(super) async fn observe(
     snapshot.tip = tip?;
     for (login, answer) in people.into_iter().zip(answers) {
         match answer {
-            Ok(trusted) => drop(snapshot.trust.insert(login, trusted)),
+            Ok(trusted) => {
+                snapshot.trust.insert(login, trusted);
+            }
             Err(error @ GitHubError::RateLimited { .. }) => return Err(error.into()),
             Err(error) => {
                 tracing::warn!("cannot tell whether {login} is trusted: {error}");

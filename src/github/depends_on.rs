@@ -1,12 +1,16 @@
 //! Finds what a pull request's description says that it depends on. Nothing here does I/O.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, OffsetIter, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
 use crate::model::{PullNumber, RepoName};
+
+/// Each try searches the rest of its line, and anyone can write a line with thousands of keys.
+const MOST_KEYS_TRIED: usize = 10;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a pattern of our own")
@@ -70,7 +74,7 @@ pub(super) fn dependencies(description: &str) -> Vec<String> {
 /// What follows the key, if the line declares a dependency. The key must open the line and have its colon. Either
 /// of those is enough when a pull request follows at once, and neither makes "It depends on the compiler" count.
 fn declaration(line: &str) -> Option<&str> {
-    KEY.captures_iter(line).find_map(|key| {
+    KEY.captures_iter(line).take(MOST_KEYS_TRIED).find_map(|key| {
         let whole = key.get(0)?;
         let value = &line[whole.end()..];
         let opens_line = !line[..whole.start()].contains(char::is_alphanumeric);
@@ -119,23 +123,20 @@ fn said_lines(markdown: &str) -> Vec<Line> {
     let mut events = Parser::new_ext(markdown, options).into_offset_iter();
     let mut lines = Lines::default();
     while let Some((event, range)) = events.next() {
-        let mut skip_to = |end: TagEnd| events.by_ref().any(|(event, _)| event == Event::End(end));
         match event {
-            Event::Start(Tag::CodeBlock(_)) => drop(skip_to(TagEnd::CodeBlock)),
-            Event::Start(Tag::Strikethrough) => drop(skip_to(TagEnd::Strikethrough)),
-            Event::Start(Tag::BlockQuote(_)) => {
-                events
-                    .by_ref()
-                    .any(|(event, ended)| matches!(event, Event::End(TagEnd::BlockQuote(_))) && ended == range);
+            Event::Start(Tag::CodeBlock(_)) => skip_to_end(&mut events, TagEnd::CodeBlock, &range),
+            Event::Start(Tag::Strikethrough) => skip_to_end(&mut events, TagEnd::Strikethrough, &range),
+            Event::Start(Tag::BlockQuote(kind)) => {
+                skip_to_end(&mut events, TagEnd::BlockQuote(kind), &range);
                 // Markdown draws a line that directly follows a quote into it, though its author wrote no `>`.
                 let unmarked = markdown[range].lines().filter(|line| !line.trim_start().starts_with('>'));
                 lines.end_line();
                 unmarked.for_each(|line| lines.push(&format!("{line}\n")));
             }
             Event::Start(Tag::Link { dest_url, .. }) => {
-                let declares = KEY.find(&markdown[range]).map_or("", |key| key.as_str());
+                let declares = KEY.find(&markdown[range.clone()]).map_or("", |key| key.as_str());
                 lines.push(&format!("{declares} {dest_url} "));
-                skip_to(TagEnd::Link);
+                skip_to_end(&mut events, TagEnd::Link, &range);
             }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => lines.push(&html_as_text(&markdown[range])),
             Event::Start(Tag::Item) => {
@@ -153,6 +154,15 @@ fn said_lines(markdown: &str) -> Vec<Line> {
     }
     lines.end_line();
     lines.ended
+}
+
+/// Passes over the element that spans `element`, and all that is nested in it.
+fn skip_to_end(events: &mut OffsetIter, end: TagEnd, element: &Range<usize>) {
+    for (event, range) in events {
+        if event == Event::End(end) && range == *element {
+            return;
+        }
+    }
 }
 
 #[derive(Default)]
