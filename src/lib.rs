@@ -8,6 +8,7 @@ mod config;
 #[cfg(feature = "demo")]
 #[doc(hidden)]
 pub mod demo;
+mod engine;
 mod executor;
 mod github;
 mod model;
@@ -17,6 +18,8 @@ mod render;
 mod results;
 mod runner;
 mod script;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod system;
 mod triage;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::github::{Annotation, AnnotationLevel};
-use crate::model::*;
+use crate::model::{Cause, CauseKind, Code, Round, RoundJob, Severity, Sources};
 use crate::workspace::Mirrors;
 
 const LARGEST_FILE: u64 = 8 << 20;

@@ -1,5 +1,6 @@
 //! What the web side may ask of a running bot.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +8,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::{Notify, mpsc};
 
-use super::dispatch::{Freshness, Wake};
 use crate::config::Settings;
-use crate::model::*;
+use crate::engine::{Freshness, Task, Wake};
+use crate::model::{Clock, EventCount, InFlight, InFlightGuard, PullNumber, RepoId, RepoName, Timestamp, Work};
 
 /// However many webhooks come, sweeps are at least this far apart.
 const LEAST_GAP: Duration = Duration::from_secs(1);
@@ -29,15 +30,23 @@ pub struct RepoHealth {
     pub failed_sweeps: u64,
     /// What is left of the hour's requests to GitHub.
     pub quota_left: Option<u64>,
+    /// The tasks whose last run failed, each with its error.
+    #[serde(skip)]
+    pub failing_tasks: BTreeMap<Task, String>,
+    #[serde(skip)]
+    pub failed_reconciles: u64,
 }
 
 #[derive(Clone)]
 pub struct Handle {
-    wakes: mpsc::UnboundedSender<(Wake, InFlightGuard)>,
+    wakes: mpsc::UnboundedSender<(Option<Wake>, InFlightGuard)>,
     /// In the order of the settings.
     repos: Arc<[(Mutex<RepoHealth>, Notify)]>,
     in_flight: InFlight,
     clock: Clock,
+    /// The writes that GitHub has refused, and those that failed in any other way.
+    pub refused_writes: EventCount,
+    pub failed_writes: EventCount,
 }
 
 impl Handle {
@@ -45,7 +54,7 @@ impl Handle {
         settings: &Settings,
         in_flight: InFlight,
         clock: Clock,
-    ) -> (Self, mpsc::UnboundedReceiver<(Wake, InFlightGuard)>) {
+    ) -> (Self, mpsc::UnboundedReceiver<(Option<Wake>, InFlightGuard)>) {
         let (wakes, woken) = mpsc::unbounded_channel();
         let health = |name| RepoHealth {
             name,
@@ -55,15 +64,27 @@ impl Handle {
             sweeps: 0,
             failed_sweeps: 0,
             quota_left: None,
+            failing_tasks: BTreeMap::new(),
+            failed_reconciles: 0,
         };
         let repos =
             settings.repositories.iter().map(|rules| (Mutex::new(health(rules.name.clone())), Notify::new())).collect();
-        (Self { wakes, repos, in_flight, clock }, woken)
+        (
+            Self {
+                wakes,
+                repos,
+                in_flight,
+                clock,
+                refused_writes: EventCount::default(),
+                failed_writes: EventCount::default(),
+            },
+            woken,
+        )
     }
 
     /// Has a pull request read again. One of a repository that is not watched is ignored.
     pub fn mark_dirty(&self, repo: RepoId, number: PullNumber) {
-        self.send(Wake::new(repo, Subject::Pull(number), Freshness::Reread, &self.clock));
+        self.send(Wake::news(repo, Task::Pull(number), Freshness::Reread, self.now()));
     }
 
     /// Has a repository swept soon, as after a push to a target branch.
@@ -84,7 +105,12 @@ impl Handle {
 
     pub(super) fn send(&self, wake: Wake) {
         // The dispatcher is gone only when the bot has stopped.
-        let _ = self.wakes.send((wake, self.in_flight.begin(Work::Active)));
+        let _ = self.wakes.send((Some(wake), self.in_flight.begin(Work::Active)));
+    }
+
+    /// Has the dispatcher look again at what waits for its time, since the clock may have jumped.
+    pub(super) fn look(&self) {
+        let _ = self.wakes.send((None, self.in_flight.begin(Work::Active)));
     }
 
     pub(super) fn note(&self, index: usize, change: impl FnOnce(&mut RepoHealth)) {

@@ -1,70 +1,38 @@
-//! Observes GitHub, asks `policy`, records what it decides, and hands over to `runner` and `publish`.
+//! Runs an `engine` for each repository on the real world: GitHub, the mirrors, the store, `runner` and `publish`.
 
 mod annotations;
-mod controls;
 mod dispatch;
+mod display;
+mod git;
 mod handle;
-mod merging;
+mod host;
 mod observe;
-mod prepare;
+mod parts;
 mod preview;
 mod queue;
-mod reconcile;
-mod schedule;
+mod services;
 mod sweep;
 mod watched;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
 pub use handle::{Handle, RepoHealth};
+pub use parts::Parts;
 pub use preview::preview;
 
-use self::dispatch::{Freshness, Wake};
-use self::watched::Watched;
+use self::services::{Repos, Services};
 use crate::config::Settings;
 use crate::github::GitHub;
-use crate::model::*;
+use crate::model::{InFlight, Masker, Work};
 use crate::publish::{Publisher, PublisherContext};
-use crate::render::Templates;
-use crate::runner::{GitAccess, Installation, Runner, RunnerContext};
+use crate::runner::{GitAccess, Runner, RunnerContext};
 use crate::store::{Ownership, Store};
+use crate::system::{Loops, LoopsOwner};
 use crate::workspace::{Access, Mirrors};
-
-/// All that the settings name, read and checked. Nothing has been started or stored yet.
-pub struct Parts {
-    settings: Arc<Settings>,
-    clock: Clock,
-    github: GitHub,
-    site: Installation,
-    templates: Templates,
-}
-
-impl Parts {
-    pub fn new(settings: Arc<Settings>, clock: Clock) -> Result<Self> {
-        Ok(Self {
-            github: connect(&settings, &clock)?,
-            site: Installation::new(settings.clone())?,
-            templates: Templates::load(settings.templates_dir.as_deref())?,
-            settings,
-            clock,
-        })
-    }
-}
-
-fn connect(settings: &Settings, clock: &Clock) -> Result<GitHub> {
-    let github = settings.github.as_ref().context("the settings have no `github` section")?;
-    if settings.repositories.is_empty() {
-        bail!("the settings name no repository");
-    }
-    GitHub::new(github, clock.clone())
-}
 
 /// It goes by the store, since rounds are taken up before any repository has been swept.
 fn git_access(settings: &Settings, store: &Store, github: &GitHub) -> GitAccess {
@@ -79,37 +47,12 @@ fn git_access(settings: &Settings, store: &Store, github: &GitHub) -> GitAccess 
     })
 }
 
-/// What the bot's tasks have in common.
-struct Core {
-    settings: Arc<Settings>,
-    store: Store,
-    clock: Clock,
-    in_flight: InFlight,
-    github: GitHub,
-    mirrors: Mirrors,
-    runner: Runner,
-    publisher: Publisher,
-    handle: Handle,
-    repos: Mutex<HashMap<RepoId, Arc<Watched>>>,
-    /// The subjects whose last reconcile failed, each with its error.
-    failures: Mutex<HashMap<(RepoId, Subject), String>>,
-}
-
-impl Core {
-    /// A report is still worth publishing without one.
-    fn transcript(&self, attempt: AttemptId) -> Option<Transcript> {
-        self.store.transcript(attempt).inspect_err(|error| tracing::error!(%attempt, "{error:#}")).ok().flatten()
-    }
-
-    fn wake(&self, repo: RepoId, subject: Subject, freshness: Freshness) {
-        self.handle.send(Wake::new(repo, subject, freshness, &self.clock));
-    }
-}
-
 /// Dropping it is as safe as a crash: jobs run on, and the next bot on this state adopts them.
 pub struct Bot {
-    core: Arc<Core>,
-    tasks: JoinSet<()>,
+    services: Arc<Services>,
+    repos: Repos,
+    loops: Loops,
+    loops_owner: LoopsOwner,
     ownership: Ownership,
 }
 
@@ -118,17 +61,20 @@ impl Bot {
     pub fn open(parts: Parts) -> Result<Self> {
         let ownership = Ownership::take(&parts.settings.state_dir)?;
         let store = Store::open(&ownership)?;
+        store.identify_old_jobs(&parts.settings)?;
         Ok(Self::start(parts, store, ownership))
     }
 
     /// Goes on with other settings, which name the same state folder.
     pub async fn succeed(self, parts: Parts) -> Self {
-        let store = self.core.store.clone();
+        let store = self.services.store.clone();
         Self::start(parts, store, self.stop().await)
     }
 
     fn start(Parts { settings, clock, github, site, templates }: Parts, store: Store, ownership: Ownership) -> Self {
-        let (in_flight, mirrors) = (InFlight::default(), Mirrors::new(settings.state_dir.join("mirrors")));
+        let in_flight = InFlight::default();
+        let mirrors = Mirrors::new(settings.state_dir.join("mirrors"));
+        let (loops, loops_owner) = Loops::start();
         let (changes_in, changes) = mpsc::unbounded_channel();
         let (handle, wakes) = Handle::new(&settings, in_flight.clone(), clock.clone());
         let attempts_dir = settings.attempts_dir();
@@ -141,55 +87,55 @@ impl Bot {
             attempts_dir,
         };
         let write_interval = settings.github.as_ref().map_or(Duration::ZERO, |github| github.write_interval);
-        let core = Arc::new(Core {
-            runner: Runner::start(context, site, changes_in),
-            publisher: Publisher::new(PublisherContext {
-                store: store.clone(),
-                templates,
-                clock: clock.clone(),
-                in_flight: in_flight.clone(),
-                write_interval,
-            }),
-            repos: Mutex::default(),
-            failures: Mutex::default(),
-            settings,
-            store,
-            clock,
-            in_flight,
-            github,
-            mirrors,
-            handle,
-        });
-        let mut tasks = JoinSet::new();
-        tasks.spawn(dispatch::run(core.clone(), wakes, changes));
-        Self { core, tasks, ownership }
+        let publishing = PublisherContext {
+            store: store.clone(),
+            templates,
+            clock: clock.clone(),
+            in_flight: in_flight.clone(),
+            write_interval,
+            refused_writes: handle.refused_writes.clone(),
+            failed_writes: handle.failed_writes.clone(),
+        };
+        let runner = Runner::start(context, site, changes_in, &loops);
+        let publisher = Publisher::new(publishing, loops.clone());
+        let services =
+            Arc::new(Services { settings, store, clock, in_flight, github, mirrors, runner, publisher, handle });
+        let repos = Repos::default();
+        loops.spawn("the dispatcher", dispatch::run(services.clone(), repos.clone(), wakes, changes));
+        Self { services, repos, loops, loops_owner, ownership }
+    }
+
+    /// Returns when one of the bot's loops has died. The process must then end, so that it is started afresh.
+    pub async fn failure(&self) -> anyhow::Error {
+        self.loops_owner.failure().await
     }
 
     pub fn handle(&self) -> Handle {
-        self.core.handle.clone()
+        self.services.handle.clone()
     }
 
     pub fn settings(&self) -> &Arc<Settings> {
-        &self.core.settings
+        &self.services.settings
     }
 
     pub fn store(&self) -> &Store {
-        &self.core.store
+        &self.services.store
     }
 
     /// Knows the secrets that the settings name.
     pub fn masker(&self) -> Masker {
-        self.core.runner.masker()
+        self.services.runner.masker()
     }
 
     /// Sweeps each repository at the settings' pace, from now on. One that is slow or failing delays no other.
     pub fn keep_polling(&mut self) {
-        for index in 0..self.core.settings.repositories.len() {
-            let core = self.core.clone();
-            self.tasks.spawn(async move {
+        for index in 0..self.services.settings.repositories.len() {
+            let services = self.services.clone();
+            let repos = self.repos.clone();
+            self.loops.spawn("the polling of a repository", async move {
                 loop {
-                    sweep::sweep(&core, index).await;
-                    core.handle.until_next_sweep(index, core.settings.poll_interval).await;
+                    sweep::sweep(&services, &repos, index).await;
+                    services.handle.until_next_sweep(index, services.settings.poll_interval).await;
                 }
             });
         }
@@ -198,23 +144,24 @@ impl Bot {
     /// Sweeps each repository once, and waits until no work of the given kinds is left.
     /// The error lists what could not be done.
     pub async fn poll(&self, until_free_of: &[Work]) -> Result<()> {
-        let core = &self.core;
-        let sweeps = (0..core.settings.repositories.len()).map(|index| async move {
-            let mut backoff = Backoff::default();
-            while sweep::sweep(core, index).await == sweep::Outcome::MayPass {
-                let pause = backoff.fail();
-                if !backoff.is_worth_waiting_for() {
-                    break;
-                }
-                tokio::time::sleep(pause).await;
-            }
-        });
-        futures::future::join_all(sweeps).await;
-        core.in_flight.until_free_of(until_free_of).await;
+        let services = &self.services;
         let sweeps =
-            core.handle.health().into_iter().filter_map(|repo| Some(format!("{}: {}", repo.name, repo.error?)));
-        let mut failures: Vec<_> =
-            sweeps.chain(core.failures.lock().values().cloned()).chain(core.publisher.failures()).collect();
+            (0..services.settings.repositories.len()).map(|index| sweep::sweep_patiently(services, &self.repos, index));
+        let work = async {
+            futures::future::join_all(sweeps).await;
+            services.in_flight.until_free_of(until_free_of).await;
+        };
+        tokio::select! {
+            biased;
+            error = self.failure() => return Err(error),
+            () = work => {}
+        }
+        let mut failures = Vec::new();
+        for repo in services.handle.health() {
+            failures.extend(repo.error.map(|error| format!("{}: {error}", repo.name)));
+            failures.extend(repo.failing_tasks.into_values());
+        }
+        failures.extend(services.publisher.failures());
         let more = failures.split_off(failures.len().min(10)).len();
         failures.extend((more > 0).then(|| format!("and {more} more")));
         if failures.is_empty() { Ok(()) } else { bail!("{}", failures.join("\n")) }
@@ -223,13 +170,14 @@ impl Bot {
     /// Returns when no work is in hand. Unlike `poll`, it makes no sweep.
     #[cfg(feature = "demo")]
     pub async fn until_idle(&self) {
-        self.core.in_flight.until_free_of(&[Work::Active, Work::Awaited]).await;
+        self.services.in_flight.until_free_of(&[Work::Active, Work::Awaited]).await;
     }
 
     /// Gives what is in hand a few seconds to finish, then stops. Jobs run on.
-    pub async fn stop(mut self) -> Ownership {
-        let _ = tokio::time::timeout(Duration::from_secs(5), self.core.in_flight.until_free_of(&[Work::Active])).await;
-        self.tasks.shutdown().await;
+    pub async fn stop(self) -> Ownership {
+        let _ =
+            tokio::time::timeout(Duration::from_secs(5), self.services.in_flight.until_free_of(&[Work::Active])).await;
+        self.loops_owner.stop().await;
         self.ownership
     }
 }

@@ -8,22 +8,26 @@ use futures::future::join_all;
 use super::watched::Watched;
 use crate::config::Dependency;
 use crate::github::{GitHubError, pull_named_by};
-use crate::model::*;
-use crate::policy;
+use crate::model::{ButtonPress, Login, PullNumber, PullState, RepoName, Snapshot, Upstream, UpstreamPull};
+use crate::policy::{self, Record};
 
 /// Each costs requests on every reading.
 const MOST_UPSTREAM: usize = 10;
 
+/// Absent if the pull request does not exist.
 pub(super) async fn observe(
     watched: &Watched,
     number: PullNumber,
     record: &Record,
     buttons: &[ButtonPress],
-) -> Result<Snapshot> {
+) -> Result<Option<Snapshot>> {
     let client = watched.client();
     let began = client.now();
-    let activity = client.activity(number).await?;
-    let seen = client.pull(number).await?;
+    let read = async { Ok((client.activity(number).await?, client.pull(number).await?)) };
+    let (activity, seen) = match read.await {
+        Err(GitHubError::NotFound) => return Ok(None),
+        read => read?,
+    };
     let pull = (*seen.value).clone();
     // A force-push between those two readings would show a head without the event that disqualifies the label.
     if pull.has(&watched.rules.labels.inspected) {
@@ -57,7 +61,7 @@ pub(super) async fn observe(
             }
         }
     }
-    Ok(snapshot)
+    Ok(Some(snapshot))
 }
 
 async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubError> {

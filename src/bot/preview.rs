@@ -1,36 +1,51 @@
 //! A dry run: what a sweep would decide, worked out on a copy of the state.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::observe::observe;
-use super::reconcile::decide;
+use super::parts::connect;
 use super::watched::Watched;
 use crate::config::Settings;
-use crate::model::*;
-use crate::policy::{self, Action};
-use crate::store::{PullRow, Store};
+use crate::engine::{Circumstances, PullRow, decide_pull};
+use crate::model::{Clock, MergeState, Standing};
+use crate::policy::{self, Arrival, Decision, Effect, Readiness};
+use crate::store::{RepoLedger, Store, WatchedRepo};
 
 /// A line for each open pull request. Nothing is written to GitHub or to the state folder.
-pub async fn preview(settings: &Settings) -> Result<Vec<String>> {
-    let (clock, store, mut lines) = (Clock::default(), Store::copy_of(&settings.state_dir)?, Vec::new());
-    let github = super::connect(settings, &clock)?;
+pub async fn preview(settings: &Arc<Settings>) -> Result<Vec<String>> {
+    let clock = Clock::default();
+    let store = Store::copy_of(&settings.state_dir)?;
+    store.identify_old_jobs(settings)?;
+    let github = connect(settings, &clock)?;
+    let mut lines = Vec::new();
     for rules in &settings.repositories {
         let client = github.repository(&rules.name).await?;
-        let (listed, stored) = (client.open_pulls().await?, store.repo(client.repo().id)?);
+        let repo = client.repo().clone();
+        let listed = client.open_pulls().await?;
+        let stored = store.repo(repo.id)?;
         let since = stored.as_ref().map_or(listed.at, |stored| stored.since);
-        let watched = Watched::new(settings, rules, &github, client, since).await?;
-        watched.note_head_branches(&listed.value);
+        let arrival = if stored.is_some() { Arrival::New } else { Arrival::Inherited };
+        let watched = Watched::new(settings, rules, &github, client).await?;
+        let setting = watched.setting(settings, since);
+        let stack_branches = policy::stack_branches(rules, &repo, listed.value.iter().map(|pull| &**pull));
+        let ledger = RepoLedger::new(store.clone(), WatchedRepo { repo, since });
         for pull in &listed.value {
-            let mut row =
-                store.pull(watched.id(), pull.number)?.unwrap_or_else(|| PullRow::new(watched.id(), pull.number));
-            row.record.inherited |= stored.is_none();
+            let first_row = || PullRow {
+                record: policy::first_record(pull, arrival, listed.at),
+                ..PullRow::new(watched.id(), pull.number)
+            };
+            let mut row = store.pull(watched.id(), pull.number)?.unwrap_or_else(first_row);
             let decided = if row.snapshot.is_none() && policy::is_asleep(rules, pull, listed.at) {
                 "sleeps until it stirs".into()
             } else {
-                row.snapshot = Some(
-                    observe(&watched, pull.number, &row.record, &store.button_presses(row.repo, row.number)?).await?,
-                );
-                describe(&decide(&store, &watched, &row, clock.now())?.0)
+                let buttons = store.button_presses(row.repo, row.number)?;
+                row.snapshot = observe(&watched, pull.number, &row.record, &buttons).await?;
+                let now = clock.now();
+                let circumstances =
+                    Circumstances { now, read_at: Some(now), is_stacked: stack_branches.contains(&pull.target) };
+                describe(&decide_pull(&setting, &ledger, &row, circumstances)?.0)
             };
             lines.push(format!("{}#{} {}: {decided}", rules.name, pull.number, pull.head.short()));
         }
@@ -38,15 +53,28 @@ pub async fn preview(settings: &Settings) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn describe(decision: &policy::Decision) -> String {
-    let cancels = decision.cancel.iter().map(|(round, _)| format!("would cancel round {round}"));
-    let action = match (&decision.action, &decision.standing) {
-        (Some(Action::Start(_)), _) => "would start a round".into(),
-        (Some(Action::Merge { .. }), _) => "would merge".into(),
-        (Some(Action::FollowMerge(_)), _) => "would follow up its merge".into(),
-        (None, Some(standing)) => standing.waits_for(),
-        (None, None) => "left alone: a draft, or for a branch that is not tested".into(),
+fn describe(decision: &Decision) -> String {
+    let describe_effect = |effect: &Effect| match effect {
+        Effect::Read => "would read it again".into(),
+        Effect::Cancel(round, _) => format!("would cancel round {round}"),
+        Effect::Start(_) => "would start a round".into(),
+        Effect::CheckJobs(..) => "would compare its pass with the present job file".into(),
+        Effect::FollowMerge(_) => "would follow up its merge".into(),
     };
-    let labels = decision.spent_labels.iter().map(|(label, _)| format!("would see to it that {label} is removed"));
-    Vec::from_iter(cancels.chain([action]).chain(labels)).join("; ")
+    let mut parts: Vec<String> = decision.effects.iter().map(describe_effect).collect();
+    if decision.effects.iter().all(|effect| matches!(effect, Effect::Cancel(..))) {
+        let readiness = decision.queue_entry.as_ref().map(|entry| &entry.readiness);
+        parts.push(match (&decision.standing, readiness) {
+            (Some(Standing { merge: MergeState::Queued { ahead: 0 }, .. }), Some(Readiness::Ready(_))) => {
+                "would merge".into()
+            }
+            (Some(Standing { merge: MergeState::Queued { ahead: 0 }, .. }), Some(Readiness::Preparing)) => {
+                "would start a round".into()
+            }
+            (Some(standing), _) => standing.waits_for(),
+            (None, _) => "left alone: a draft, or for a branch that is not tested".into(),
+        });
+    }
+    parts.extend(decision.spent_labels.iter().map(|(label, _)| format!("would see to it that {label} is removed")));
+    parts.join("; ")
 }

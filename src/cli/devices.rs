@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
 use crate::config::{ExecutorKind, Settings};
-use crate::model::*;
+use crate::model::{DeviceId, Outage, OutageKind, Timestamp, Unit, UnitState, clip};
 use crate::store::{self, Store};
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::{ConfigArg, Finish, print};
-use crate::model::*;
+use crate::model::{AttemptState, PullNumber, RoundJob};
 use crate::runner;
 use crate::store::Store;
 

@@ -24,11 +24,12 @@ pub async fn run(args: &Args) -> Result<Finish> {
     tracing::info!("serving");
     loop {
         tokio::select! {
+            error = bot.failure() => return Err(error),
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             _ = hangup.recv() => match reload(args, &bot, &serving) {
                 Ok((parts, listeners)) => {
-                    // Deliveries wait in the socket for the new bot, rather than stir the old one.
+                    // Deliveries wait in the socket for the new bot, rather than wake the old one.
                     drop(serving);
                     bot = bot.succeed(parts).await;
                     serving = start(&mut bot, listeners)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
-use crate::model::*;
+use crate::model::{ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip};
 use crate::store::Store;
 use crate::view;
 

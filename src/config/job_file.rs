@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::error::Fault;
-use super::values::*;
+use super::values::{
+    Count, CronLine, Filled, Inside, MainKey, Period, Reference, Short, Threshold, Title, Variable, Wait, Word, resolve,
+};
 use super::yaml::Node;
 use super::{Dependency, Occasion, Retry, SlurmOptions};
 use crate::model::ResultFormat;

@@ -87,9 +87,13 @@ impl JobSource {
         }
     }
 
+    pub fn is_in_repo(&self) -> bool {
+        matches!(self, Self::InRepo(_))
+    }
+
     /// False only when it is certain that no job is like that.
     pub fn may_have(&self, is_like: impl Fn(&Job) -> bool) -> bool {
-        matches!(self, Self::InRepo(_)) || self.known().iter().any(is_like)
+        self.is_in_repo() || self.known().iter().any(is_like)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::error::Fault;
 use super::globs::compile;
 use super::job_file;
-use super::repository::*;
+use super::repository::{Inherited, JobSource, Labels, Repository, StatusNames};
 use super::settings_file::{LabelKeys, RepositoryKeys, StatusKeys};
 use super::values::Title;
 use super::yaml::Node;

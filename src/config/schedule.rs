@@ -14,13 +14,13 @@ impl Schedule {
     /// Absent for a line that is malformed or never fires, such as one for 30 February.
     pub(super) fn new(line: &str) -> Option<Self> {
         let schedule = Self(line.split_whitespace().collect::<Vec<_>>().join(" "));
-        schedule.latest(Timestamp::now()).map(|_| schedule)
+        schedule.next_after(Timestamp::now()).map(|_| schedule)
     }
 
-    /// The last firing at or before `now`.
-    pub fn latest(&self, now: Timestamp) -> Option<Timestamp> {
+    /// The first firing later than `time`.
+    pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let cron = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).build().parse(&self.0);
-        let now = Timestamp::from_second(now.as_second()).ok()?.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-        Some(cron.ok()?.find_previous_occurrence(&now, true).ok()?.timestamp())
+        let time = Timestamp::from_second(time.as_second()).ok()?.to_zoned_datetime(jiff::tz::TimeZone::UTC);
+        Some(cron.ok()?.find_next_occurrence(&time, false).ok()?.timestamp())
     }
 }

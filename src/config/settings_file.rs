@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::job_file::{DependencyKeys, RetryKeys};
-use super::values::*;
+use super::values::{
+    Account, Address, Argument, Automerge, Count, Device, Filled, Inside, Lifetime, OwnerAndName, Period, Size, Title,
+    Variable, Wait, WebUrl, Word,
+};
 
 /// The settings of autotester. Relative paths start at this file.
 #[derive(Default, Deserialize, JsonSchema)]

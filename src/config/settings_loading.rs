@@ -10,8 +10,11 @@ use super::error::{ConfigError, Fault, unknown};
 use super::job_loading::{SiteSettings, load_jobs};
 use super::repository::DAY;
 use super::repository_loading::{all_differ, check_own_alias, labels, repository, status_names};
-use super::settings::*;
-use super::settings_file::*;
+use super::settings::{
+    DashboardSettings, ExecutorKind, ExecutorSettings, GitHubAuth, GitHubSettings, Host, JenkinsSettings, Pool,
+    Retention, Sandbox, SecretSource, Settings, SlurmSettings, Ssh, WebhookSettings,
+};
+use super::settings_file::{ExecutorKeys, GitHubKeys, Kind, PoolKeys, SandboxKind, SettingsFile};
 use super::values::{Filled, folder_of, resolve};
 use super::yaml::{Document, Node};
 use super::{JobSource, Labels, SlurmOptions, StatusNames};

@@ -27,7 +27,7 @@ const RENEW_EARLY: SignedDuration = SignedDuration::from_mins(6);
 pub enum Credential {
     Token(SecretString),
     App(AppKey),
-    Installation(Installation),
+    Installation(Box<Installation>),
 }
 
 /// octocrab gets, keeps and renews the token. The lock makes requests that need a new one at once share it, since
@@ -84,7 +84,7 @@ impl Account {
     pub fn installed(self: &Arc<Self>, id: u64) -> Arc<Self> {
         let installation =
             Installation { app: self.clone(), id, tokens: Default::default(), limits: Default::default() };
-        Self::new(self.transport.clone(), Credential::Installation(installation))
+        Self::new(self.transport.clone(), Credential::Installation(Box::new(installation)))
     }
 
     /// The id of the App that this account is, or is an installation of.

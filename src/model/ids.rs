@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ macro_rules! text {
         $(#[$attribute])*
         #[derive(Clone, Debug, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(String);
+        pub struct $name(Arc<str>);
 
         impl $name {
             pub fn as_str(&self) -> &str {
@@ -36,7 +37,7 @@ macro_rules! text {
 
         impl<T: Into<String>> From<T> for $name {
             fn from(text: T) -> Self {
-                Self(text.into())
+                Self(text.into().into())
             }
         }
 
@@ -119,13 +120,18 @@ name!(
     Handle
 );
 name!(
-    /// A digest of everything that can change a job's result.
+    /// A job's identity: a digest of everything that can change its result.
     Inputs
 );
 name!(
     /// A digest of a job's expanded definition, under which the store keeps it.
     Definition
 );
+
+/// A digest of the part of a job's identity that its definition and its executor's settings give.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Recipe(pub Arc<str>);
 
 caseless_name!(Login);
 caseless_name!(Label);
@@ -140,14 +146,14 @@ caseless_name!(
 
 impl AttemptTag {
     pub fn random() -> Self {
-        Self(uuid::Uuid::new_v4().simple().to_string())
+        Self(uuid::Uuid::new_v4().simple().to_string().into())
     }
 }
 
 /// The full id of a git object. It is plain hex, so it is safe in a command line.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Sha(String);
+pub struct Sha(Arc<str>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?} is not a full commit SHA")]
@@ -168,7 +174,7 @@ impl TryFrom<String> for Sha {
 
     fn try_from(text: String) -> Result<Self, NotASha> {
         if matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            Ok(Self(text.to_ascii_lowercase()))
+            Ok(Self(text.to_ascii_lowercase().into()))
         } else {
             Err(NotASha(text))
         }

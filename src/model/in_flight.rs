@@ -1,6 +1,6 @@
 //! Counts the work in hand, so that `poll` and `run` know when to stop.
 //!
-//! Whoever hands work on takes the next claim before dropping its own, so the count never touches
+//! Whoever hands work on takes the next guard before dropping its own, so the count never touches
 //! zero in between.
 
 use tokio::sync::watch;

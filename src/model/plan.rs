@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    Branch, DependencyPin, DisabledTest, Grant, JobName, Login, Pin, PullNumber, Purpose, RepoId, Request, RequestKind,
+    Sha, Sources,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,7 +62,12 @@ pub enum Trigger {
 
 impl Trigger {
     pub fn is_automatic(&self) -> bool {
-        !matches!(self, Self::Requested(_))
+        self.request().is_none()
+    }
+
+    pub fn request(&self) -> Option<&Request> {
+        let Self::Requested(request) = self else { return None };
+        Some(request)
     }
 }
 
@@ -153,6 +161,16 @@ impl Plan {
             Basis::Ready(code) => Some(code),
             _ => None,
         }
+    }
+
+    /// Whether its jobs are those of the pull request's own job file.
+    pub fn is_tried(&self) -> bool {
+        self.job_file.as_ref().is_some_and(|used| used.tried_by.is_some())
+    }
+
+    /// Whether the pull request changes the job file, and the round went by the target's all the same.
+    pub fn has_untried_changes(&self) -> bool {
+        self.job_file.as_ref().is_some_and(|used| used.changes.is_some() && used.tried_by.is_none())
     }
 
     /// The cases of a `run` command, which are none for whole jobs. Absent for any other round.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{CommentId, EventId, Login, ReviewId, Sha};
 
 /// The label event, comment, review or button press that asked for something.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -50,6 +50,15 @@ impl RequestKind {
     pub fn is_run(&self) -> bool {
         matches!(self, Self::Run { .. })
     }
+
+    /// Of the jobs that it names.
+    pub fn patterns(&self) -> &[String] {
+        match self {
+            Self::RetestMatching(pattern) | Self::Run { jobs: pattern, .. } => std::slice::from_ref(pattern),
+            Self::RetestAny(patterns) => patterns,
+            Self::Retest | Self::RetestAll | Self::TryJobs(_) => &[],
+        }
+    }
 }
 
 /// The command that asks for it, without the prefix.
@@ -82,8 +91,25 @@ pub const RETEST_ALL_BUTTON: &str = "retest-all";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
-    pub to: CommentId,
+    pub to: RemarkId,
     pub answer: Answer,
+}
+
+/// A comment or a review that holds commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum RemarkId {
+    Comment(CommentId),
+    Review { review: ReviewId },
+}
+
+impl RemarkId {
+    pub fn origin(self) -> Origin {
+        match self {
+            Self::Comment(comment) => Origin::Comment(comment),
+            Self::Review { review } => Origin::Review(review),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

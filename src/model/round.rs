@@ -5,7 +5,10 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, JobName, Login, Plan, PoolName, Recipe, RoundId,
+    Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,13 +56,23 @@ pub struct JobCard {
     pub name: JobName,
     pub matrix: IndexMap<String, String>,
     pub definition: Definition,
+    pub recipe: Recipe,
     pub inputs: Inputs,
     pub required: bool,
     pub needs: Vec<JobName>,
+    /// Those of its needs that give it artifacts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suppliers: Vec<JobName>,
     pub executor: ExecutorName,
     /// The pool, and how many of it.
     pub devices: Option<(PoolName, usize)>,
     pub dependencies: Vec<Alias>,
+    /// The patterns of the labels that it sees; absent for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Vec<String>>,
+    /// The commit counts towards its identity, and not only the tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub history: bool,
     pub retry_after: Duration,
     pub retry_times: u32,
     pub controls: bool,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{Activity, Alias, Login, Pull, RepoId, Sha, Timestamp};
 
 /// One reading of a pull request and all that its rules depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

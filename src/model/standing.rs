@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    Admission, Branch, CancelReason, Gate, Gates, JobName, Login, MergeOutcome, PullNumber, RoundId, Sha, StaleReason,
+    StatusState, Tally, Timestamp, clip,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
@@ -27,6 +30,9 @@ pub struct Standing {
     /// uninspected, or has had all its automatic rounds.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_parked: bool,
+    /// The round ran the pull request's own job file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_tried: bool,
 }
 
 /// Another open pull request with the same head. GitHub shows one set of statuses for both.
@@ -93,6 +99,11 @@ impl Verdict {
             Self::Errored | Self::BadJobFile => StatusState::Error,
             _ => StatusState::Pending,
         }
+    }
+
+    /// Whether the round could run nothing, for a reason that a move of the target may remove.
+    pub fn is_obstructed(&self) -> bool {
+        matches!(self, Self::Conflict | Self::BadJobFile | Self::BadJobChange | Self::Unusable)
     }
 
     pub fn is_green(&self) -> bool {
@@ -200,7 +211,8 @@ impl Standing {
             ReviewCount { approvers, .. } if approvers.is_empty() => "No approval is needed".into(),
             ReviewCount { approvers, .. } => format!("Approved by {}", joined(approvers)),
         };
-        Gates { inspection, tests: self.verdict_line(), review }
+        let mark = if self.is_tried { " (with its own job file)" } else { "" };
+        Gates { inspection, tests: self.verdict_line() + mark, review }
     }
 
     fn verdict_line(&self) -> String {
@@ -306,6 +318,7 @@ mod tests {
             missing_jobs: Vec::new(),
             twins: Vec::new(),
             is_parked: false,
+            is_tried: false,
         };
         assert_eq!(standing.waits_for(), "Aside in the merge queue: its retest waits for a device or a machine");
         standing.merge = MergeState::ByHand;

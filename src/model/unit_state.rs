@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 
-use super::*;
+use super::{DeviceId, Outage, OutageKind, PoolName, Round, RoundJob, Unit, leases};
 
 pub struct UnitState<'a> {
     pub unit: Unit,

@@ -1,23 +1,28 @@
-//! Finds whose fault each of a round's causes is, from the experiments that have been run.
+//! Finds whose fault each of a round's causes is, from the controls that have been run.
 
 use std::collections::HashMap;
 
 use super::causes::{MOST_CAUSES, groups, shared_axes};
 use super::evidence::{ControlSpec, Evidence, has_same_tools};
 use super::flakiness::flaky_cases;
-use super::round::is_final;
-use crate::model::*;
+use super::round::{is_final, with_supplier_cards};
+use crate::model::{
+    Attempt, AttemptState, Blame, BlamedCause, Code, ControlRun, DependencyMove, DependencyPin, Diagnosis, Drift,
+    FailedCase, Flakiness, FlakyCase, Inputs, JobName, Round, RoundJob, Signature, Unsettled,
+};
 
 /// The round's causes with their blame, and the controls that the blame rests on or waits for.
 pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagnosis, Vec<ControlSpec>) {
     let mut groups = groups(round);
     let more = groups.split_off(groups.len().min(MOST_CAUSES)).len();
-    let (mut causes, mut wanted) = (Vec::new(), Vec::<ControlSpec>::new());
+    let mut causes = Vec::new();
+    let mut wanted = Vec::<ControlSpec>::new();
     let Some(code) = round.plan.code() else { return Default::default() };
     for group in groups {
         let known = group.jobs.iter().filter_map(|job| Some((*job, job.latest()?, evidence.get(&job.card.name)?)));
         let cases: Vec<_> = known
             .map(|(job, attempt, evidence)| CauseInJob {
+                round,
                 code,
                 job,
                 attempt,
@@ -27,8 +32,7 @@ pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagno
             .collect();
         // One job speaks for a cause: for choice, one whose control is there already.
         let has_control = |case: &CauseInJob| {
-            let (control, _) = case.experiments();
-            case.evidence.trial(&control).is_some() || wanted.contains(&control)
+            case.evidence.result(&case.evidence.plain).is_some() || wanted.contains(&case.evidence.plain)
         };
         let witness = cases.iter().min_by_key(|case| (!has_control(case), !case.job.card.controls));
         let blame = match witness {
@@ -48,20 +52,9 @@ pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagno
     (Diagnosis { causes, more }, wanted)
 }
 
-/// The jobs whose controls must pass before a round that its target blocked is worth another go.
-pub fn blocked_jobs(diagnosis: &Diagnosis) -> Vec<&JobName> {
-    if diagnosis.causes.iter().any(|cause| matches!(cause.blame, Blame::Change { .. })) {
-        return Vec::new();
-    }
-    let controls = diagnosis.causes.iter().filter_map(|cause| match &cause.blame {
-        Blame::Target { control } | Blame::Dependency { control, .. } => Some(&control.job),
-        _ => None,
-    });
-    std::collections::BTreeSet::from_iter(controls).into_iter().collect()
-}
-
 /// One cause in one job.
 struct CauseInJob<'a> {
+    round: &'a Round,
     code: &'a Code,
     job: &'a RoundJob,
     attempt: &'a Attempt,
@@ -70,28 +63,21 @@ struct CauseInJob<'a> {
 }
 
 impl CauseInJob<'_> {
-    fn experiments(&self) -> (ControlSpec, Option<ControlSpec>) {
-        self.evidence.experiments(&self.job.card, self.code)
-    }
-
     fn blame(&self, wanted: &mut Vec<ControlSpec>) -> Blame {
-        let (plain, rolled_back) = self.experiments();
+        let Evidence { plain, rolled_back, .. } = self.evidence;
         if let Some(evidence) = self.flakiness(&plain.inputs) {
             return Blame::Flaky { evidence };
         }
-        let mut result = |experiment: &ControlSpec| -> Result<&Attempt, Unsettled> {
-            let trial = self.evidence.trial(experiment);
-            if trial.is_none() && !self.job.card.controls {
+        let mut result = |spec: &ControlSpec| -> Result<&Attempt, Unsettled> {
+            let run = self.evidence.result(spec);
+            if run.is_none() && !self.job.card.controls {
                 return Err(Unsettled::ControlsOff);
-            } else if !wanted.contains(experiment) {
-                wanted.push(experiment.clone());
+            } else if !wanted.contains(spec) {
+                wanted.push(spec.clone());
             }
-            trial
-                .filter(|trial| is_final(&trial.job))
-                .and_then(|trial| trial.job.latest())
-                .ok_or(Unsettled::ControlPending)
+            run.filter(|run| is_final(&run.job)).and_then(|run| run.job.latest()).ok_or(Unsettled::ControlPending)
         };
-        let attempt = match result(&plain) {
+        let attempt = match result(plain) {
             Ok(attempt) => attempt,
             Err(why) => return Blame::Unknown { why },
         };
@@ -100,8 +86,8 @@ impl CauseInJob<'_> {
             ControlRun { job: plain.job.clone(), attempt: attempt.id, commit: self.code.base.commit.clone(), passed };
         match attempt.state {
             AttemptState::Failed if attempt.has_cause(self.signature) => match rolled_back {
-                Some(old) if result(&old).is_ok_and(|attempt| attempt.state == AttemptState::Passed) => {
-                    Blame::Dependency { control, moved: moves(&old.dependencies, &plain.dependencies) }
+                Some(old) if result(old).is_ok_and(|attempt| attempt.state == AttemptState::Passed) => {
+                    Blame::Dependency { control, moved: self.moves(&old.dependencies, &plain.dependencies) }
                 }
                 _ => Blame::Target { control },
             },
@@ -154,7 +140,7 @@ impl CauseInJob<'_> {
     }
 
     fn drift(&self) -> Vec<Drift> {
-        let Some((pass, _)) = &self.evidence.last_pass else { return Vec::new() };
+        let Some(pass) = &self.evidence.last_pass else { return Vec::new() };
         let (before, after) = (&pass.report.environment, &self.attempt.report.environment);
         let prints = after.fingerprint.iter().filter_map(|now| {
             let then = before.fingerprint.iter().find(|then| then.command == now.command)?;
@@ -173,16 +159,19 @@ impl CauseInJob<'_> {
             .filter(|drift| drift.before != drift.after)
             .collect()
     }
-}
 
-fn moves(good: &[DependencyPin], bad: &[DependencyPin]) -> Vec<DependencyMove> {
-    let moved = good.iter().zip(bad).filter(|(good, bad)| good.pin.sha != bad.pin.sha);
-    moved
-        .map(|(good, bad)| DependencyMove {
-            alias: bad.alias.clone(),
-            url: bad.pin.url.clone(),
-            good: good.pin.sha.clone(),
-            bad: bad.pin.sha.clone(),
-        })
-        .collect()
+    /// Only of the dependencies that the job or its suppliers have, since the others cannot have broken it.
+    fn moves(&self, good: &[DependencyPin], bad: &[DependencyPin]) -> Vec<DependencyMove> {
+        let cards = with_supplier_cards(self.round, &self.job.card.name);
+        let is_used = |pin: &DependencyPin| cards.iter().any(|card| card.dependencies.contains(&pin.alias));
+        let moved = good.iter().zip(bad).filter(|(good, bad)| good.pin.sha != bad.pin.sha && is_used(bad));
+        moved
+            .map(|(good, bad)| DependencyMove {
+                alias: bad.alias.clone(),
+                url: bad.pin.url.clone(),
+                good: good.pin.sha.clone(),
+                bad: bad.pin.sha.clone(),
+            })
+            .collect()
+    }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::round::is_final;
-use crate::model::*;
+use crate::model::{AttemptState, Cause, JobName, Round, RoundJob};
 
 /// Causes beyond these get no control and no place in the comment.
 pub(super) const MOST_CAUSES: usize = 10;

@@ -1,4 +1,4 @@
-//! Reads the commands in a comment.
+//! Reads the commands in a comment or a review.
 
 use crate::model::{COMMAND_PREFIX, MARKER_PREFIX, Refusal, RequestKind, Sha, spoken_lines};
 
@@ -32,6 +32,10 @@ fn parse(words: &[&str]) -> Result<Command, Refusal> {
         [] | ["help", ..] => Ok(Command::Help),
         ["inspect", sha] => sha.parse().map(Command::Inspect).map_err(|_| Refusal::NotAFullSha),
         ["inspect", ..] => usage("inspect FULL_SHA"),
+        ["try-jobs", ref rest @ ..] => match rest.join(" ").parse() {
+            Ok(head) => Ok(Command::Request(RequestKind::TryJobs(head))),
+            Err(_) => usage("try-jobs FULL_SHA"),
+        },
         ["retest"] => Ok(Command::Request(RequestKind::Retest)),
         ["retest", "all"] => Ok(Command::Request(RequestKind::RetestAll)),
         ["retest", jobs] => Ok(Command::Request(RequestKind::RetestMatching(jobs.into()))),

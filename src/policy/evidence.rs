@@ -1,71 +1,111 @@
 //! What other runs can tell about a failure: which controls it calls for, and which of their results count.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::identity::{Exposure, Identities};
 use super::round::is_final;
-use super::selection::inputs;
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptState, CauseKind, DependencyPin, Environment, Inputs, JobCard, JobName, Plan, Round, RoundId,
+    RoundJob, Run, Timestamp,
+};
+
+/// A run on the target speaks for a round that starts up to this much later.
+const CONTROL_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// The earliest start of a run on the target that still speaks for a round which started at `start`.
+pub fn earliest_control(start: Timestamp) -> Timestamp {
+    // In whole seconds, so that it compares alike with a time that has been stored and one that has not.
+    Timestamp::from_second(start.as_second() - CONTROL_LIFE.as_secs().cast_signed()).unwrap_or(Timestamp::MIN)
+}
 
 /// A job of a round on the target's own code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ControlResult {
     pub round: RoundId,
+    pub started_at: Timestamp,
     pub job: RoundJob,
 }
 
-/// What is known about one failed job, beyond its own round.
-#[derive(Clone, Debug, Default)]
-pub struct Evidence {
-    /// Its whole runs on the target and on this pull request.
-    pub history: Vec<Run>,
-    /// Its last pass on this target branch, with the dependency commits that it had.
-    pub last_pass: Option<(Attempt, Vec<DependencyPin>)>,
-    /// The recent trials with the inputs of each of its `experiments`, oldest first.
-    pub trials: BTreeMap<Inputs, Vec<ControlResult>>,
-}
-
 /// A control: a job on the round's base, with these dependency commits.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ControlSpec {
     pub job: JobName,
     pub inputs: Inputs,
     pub dependencies: Vec<DependencyPin>,
 }
 
+/// What is known about one failed job, beyond its own round.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// Its whole runs on the target and on this pull request.
+    pub(super) history: Vec<Run>,
+    /// Its last pass for this target branch.
+    pub(super) last_pass: Option<Attempt>,
+    pub(super) plain: ControlSpec,
+    /// The control with the last pass's dependencies, if those differ.
+    pub(super) rolled_back: Option<ControlSpec>,
+    /// The recent runs under the identity of each of the two, oldest first.
+    results: BTreeMap<Inputs, Vec<ControlResult>>,
+    /// The latest of each that says nothing about this failure.
+    pub(super) rejected: BTreeMap<Inputs, RoundId>,
+}
+
 impl Evidence {
-    /// The plain control, and the one with the last pass's dependencies if those differ.
-    pub fn experiments(&self, card: &JobCard, code: &Code) -> (ControlSpec, Option<ControlSpec>) {
-        let with = |dependencies: Vec<DependencyPin>| ControlSpec {
-            job: card.name.clone(),
-            inputs: inputs(card, &code.base.tree, &dependencies, &code.sources.labels),
-            dependencies,
+    /// Absent for a round that ran nothing.
+    pub fn new(round: &Round, card: &JobCard, history: Vec<Run>, last_pass: Option<(Attempt, Plan)>) -> Option<Self> {
+        let code = round.plan.code()?;
+        let with = |dependencies: Vec<DependencyPin>| {
+            let cards = round.jobs.iter().map(|job| &job.card).filter(|_| !card.suppliers.is_empty());
+            let inputs = Identities::new(cards, Exposure::of_base(code, &dependencies)).of(card);
+            ControlSpec { job: card.name.clone(), inputs, dependencies }
         };
-        let plain = with(code.base.dependencies.clone());
-        let then = self.last_pass.iter().flat_map(|(_, dependencies)| dependencies);
-        let rolled_back = plain.dependencies.iter().map(|now| {
+        // A control is trusted code, and a job file that was only tried may have named any commit of a dependency.
+        let last_pass = last_pass.filter(|(_, plan)| !plan.is_tried());
+        let then = last_pass.iter().filter_map(|(_, plan)| plan.code()).flat_map(|code| &code.dependencies);
+        let rolled_back = code.base.dependencies.iter().map(|now| {
             let same = |then: &&DependencyPin| (&then.alias, &then.pin.url) == (&now.alias, &now.pin.url);
-            then.clone().find(same).filter(|_| card.dependencies.contains(&now.alias)).unwrap_or(now).clone()
+            then.clone().find(same).unwrap_or(now).clone()
         });
-        let rolled_back = Some(with(rolled_back.collect())).filter(|old| old.inputs != plain.inputs && !card.unpinned);
-        (plain, rolled_back)
+        let plain = with(code.base.dependencies.clone());
+        let rolled_back = Some(Vec::from_iter(rolled_back)).filter(|old| *old != plain.dependencies && !card.unpinned);
+        let rolled_back = rolled_back.map(with).filter(|old| old.inputs != plain.inputs);
+        let last_pass = last_pass.map(|(attempt, _)| attempt);
+        Some(Self { history, last_pass, plain, rolled_back, results: BTreeMap::new(), rejected: BTreeMap::new() })
     }
 
-    pub(super) fn trial(&self, experiment: &ControlSpec) -> Option<&ControlResult> {
-        usable_result(self.trials.get(&experiment.inputs)?)
+    /// The identities of the controls that could tell something.
+    pub fn control_identities(&self) -> Vec<Inputs> {
+        [&self.plain].into_iter().chain(&self.rolled_back).map(|spec| spec.inputs.clone()).collect()
+    }
+
+    /// Takes in the runs under one of those, oldest first.
+    pub fn add_results(&mut self, inputs: Inputs, mut results: Vec<ControlResult>, failure: &Attempt) {
+        let rejected = results.iter().rfind(|result| !still_speaks(result, failure));
+        self.rejected.extend(rejected.map(|result| (inputs.clone(), result.round)));
+        results.retain(|result| still_speaks(result, failure));
+        self.results.insert(inputs, results);
+    }
+
+    pub(super) fn result(&self, spec: &ControlSpec) -> Option<&ControlResult> {
+        usable_result(self.results.get(&spec.inputs)?.iter())
     }
 }
 
-/// The latest trial that has a result, or else one that will have.
-pub fn usable_result(trials: &[ControlResult]) -> Option<&ControlResult> {
-    let mut usable =
-        trials.iter().filter(|trial| !matches!(trial.job.state(), AttemptState::Cancelled | AttemptState::Skipped));
-    usable.clone().rfind(|trial| is_final(&trial.job)).or_else(|| usable.next_back())
+/// The latest of the runs that has a result, or else one that will have.
+pub fn usable_result<'a>(
+    runs: impl DoubleEndedIterator<Item = &'a ControlResult> + Clone,
+) -> Option<&'a ControlResult> {
+    let mut usable = runs.filter(|run| !matches!(run.job.state(), AttemptState::Cancelled | AttemptState::Skipped));
+    usable.clone().rfind(|run| is_final(&run.job)).or_else(|| usable.next_back())
 }
 
-/// An older trial says nothing about a failure on a machine whose tools have changed since, nor about trouble
+/// An older run says nothing about a failure on a machine whose tools have changed since, nor about trouble
 /// of the moment, such as a server that is down.
-pub fn still_speaks(trial: &ControlResult, failure: &Attempt) -> bool {
-    let older = trial
+fn still_speaks(result: &ControlResult, failure: &Attempt) -> bool {
+    let older = result
         .job
         .latest()
         .filter(|attempt| attempt.id < failure.id && attempt.ended_at.is_some_and(|end| Some(end) < failure.ended_at));
@@ -85,9 +125,4 @@ pub(super) fn has_same_tools(then: &Environment, failure: &Attempt) -> bool {
     let now = &failure.report.environment;
     (now.fingerprint.is_empty() || then.fingerprint == now.fingerprint)
         && (now.modules.is_empty() || then.modules == now.modules)
-}
-
-/// Whether the target passes the job that these trials are of.
-pub fn is_mended(trials: &[ControlResult]) -> bool {
-    usable_result(trials).is_some_and(|trial| trial.job.state() == AttemptState::Passed)
 }

@@ -1,25 +1,58 @@
 //! Pre-test inspection: whose code may run.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use super::Situation;
+use super::reading::{is_trusted, last_labelling, open_upstream};
+use super::record::{FirstSighting, HeadSighting, Record};
+use super::situation::Situation;
 use crate::config::Repository;
-use crate::model::*;
+use crate::model::{
+    Admission, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, Origin, Pull, RepoId, Request,
+    STATUS_MARKER, Sha, Snapshot, Timestamp, between,
+};
+
+/// A pull request that has been idle for this long may go unread for a while.
+const IDLE: Duration = Duration::from_secs(3600);
+
+pub fn is_idle(pull: &Pull, now: Timestamp) -> bool {
+    between(pull.updated_at, now) > IDLE
+}
+
+/// How an open pull request came to the bot's notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// It was open at the bot's very first look at the repository.
+    Inherited,
+    New,
+}
+
+/// The record of a pull request that is known only from the list of open ones, as that was at `listed_at`.
+pub fn first_record(pull: &Pull, arrival: Arrival, listed_at: Timestamp) -> Record {
+    let mut record = Record { inherited: arrival == Arrival::Inherited, was_seen_open: true, ..Record::default() };
+    // It may go unread for long, and a label that wakes it counts only if its head was seen before.
+    if is_idle(pull, listed_at) {
+        see_head(&mut record, &pull.head, listed_at, &[]);
+    }
+    record
+}
 
 /// Notes a pull request's head. `events` must have been read before the head was.
-pub fn see_head(record: &mut Record, head: &Sha, at: Timestamp, events: &[Event]) {
-    if record.head.as_ref().is_some_and(|seen| seen.sha == *head) {
+pub(super) fn see_head(record: &mut Record, head: &Sha, at: Timestamp, events: &[Event]) {
+    let inspection = &mut record.inspection;
+    if inspection.head.as_ref().is_some_and(|seen| seen.sha == *head) {
         return;
     }
-    let replaced_uncleared = record.head.as_ref().is_some_and(|seen| !seen.was_cleared);
-    record.head = Some(HeadSighting { sha: head.clone(), since: at, was_cleared: false, replaced_uncleared });
+    let replaced_uncleared = inspection.head.as_ref().is_some_and(|seen| !seen.was_cleared);
+    inspection.head = Some(HeadSighting { sha: head.clone(), since: at, was_cleared: false, replaced_uncleared });
     let after = events.iter().map(|event| event.id).max();
-    record.first_sightings.entry(head.clone()).or_insert(FirstSighting { at, after });
-    record.grants.clear();
-    record.label_refusal = None;
-    record.trouble = None;
+    inspection.first_sightings.entry(head.clone()).or_insert(FirstSighting { at, after });
+    inspection.grants.clear();
+    inspection.label_refusal = None;
+    inspection.tried_by = None;
+    record.testing.start_error = None;
     // A label stays on the pull request, and so does its request. A command was about the old head.
-    record.requests.retain(Request::is_by_label);
+    record.requests.waiting.retain(Request::is_by_label);
 }
 
 /// The people whose trust the rules will ask about.
@@ -39,31 +72,19 @@ pub fn whose_trust_matters(
     let authors = upstream.map(|(pull, repo)| (pull, Some(repo))).chain([own]).flat_map(owners);
     let labellers =
         [&rules.labels.inspected, &rules.labels.automerge].map(|label| last_labelling(activity, label)?.actor.clone());
-    let is_new =
-        |comment: &&Comment| !record.consumed.contains(&Origin::Comment(comment.id)) && comment.body != STATUS_MARKER;
+    let is_new = |origin: Origin| !record.requests.consumed.contains(&origin);
+    let comments = activity.comments.iter().filter(|it| is_new(Origin::Comment(it.id)) && it.body != STATUS_MARKER);
+    let review_texts = activity.review_texts.iter().filter(|review| is_new(Origin::Review(review.id)));
     authors
         .chain(labellers)
-        .chain(activity.comments.iter().filter(is_new).map(|comment| comment.author.clone()))
+        .chain(comments.map(|comment| comment.author.clone()))
+        .chain(review_texts.map(|review| review.author.clone()))
         .chain(activity.reviews.iter().map(|review| review.author.clone()))
         .flatten()
-        .chain(record.grants.iter().map(|grant| grant.by.clone()))
+        .chain(record.inspection.grants.iter().map(|grant| grant.by.clone()))
+        .chain(record.inspection.tried_by.clone())
         .chain(buttons.iter().map(|press| press.by.clone()))
         .collect()
-}
-
-pub(super) fn last_labelling<'a>(activity: &'a Activity, label: &Label) -> Option<&'a Event> {
-    activity.events.iter().rfind(|event| matches!(&event.kind, EventKind::Labeled(added) if added == label))
-}
-
-/// The pull requests of dependencies whose code is tested along with this one.
-pub(super) fn open_upstream(snapshot: &Snapshot) -> impl Iterator<Item = &UpstreamPull> {
-    let found = snapshot.upstream.iter().filter_map(|upstream| upstream.found.as_ref());
-    found.filter(|upstream| upstream.pull.state == PullState::Open)
-}
-
-/// Absent when the lookup failed. A deleted account is not trusted.
-pub(super) fn is_trusted(snapshot: &Snapshot, login: Option<&Login>) -> Option<bool> {
-    login.map_or(Some(false), |login| snapshot.trust.get(login).copied())
 }
 
 fn comes_from_trusted(snapshot: &Snapshot, pull: &Pull, base: RepoId) -> Option<bool> {
@@ -81,10 +102,12 @@ fn comes_from_trusted(snapshot: &Snapshot, pull: &Pull, base: RepoId) -> Option<
 /// Every commit that would run must come from trusted people, or be granted by someone still trusted.
 pub(super) fn inspect(snapshot: &Snapshot, record: &Record) -> Inspection {
     let upstream = open_upstream(snapshot).map(|upstream| (&upstream.pull, upstream.repo));
-    let (mut used, mut awaited, mut in_doubt) = (Vec::new(), Vec::new(), false);
+    let mut used = Vec::new();
+    let mut awaited = Vec::new();
+    let mut in_doubt = record.inspection.tried_by.as_ref().is_some_and(|by| is_trusted(snapshot, Some(by)).is_none());
     for (pull, base) in [(&snapshot.pull, snapshot.repo)].into_iter().chain(upstream) {
         let automatic = comes_from_trusted(snapshot, pull, base);
-        let grants = || record.grants.iter().filter(|grant| grant.commit == pull.head);
+        let grants = || record.inspection.grants.iter().filter(|grant| grant.commit == pull.head);
         let trust = |grant: &Grant| is_trusted(snapshot, Some(&grant.by));
         if automatic == Some(true) {
             continue;
@@ -107,7 +130,9 @@ pub(super) fn inspect(snapshot: &Snapshot, record: &Record) -> Inspection {
 /// A label names no commit, so it counts only where the person can have meant no other head than this one.
 pub(super) fn judge_label(situation: &Situation, record: &Record, label: &Event) -> Result<(), LabelRefusal> {
     let Situation { rules, snapshot, .. } = situation;
-    let (Some(head), Some(first)) = (&record.head, record.first_sightings.get(&snapshot.pull.head)) else {
+    let (Some(head), Some(first)) =
+        (&record.inspection.head, record.inspection.first_sightings.get(&snapshot.pull.head))
+    else {
         return Err(LabelRefusal::HeadNotSeenBefore);
     };
     let is_later_force_push =

@@ -1,64 +1,131 @@
-//! Takes what people did into the record, each label event, comment and button press exactly once.
+//! Takes what people did into the record, each label event, comment, review and button press exactly once.
 
-use super::Situation;
 use super::command::{Command, commands};
-use super::inspection::{inspect, is_trusted, judge_label, last_labelling, open_upstream, see_head};
-use crate::config::name_glob;
-use crate::model::*;
+use super::inspection::{inspect, judge_label, see_head};
+use super::reading::{is_trusted, last_labelling, open_upstream};
+use super::record::{Record, Retarget};
+use super::situation::Situation;
+use crate::config::{JobSource, name_glob};
+use crate::model::{
+    Activity, Answer, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, Origin, PullState,
+    Purpose, Refusal, RemarkId, Reply, Request, RequestKind, Round, Snapshot, Timestamp,
+};
 
 /// Enough for every reply to be published before it is forgotten.
 const REPLIES_KEPT: usize = 50;
+
+/// A comment, or the text of a review.
+struct Remark<'a> {
+    id: RemarkId,
+    author: Option<&'a Login>,
+    body: &'a str,
+    at: Timestamp,
+    is_edited: bool,
+}
+
+/// Oldest first. Within one second, comments come before reviews.
+fn remarks(activity: &Activity) -> Vec<Remark<'_>> {
+    let comments = activity.comments.iter().map(|comment| Remark {
+        id: RemarkId::Comment(comment.id),
+        author: comment.author.as_ref(),
+        body: &comment.body,
+        at: comment.created_at,
+        is_edited: comment.updated_at != comment.created_at,
+    });
+    let reviews = activity.review_texts.iter().map(|review| Remark {
+        id: RemarkId::Review { review: review.id },
+        author: review.author.as_ref(),
+        body: &review.body,
+        at: review.submitted_at,
+        is_edited: false,
+    });
+    let mut remarks = Vec::from_iter(comments.chain(reviews));
+    remarks.sort_by_key(|remark| remark.at);
+    remarks
+}
 
 /// Returns who asked for the running jobs to be cancelled, if someone did.
 pub(super) fn take_in(situation: &Situation, record: &mut Record) -> Option<Login> {
     let snapshot = situation.snapshot;
     see_head(record, &snapshot.pull.head, snapshot.at, &snapshot.activity.events);
     for review in &snapshot.activity.reviews {
-        record.reviewed.entry(review.id).or_insert_with(|| review.commit.clone());
+        record.inspection.reviewed.entry(review.id).or_insert_with(|| review.commit.clone());
     }
-    if record.target.is_none() && record.inherited {
-        // The second of the first look holds both old and new comments; those already here are the old.
-        let old = snapshot.activity.comments.iter().filter(|comment| comment.created_at <= situation.watched_since);
-        record.consumed.extend(old.map(|comment| Origin::Comment(comment.id)));
+    let remarks = remarks(&snapshot.activity);
+    if record.inspection.target.is_none() && record.inherited {
+        // The second of the first look holds both old and new remarks; those already here are the old.
+        let old = remarks.iter().filter(|remark| remark.at <= situation.watched_since);
+        record.requests.consumed.extend(old.map(|remark| remark.id.origin()));
     }
-    see_target(situation, record);
+    see_target(situation, record, &remarks);
+    if record.inspection.tried_by.as_ref().is_some_and(|by| is_trusted(snapshot, Some(by)) == Some(false)) {
+        end_trial(record);
+    }
     let mut intake = Intake { situation, record, cancel: None };
     intake.inspection_label();
     intake.retest_label();
-    snapshot.activity.comments.iter().for_each(|comment| intake.comment(comment));
+    remarks.iter().for_each(|remark| intake.remark(remark));
     situation.buttons.iter().for_each(|press| intake.button(press));
     let cancel = intake.cancel;
-    record.replies.drain(..record.replies.len().saturating_sub(REPLIES_KEPT));
+    record.requests.replies.drain(..record.requests.replies.len().saturating_sub(REPLIES_KEPT));
     cancel
 }
 
+/// The head is tested with the target's job file again.
+fn end_trial(record: &mut Record) {
+    record.inspection.tried_by = None;
+    record.requests.waiting.retain(|request| !matches!(request.kind, RequestKind::TryJobs(_)));
+}
+
+/// All waiting retests are served by one round, which reruns what any of them asks for.
+pub(super) fn merged_retest(record: &Record) -> Option<Request> {
+    let retests = record.requests.waiting.iter().filter(|request| !request.kind.is_run());
+    retests.cloned().reduce(|first, second| {
+        let patterns = [first.kind.patterns(), second.kind.patterns()];
+        let kind = match (&first.kind, &second.kind) {
+            _ if first.kind == second.kind => first.kind.clone(),
+            _ if patterns.iter().all(|patterns| !patterns.is_empty()) => RequestKind::RetestAny(patterns.concat()),
+            // Any round runs the job file that is being tried.
+            (RequestKind::TryJobs(_), RequestKind::Retest) | (RequestKind::Retest, RequestKind::TryJobs(_)) => {
+                RequestKind::Retest
+            }
+            _ => RequestKind::RetestAll,
+        };
+        Request { kind, ..second }
+    })
+}
+
 /// Voids what was given for another target.
-fn see_target(situation: &Situation, record: &mut Record) {
+fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
     let Snapshot { pull, activity, at, .. } = situation.snapshot;
-    let known = record.retarget.as_ref().and_then(|retarget| retarget.event);
+    let known = record.inspection.retarget.as_ref().and_then(|retarget| retarget.event);
     let is_new = |event: &&Event| event.kind == EventKind::Retargeted && Some(event.id) > known;
     let events: Vec<_> = activity.events.iter().filter(is_new).collect();
-    let differs = record.target.replace(pull.target.clone()).is_some_and(|old| old != pull.target);
-    let (at, event, unexplained) = match (&events[..], &mut record.retarget) {
+    let differs = record.inspection.target.replace(pull.target.clone()).is_some_and(|old| old != pull.target);
+    let (at, event, unexplained) = match (&events[..], &mut record.inspection.retarget) {
         // The event may come to light after the change itself was seen.
         ([event], Some(seen)) if !differs && seen.unexplained && event.at <= seen.at => {
-            (seen.at, seen.event, seen.unexplained) = (event.at, Some(event.id), false);
+            seen.at = event.at;
+            seen.event = Some(event.id);
+            seen.unexplained = false;
             return;
         }
         ([.., event], _) => (event.at, Some(event.id), false),
         ([], _) if differs => (*at, known, true),
         ([], _) => return,
     };
-    record.grants.clear();
+    record.inspection.grants.clear();
+    end_trial(record);
     for review in activity.reviews.iter().filter(|review| review.submitted_at <= at) {
-        record.reviewed.insert(review.id, None);
+        record.inspection.reviewed.insert(review.id, None);
     }
     let labels = [&situation.rules.labels.inspected, &situation.rules.labels.automerge];
     let labellings = labels.into_iter().filter_map(|label| last_labelling(activity, label));
-    let comments = activity.comments.iter().map(|comment| (Origin::Comment(comment.id), comment.created_at));
-    let deeds = labellings.map(|event| (Origin::Label(event.id), event.at)).chain(comments);
-    let older = deeds.filter(|(origin, when)| *when <= at && !record.consumed.contains(origin));
-    record.retarget = Some(Retarget { at, event, unexplained, older: older.map(|(origin, _)| origin).collect() });
+    let remarks = remarks.iter().map(|remark| (remark.id.origin(), remark.at));
+    let deeds = labellings.map(|event| (Origin::Label(event.id), event.at)).chain(remarks);
+    let older = deeds.filter(|(origin, when)| *when <= at && !record.requests.consumed.contains(origin));
+    record.inspection.retarget =
+        Some(Retarget { at, event, unexplained, older: older.map(|(origin, _)| origin).collect() });
 }
 
 /// What a person may command.
@@ -74,7 +141,9 @@ impl Rights {
     fn allow(self, command: &Command) -> bool {
         match (self, command) {
             (Self::All, _) | (Self::Author, Command::Cancel) => true,
-            (Self::Author, Command::Request(kind)) => !kind.is_run(),
+            (Self::Author, Command::Request(kind)) => {
+                !matches!(kind, RequestKind::Run { .. } | RequestKind::TryJobs(_))
+            }
             _ => false,
         }
     }
@@ -90,19 +159,19 @@ impl Intake<'_> {
     /// Consumes a comment or a press, unless that is done already or the person's rights are not known yet.
     fn take(&mut self, origin: &Origin, by: Option<&Login>) -> Option<Rights> {
         let snapshot = self.situation.snapshot;
-        if self.record.consumed.contains(origin) {
+        if self.record.requests.consumed.contains(origin) {
             return None;
         }
         let rights = match is_trusted(snapshot, by)? {
             true => Rights::All,
-            false if by.is_none() || by != snapshot.pull.author.as_ref() => Rights::None,
+            false if by.is_none() || by != snapshot.pull.author.as_ref() || !self.situation.is_open() => Rights::None,
             false => match inspect(snapshot, self.record) {
                 Inspection::Cleared(_) => Rights::Author,
                 Inspection::Awaited(_) => Rights::None,
                 Inspection::Unknown => return None,
             },
         };
-        self.record.consumed.insert(origin.clone());
+        self.record.requests.consumed.insert(origin.clone());
         Some(rights)
     }
 
@@ -113,16 +182,17 @@ impl Intake<'_> {
             return;
         };
         let origin = Origin::Label(event.id);
-        if is_trusted(snapshot, event.actor.as_ref()).is_none() || !self.record.consumed.insert(origin.clone()) {
+        if is_trusted(snapshot, event.actor.as_ref()).is_none() || !self.record.requests.consumed.insert(origin.clone())
+        {
             return;
         }
         let mut judgement = judge_label(self.situation, self.record, event);
         if self.record.predates_target(&origin, event.at) {
             judgement = judgement.and(Err(LabelRefusal::Retargeted));
         }
-        self.record.label_refusal = judgement.err();
+        self.record.inspection.label_refusal = judgement.err();
         if let (Ok(()), Some(by)) = (judgement, event.actor.clone()) {
-            self.record.grants.push(Grant { commit: snapshot.pull.head.clone(), by, at: event.at, origin });
+            self.record.inspection.grants.push(Grant { commit: snapshot.pull.head.clone(), by, at: event.at, origin });
         }
     }
 
@@ -136,27 +206,29 @@ impl Intake<'_> {
         let removed_by_bot = removal.is_some_and(|removal| removal.actor.as_ref() == Some(bot));
         let stands = snapshot.pull.has(label) || removed_by_bot && event.at > *watched_since;
         let origin = Origin::Label(event.id);
-        let is_new = stands && self.record.consumed.insert(origin.clone());
+        let is_new = stands && self.record.requests.consumed.insert(origin.clone());
         if is_new || !stands {
-            self.record.requests.retain(|request| !request.is_by_label());
+            self.record.requests.waiting.retain(|request| !request.is_by_label());
         }
         if is_new {
-            self.record.requests.push(Request { origin, by: event.actor.clone(), kind: RequestKind::Retest });
+            self.record.requests.waiting.push(Request { origin, by: event.actor.clone(), kind: RequestKind::Retest });
         }
     }
 
-    fn comment(&mut self, comment: &Comment) {
-        let origin = Origin::Comment(comment.id);
-        if comment.created_at < self.situation.watched_since {
-            self.record.consumed.insert(origin);
+    fn remark(&mut self, remark: &Remark) {
+        let origin = remark.id.origin();
+        let was_read_before =
+            matches!(origin, Origin::Review(_)) && Some(remark.at) <= self.record.requests.reviews_since;
+        if remark.at < self.situation.watched_since || was_read_before {
+            self.record.requests.consumed.insert(origin);
             return;
         }
-        let (Some(rights), Some(by)) = (self.take(&origin, comment.author.as_ref()), &comment.author) else { return };
+        let (Some(rights), Some(by)) = (self.take(&origin, remark.author), remark.author) else { return };
         let mut answers = Vec::new();
-        for command in commands(&comment.body) {
+        for command in commands(remark.body) {
             let answer = match command {
-                _ if comment.updated_at != comment.created_at => Err(Refusal::Edited),
-                Ok(command) if rights.allow(&command) => self.obey(command, by, &origin, comment.created_at),
+                _ if remark.is_edited => Err(Refusal::Edited),
+                Ok(command) if rights.allow(&command) => self.obey(command, by, &origin, remark.at),
                 Ok(_) => continue,
                 Err(refusal) => Err(refusal),
             };
@@ -165,8 +237,8 @@ impl Intake<'_> {
         // Strangers cannot make the bot post. One answer serves a comment: the one that says most.
         answers.retain(|answer| rights == Rights::All || *answer == Answer::Accepted);
         let wordy = answers.iter().find(|answer| **answer != Answer::Accepted);
-        let reply = wordy.or(answers.first()).map(|answer| Reply { to: comment.id, answer: answer.clone() });
-        self.record.replies.extend(reply);
+        let reply = wordy.or(answers.first()).map(|answer| Reply { to: remark.id, answer: answer.clone() });
+        self.record.requests.replies.extend(reply);
     }
 
     fn button(&mut self, press: &ButtonPress) {
@@ -184,25 +256,39 @@ impl Intake<'_> {
         let pull = &snapshot.pull;
         match command {
             Command::Help => return Ok(Answer::Help),
+            // The jobs that follow a merge can still be stopped.
+            Command::Cancel if pull.state != PullState::Open && rounds.iter().any(follows_a_merge) => {
+                self.cancel = Some(by.clone());
+            }
             _ if pull.state != PullState::Open => return Err(Refusal::Closed),
-            Command::Inspect(_) if self.record.predates_target(origin, at) => return Err(Refusal::Retargeted),
+            Command::Inspect(_) | Command::Request(RequestKind::TryJobs(_))
+                if self.record.predates_target(origin, at) =>
+            {
+                return Err(Refusal::Retargeted);
+            }
             Command::Inspect(commit) => {
                 if commit != pull.head && !open_upstream(snapshot).any(|upstream| upstream.pull.head == commit) {
                     return Err(Refusal::NotTheHead(commit));
                 }
-                self.record.grants.push(Grant { commit, by: by.clone(), at, origin: origin.clone() });
+                self.record.inspection.grants.push(Grant { commit, by: by.clone(), at, origin: origin.clone() });
             }
             Command::Cancel => {
-                let waiting = self.record.requests.len();
-                self.record.requests.retain(|request| came_after(&snapshot.activity, &request.origin, origin, at));
-                if self.record.requests.len() == waiting && !rounds.iter().any(Round::is_live) {
+                let waiting = self.record.requests.waiting.len();
+                self.record
+                    .requests
+                    .waiting
+                    .retain(|request| came_after(&snapshot.activity, &request.origin, origin, at));
+                if self.record.requests.waiting.len() == waiting && !rounds.iter().any(Round::is_live) {
                     return Err(Refusal::NothingRuns);
                 }
                 self.cancel = Some(by.clone());
             }
             Command::Request(kind) => {
                 self.check(&kind)?;
-                self.record.requests.push(Request { origin: origin.clone(), by: Some(by.clone()), kind });
+                if matches!(kind, RequestKind::TryJobs(_)) {
+                    self.record.inspection.tried_by = Some(by.clone());
+                }
+                self.record.requests.waiting.push(Request { origin: origin.clone(), by: Some(by.clone()), kind });
             }
         }
         Ok(Answer::Accepted)
@@ -210,7 +296,14 @@ impl Intake<'_> {
 
     fn check(&self, kind: &RequestKind) -> Result<(), Refusal> {
         let situation = self.situation;
-        if matches!(inspect(situation.snapshot, self.record), Inspection::Awaited(_)) {
+        if let RequestKind::TryJobs(head) = kind {
+            // It grants no inspection. Its round waits at the gate, like any other.
+            return match situation.rules.jobs {
+                JobSource::File(_) => Err(Refusal::NoJobFile),
+                JobSource::InRepo(_) if *head != situation.snapshot.pull.head => Err(Refusal::NotTheHead(head.clone())),
+                JobSource::InRepo(_) => Ok(()),
+            };
+        } else if matches!(inspect(situation.snapshot, self.record), Inspection::Awaited(_)) {
             return Err(Refusal::Uninspected);
         } else if situation.hold().is_some() {
             return Err(Refusal::Held);
@@ -221,7 +314,7 @@ impl Intake<'_> {
         let no_such_job = || Refusal::NoSuchJob(pattern.clone());
         let glob = name_glob(pattern).map_err(|_| no_such_job())?;
         // `run` also reaches jobs that no round has had, so its pattern is judged when it starts.
-        match (kind, situation.current_round()) {
+        match (kind, situation.current_round(self.record)) {
             (RequestKind::RetestMatching(_), Some(round))
                 if !round.jobs.iter().any(|job| glob.is_match(job.card.name.as_str())) =>
             {
@@ -232,11 +325,17 @@ impl Intake<'_> {
     }
 }
 
-/// Whether a request is known to be newer than the comment made at `at`. A late poll finds both together.
-fn came_after(activity: &Activity, request: &Origin, comment: &Origin, at: Timestamp) -> bool {
-    match request {
-        Origin::Label(id) => activity.events.iter().any(|event| event.id == *id && event.at > at),
-        Origin::Comment(_) => request > comment,
-        Origin::Review(_) | Origin::Button(_) => false,
+fn follows_a_merge(round: &Round) -> bool {
+    round.is_live() && round.plan.purpose() == Purpose::Merged
+}
+
+/// Whether a request is known to be newer than the remark made at `at`. A late poll finds both together.
+fn came_after(activity: &Activity, request: &Origin, remark: &Origin, at: Timestamp) -> bool {
+    match (request, remark) {
+        (Origin::Comment(_), Origin::Comment(_)) | (Origin::Review(_), Origin::Review(_)) => request > remark,
+        (Origin::Label(id), _) => activity.events.iter().any(|event| event.id == *id && event.at > at),
+        (Origin::Comment(id), _) => activity.comments.iter().any(|it| it.id == *id && it.created_at > at),
+        (Origin::Review(id), _) => activity.review_texts.iter().any(|it| it.id == *id && it.submitted_at > at),
+        (Origin::Button(_), _) => false,
     }
 }

@@ -1,39 +1,64 @@
 //! The rules, as pure functions: state and time in, what to do out.
 
+mod asks;
 mod blame;
+mod branch;
 mod causes;
 mod command;
+mod controls;
 mod evidence;
 mod flakiness;
+mod identity;
 mod inspection;
 mod intake;
+mod job_file;
 mod merge;
 mod next_step;
 mod outcome;
 mod pull;
+mod reading;
+mod record;
+mod reporting;
 mod review;
 mod round;
 mod selection;
-#[cfg(test)]
-mod simulation;
 mod situation;
 mod slots;
 mod start;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub use blame::{blocked_jobs, diagnose};
+pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
+pub use branch::{
+    BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
+    may_merge, note_merge_attempt, note_merge_sent, note_recheck, note_scheduled, schedule_results,
+};
 pub use causes::{grouped_causes, suspects};
-pub use evidence::{ControlResult, ControlSpec, Evidence, is_mended, still_speaks, usable_result};
+pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
+pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use flakiness::flaky_cases;
-pub use inspection::{see_head, whose_trust_matters};
+pub use identity::cards;
+pub use inspection::{Arrival, first_record, is_idle, whose_trust_matters};
+pub use job_file::{
+    JobFile, JobFileError, PresentJobs, choose_job_file, note_job_check, note_same_jobs, settings_digest,
+};
+pub use merge::{note_merged, was_merged_by_bot};
 pub use next_step::{Fault, NextStep, NextStepFacts, Parked, bars_a_required_job, next_step};
 pub use outcome::{outcome, round_to_report};
-pub use pull::{Action, Decision, decide};
-pub use round::{is_final, next_steps};
-pub use selection::{Disposition, JobSelection, PlannedJob, with_needs};
-pub use situation::{Situation, is_asleep, is_watched, main_branches};
+pub use pull::{Decision, Effect, decide};
+pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_branches};
+pub use record::Record;
+pub use reporting::{Announcement, LabelChange, Shown, announcements, label_changes, shown_rounds};
+pub use round::{is_final, next_steps, with_supplier_cards};
+#[cfg(test)]
+pub use selection::Disposition;
+pub use selection::{
+    JobSelection, PlannedJob, has_path_filter, jobs_for, jobs_of_round, kept_supplies, with_needs, with_suppliers,
+};
+pub use situation::{Situation, is_fresh};
 pub use slots::{Candidate, Placement, place};
-pub use start::{Start, note_start};
-pub use verdict::{counted_round, of_jobs};
+pub use start::{Start, note_start, note_start_failed};
+pub use statuses::{Sharer, shown_status};
+pub use verdict::{Milestone, milestone, of_jobs};

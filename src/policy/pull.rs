@@ -1,97 +1,136 @@
-//! The life of a pull request: from all that is known of it to the one thing to do next.
+//! The life of a pull request: from all that is known of it to what is to be done next.
 
-use super::inspection::{inspect, last_labelling};
+use super::asks::{QueueEntry, Readiness};
+use super::inspection::inspect;
+use super::job_file::{Currency, currency};
+use super::reading::{is_watched, last_labelling};
+use super::record::Record;
+use super::round::is_stuck;
 use super::selection::retries_used;
-use super::{Situation, Start, intake, is_watched, merge, review, verdict};
-use crate::model::*;
+use super::situation::{Situation, is_fresh};
+use super::start::Start;
+use super::statuses::holding_twins;
+use super::{intake, merge, review, verdict};
+use crate::model::{
+    AsideReason, CancelReason, EventId, Label, MergeBar, MergeState, Notice, Origin, Purpose, Request, RequestKind,
+    Round, RoundId, RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub record: Record,
-    pub cancel: Vec<(RoundId, CancelReason)>,
-    /// To be taken only on a snapshot that has just been read.
-    pub action: Option<Action>,
     /// Absent for a pull request that gets no writes.
     pub standing: Option<Standing>,
+    /// In order: the cancels, and then at most one that takes time.
+    pub effects: Vec<Effect>,
+    /// What it tells its branch's merge queue.
+    pub queue_entry: Option<QueueEntry>,
     /// The labels to take off, each with the event that put it on.
     pub spent_labels: Vec<(Label, EventId)>,
     /// When time alone will change the decision.
     pub wake_at: Option<Timestamp>,
-    /// Whether a move of the target can change it.
+    /// Whether any move of the target can change it.
     pub watches_target: bool,
+    /// The digest of the target's job file, if another file there can change it.
+    pub watched_job_file: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum Effect {
+    /// Read GitHub and decide again. It comes alone, and the rest of its decision is void.
+    Read,
+    Cancel(RoundId, CancelReason),
     Start(Start),
-    Merge {
-        bid: MergeBid,
-        tree: Sha,
-    },
+    /// Compare a green round with the job definitions at this tip of the target.
+    CheckJobs(RoundId, Sha),
     /// Compare the merged commit with what was tested, and run the post-merge jobs on it.
     FollowMerge(Sha),
 }
 
+/// Decides all that is to be done about a pull request. It goes by state and never by why it was asked, so asking
+/// twice does no harm, and neither does a crash between any two effects.
+///
+/// It guarantees that:
+/// - a round starts only through `Start::ask`, for an open, inspected head that nothing holds;
+/// - the verdict is green only if every gating job of the current head, target and `Depends-On` has a fresh pass,
+///   and no job that the target is known to require lacks one;
+/// - nothing starts or turns green on a stored reading: the decision is then to read again;
+/// - each request is taken in once, and waits in the record until `note_start` uses it up;
+/// - the pull request is `Ready` to merge only if the pass is of the target's tip, under the present definitions
+///   and labels, and nothing else is to be done.
 pub fn decide(situation: &Situation, record: &Record) -> Decision {
     let Situation { rules, snapshot, rounds, .. } = *situation;
     let mut record = record.clone();
-    record.was_seen_open |= snapshot.pull.state == PullState::Open;
+    record.was_seen_open |= situation.is_open();
     let asked_by = intake::take_in(situation, &mut record);
+    merge::hear_from_branch(situation, &mut record);
     let inspection = inspect(snapshot, &record);
-    if let Some(head) = &mut record.head {
+    if let Some(head) = &mut record.inspection.head {
         head.was_cleared |= inspection.is_cleared();
     }
-    let reason = |round: &Round| Some((round.id, situation.reason_to_cancel(round, &inspection, asked_by.as_ref())?));
-    let cancel: Vec<_> = rounds.iter().filter_map(reason).collect();
-    let mut round = situation.current_round().map(|round| verdict::counted_round(round, rounds));
-    if let Some(round) = &mut round {
-        let reason = cancel.iter().find(|(id, _)| *id == round.id).map(|(_, reason)| reason.clone());
-        round.cancelled = round.cancelled.take().or(reason);
-    }
+    let reason_to_cancel = |round: &Round| situation.reason_to_cancel(round, &record, &inspection, asked_by.as_ref());
+    let cancels = rounds.iter().filter_map(|round| Some(Effect::Cancel(round.id, reason_to_cancel(round)?))).collect();
+    let round = situation.current_round(&record).map(|round| Round {
+        cancelled: round.cancelled.clone().or_else(|| reason_to_cancel(round)),
+        ..verdict::counted_round(round, rounds)
+    });
     let standing = Standing {
         verdict: round.as_ref().map_or(Verdict::Starting, verdict::of_jobs),
         inspection,
         review: review::count(snapshot, &record, rules.approvals),
         merge: MergeState::ByHand,
         round: round.as_ref().map(|round| round.id),
-        tally: Tally::of(round.iter().flat_map(|round| &round.jobs).filter(|job| job.card.required)),
+        tally: round.as_ref().map(verdict::required_tally).unwrap_or_default(),
         retry_at: None,
         retest_waits: false,
         missing_jobs: Vec::new(),
         twins: Vec::new(),
         is_parked: false,
+        is_tried: round.as_ref().is_some_and(|round| round.plan.is_tried()),
     };
-    let mut life = Life { situation, round, record, standing, action: None, wake_at: None };
+    let mut life = Life {
+        situation,
+        round,
+        record,
+        standing,
+        currency: Currency::default(),
+        action: None,
+        queue_entry: None,
+        wake_at: None,
+    };
     life.age();
+    life.compare_with_present();
     life.start_if_due();
+    life.name_twins();
     life.queue_for_merge();
+    life.hold_unchecked_green();
     life.announce();
-    life.into_decision(cancel)
+    life.into_decision(cancels)
 }
 
 /// A decision in the making.
 struct Life<'a> {
     situation: &'a Situation<'a>,
+    /// The current round, as its verdict counts it.
     round: Option<Round>,
     record: Record,
     standing: Standing,
-    action: Option<Action>,
+    currency: Currency,
+    /// The one effect that takes time.
+    action: Option<Effect>,
+    queue_entry: Option<QueueEntry>,
     wake_at: Option<Timestamp>,
 }
 
 impl Life<'_> {
-    fn is_open(&self) -> bool {
-        self.situation.snapshot.pull.state == PullState::Open
-    }
-
     /// Turns a pass stale, and keeps it so.
     fn age(&mut self) {
         let Situation { rules, now, .. } = *self.situation;
         let Some(round) = self.round.as_ref().filter(|_| self.standing.verdict.is_green()) else { return };
         let stale_at = verdict::goes_stale_at(round, rules);
-        let reason = match self.record.stale {
+        let reason = match self.record.testing.stale {
             Some((id, reason)) if id == round.id => reason,
-            _ if !self.is_open() => return,
+            _ if !self.situation.is_open() => return,
             _ if stale_at.is_some_and(|at| at <= now) => StaleReason::Age,
             _ if rules.stale_on_target_change && self.situation.target_has_left(&round.plan.tip) => {
                 StaleReason::TargetMoved
@@ -101,28 +140,50 @@ impl Life<'_> {
                 return;
             }
         };
-        self.record.stale = Some((round.id, reason));
+        self.record.testing.stale = Some((round.id, reason));
         self.standing.verdict = Verdict::Stale(reason);
     }
 
-    fn start_if_due(&mut self) {
-        let situation = self.situation;
-        if let PullState::Merged { commit, at } = &situation.snapshot.pull.state {
-            let is_news = *at > situation.watched_since || self.record.was_seen_open;
-            let is_due = is_news
-                && self.record.aftermath.is_none()
-                && is_watched(situation.rules, &situation.snapshot.pull.target);
-            self.action = is_due.then(|| Action::FollowMerge(commit.clone()));
+    /// A pass is stale for as long as it lacks a job or has other labels. Undoing the change makes it good again.
+    fn compare_with_present(&mut self) {
+        let is_green = self.standing.verdict.is_green() && self.situation.is_open();
+        let Some(round) = self.round.as_ref().filter(|_| is_green) else { return };
+        self.currency = currency(self.situation, &self.record, round);
+        self.action = self.currency.unchecked_at.clone().map(|tip| Effect::CheckJobs(round.id, tip));
+        if !self.currency.missing_jobs.is_empty() {
+            self.standing.verdict = Verdict::Stale(StaleReason::NewJob);
+            self.standing.missing_jobs.clone_from(&self.currency.missing_jobs);
+        } else if self.currency.has_other_labels {
+            self.standing.verdict = Verdict::Stale(StaleReason::Labels);
         }
-        if !self.is_open() {
+    }
+
+    /// A green that shows already outlasts a move of the target, but none is given before the definitions are known.
+    fn hold_unchecked_green(&mut self) {
+        let is_shown = self.standing.round.is_some_and(|round| self.situation.was_green(round));
+        if self.currency.unchecked_at.is_some() && self.standing.verdict.is_green() && !is_shown {
+            self.standing.verdict = self.starting();
+        }
+    }
+
+    fn starting(&self) -> Verdict {
+        self.record.testing.start_error.clone().map_or(Verdict::Starting, Verdict::Troubled)
+    }
+
+    fn start_if_due(&mut self) {
+        if !self.situation.is_open() {
+            self.action = merge::merge_to_follow(self.situation, &self.record).cloned().map(Effect::FollowMerge);
             // A label is still there when the pull request is reopened, and so is its request.
-            self.record.requests.retain(Request::is_by_label);
+            self.record.requests.waiting.retain(Request::is_by_label);
             return;
         }
-        let retest = self.retest();
-        // A retest waits for the required jobs. Optional ones give way to it.
-        let is_busy = self.standing.verdict == Verdict::Running;
+        let retest = intake::merged_retest(&self.record);
+        // A retest waits for the gating jobs, and optional ones give way to it. Another job file waits for nothing.
+        let has_other_jobs = self.record.requests.waiting.iter().any(|it| matches!(it.kind, RequestKind::TryJobs(_)))
+            && self.round.as_ref().is_some_and(|round| round.plan.has_untried_changes());
+        let is_busy = self.standing.verdict == Verdict::Running && !has_other_jobs;
         self.standing.retest_waits = is_busy && retest.is_some();
+        self.standing.is_parked = self.standing.verdict.is_red() && self.may_start(Trigger::Retry).is_err();
         let due = match retest {
             Some(request) if !is_busy => Some(Trigger::Requested(request)),
             _ => self.automatic_trigger(),
@@ -130,98 +191,128 @@ impl Life<'_> {
         if let Some(trigger) = due {
             self.start(trigger);
         }
-        let run = self.record.requests.iter().find(|request| request.kind.is_run());
+        let run = self.record.requests.waiting.iter().find(|request| request.kind.is_run());
         if let (None, Some(run)) = (&self.action, run) {
-            self.action = self.leave(Trigger::Requested(run.clone())).ok().map(Action::Start);
+            self.action = self.may_start(Trigger::Requested(run.clone())).ok().map(Effect::Start);
         }
-    }
-
-    /// All waiting retests are served by one round, which reruns what any of them asks for.
-    fn retest(&self) -> Option<Request> {
-        let retests = self.record.requests.iter().filter(|request| !request.kind.is_run());
-        retests.cloned().reduce(|first, second| {
-            let kind = match (first.kind, second.kind) {
-                (RequestKind::RetestMatching(a), RequestKind::RetestMatching(b)) => {
-                    RequestKind::RetestMatching(format!("{{{a},{b}}}"))
-                }
-                (RequestKind::Retest, RequestKind::Retest) => RequestKind::Retest,
-                _ => RequestKind::RetestAll,
-            };
-            Request { kind, ..second }
-        })
     }
 
     fn automatic_trigger(&mut self) -> Option<Trigger> {
         let situation = self.situation;
         let Some(round) = &self.round else { return Some(Trigger::First) };
+        let is_mended =
+            situation.recheck.is_some_and(|ask| ask.failed_round == round.id && situation.branch.mends(ask));
         match &self.standing.verdict {
             Verdict::Cancelled(CancelReason::Asked(_)) => None,
             Verdict::Cancelled(_) => Some(Trigger::Resumed),
-            // What follows is optional: where it cannot start, the red verdict stands.
-            _ if self.leave(Trigger::Retry).is_err() => None,
-            Verdict::Conflict | Verdict::BadJobFile => {
-                let tried = self.record.obstructed_at.as_ref().unwrap_or(&round.plan.tip);
+            // What follows is optional: where it cannot start, the verdict stands.
+            _ if self.may_start(Trigger::Retry).is_err() => None,
+            verdict if verdict.is_obstructed() => {
+                let tried = self.record.testing.obstructed_at.as_ref().unwrap_or(&round.plan.tip);
                 (situation.snapshot.tip.is_some() && situation.target_has_left(tried)).then_some(Trigger::TargetMoved)
             }
-            Verdict::Failed if situation.is_mended => Some(Trigger::TargetMended),
+            Verdict::Blocked => {
+                verdict::is_unblocked(situation.current_round(&self.record)?, round).then_some(Trigger::Unblocked)
+            }
+            Verdict::Failed if is_mended => Some(Trigger::TargetMended),
             Verdict::Failed | Verdict::Errored => {
-                let due = verdict::retries(round, retries_used(situation.rounds, &round.plan.head))
-                    .map(|(_, at)| at)
-                    .min()?;
-                if due > situation.now {
-                    (self.wake_at, self.standing.retry_at) = (Some(due), Some(due));
+                let due = verdict::retry_at(round, retries_used(situation.rounds, &round.plan.head))?;
+                if due <= situation.now {
+                    return Some(Trigger::Retry);
                 }
-                (due <= situation.now).then_some(Trigger::Retry)
+                self.wake_at = Some(due);
+                self.standing.retry_at = Some(due);
+                None
             }
             _ => None,
         }
     }
 
-    fn leave(&self, trigger: Trigger) -> Result<Start, Verdict> {
-        Start::ask(self.situation, &self.standing.inspection, trigger)
+    fn may_start(&self, trigger: Trigger) -> Result<Start, Verdict> {
+        Start::ask(self.situation, &self.record, &self.standing.inspection, trigger)
     }
 
     fn start(&mut self, trigger: Trigger) {
         let is_recheck = trigger == Trigger::TargetMoved;
-        match self.leave(trigger) {
+        let verdict = &self.standing.verdict;
+        let has_no_result = verdict.state() == StatusState::Pending && !matches!(verdict, Verdict::Stale(_));
+        match self.may_start(trigger) {
             Ok(start) => {
-                self.action = Some(Action::Start(start));
+                self.action = Some(Effect::Start(start));
                 // Most moves of the target leave a conflict as it was, so it shows until a round replaces it.
                 if !is_recheck {
-                    self.standing.verdict = self.record.trouble.clone().map_or(Verdict::Starting, Verdict::Troubled);
+                    self.standing.verdict = self.starting();
                 }
             }
-            Err(reason) if self.standing.verdict.state() == StatusState::Pending && self.record.stale.is_none() => {
-                self.standing.verdict = reason;
-            }
-            Err(reason) if self.round.is_none() => self.standing.verdict = reason,
+            Err(reason) if has_no_result => self.standing.verdict = reason,
             Err(_) => {}
         }
     }
 
+    fn name_twins(&mut self) {
+        let Situation { rules, snapshot, twins, .. } = *self.situation;
+        if self.situation.is_open() && !rules.advisory {
+            self.standing.twins = holding_twins(rules, &self.standing, &snapshot.pull.target, twins);
+        }
+    }
+
+    /// States the pull request's eligibility, and starts its retest when the branch has given it the turn.
     fn queue_for_merge(&mut self) {
         let situation = self.situation;
-        let joined = self.record.queued_at.take().unwrap_or(situation.now);
-        let (bid, round) = match (merge::bid(situation, &self.record, &self.standing), &self.round) {
-            (Ok(bid), Some(round)) => (bid, round),
-            (bid, _) => return self.standing.merge = bid.err().unwrap_or(MergeState::Asked),
+        let joined_at = self.record.merge.queued_at.take().unwrap_or(situation.now);
+        let bid = match merge::bid(situation, &self.record, &self.standing) {
+            Ok(bid) => bid,
+            Err(state) => {
+                self.standing.merge = state;
+                return;
+            }
         };
-        let is_outdated =
-            situation.target_has_left(&round.plan.tip) || matches!(self.standing.verdict, Verdict::Stale(_));
-        let is_running = self.standing.verdict == Verdict::Running;
-        if is_outdated && !is_running && !situation.has_automatic_rounds_left() {
-            return self.standing.merge = MergeState::Barred(MergeBar::Exhausted);
-        }
-        let ahead = situation.queue.iter().filter(|other| **other < (joined, situation.snapshot.pull.number)).count();
-        self.record.queued_at = Some(joined);
-        self.standing.merge = MergeState::Queued { ahead };
-        if ahead > 0 || is_running || self.action.is_some() {
+        let number = situation.snapshot.pull.number;
+        self.standing.merge = MergeState::Queued { ahead: situation.branch.ahead_of(number) };
+        let Some(readiness) = self.prepare_for_merge() else {
+            self.standing.merge = MergeState::Barred(MergeBar::Exhausted);
             return;
+        };
+        let entry = QueueEntry { joined_at, bid, readiness };
+        if let Some(reason) = situation.branch.aside_reason(number, &entry) {
+            self.standing.merge = MergeState::Aside(reason.clone());
         }
-        match round.plan.code() {
-            Some(code) if !is_outdated => self.action = Some(Action::Merge { bid, tree: code.sources.tree.clone() }),
-            _ => self.start(Trigger::MergeQueue),
+        self.record.merge.queued_at = Some(joined_at);
+        self.queue_entry = Some(entry);
+    }
+
+    /// Absent where it needs a retest that it cannot have.
+    fn prepare_for_merge(&mut self) -> Option<Readiness> {
+        let Situation { snapshot, branch, now, .. } = *self.situation;
+        let round = self.round.as_ref()?;
+        if self.standing.verdict == Verdict::Running {
+            self.wake_at = merge::retest_stuck_at(round);
+            if self.wake_at.take_if(|at| *at <= now).is_none() {
+                return Some(Readiness::Retesting(round.id));
+            }
+            return Some(self.step_aside(AsideReason::RetestStuck));
         }
+        let is_outdated = self.situation.target_has_left(&round.plan.tip)
+            || self.currency.is_outdated
+            || matches!(self.standing.verdict, Verdict::Stale(_));
+        if !is_outdated && self.action.is_none() {
+            return Some(Readiness::Ready(round.plan.code()?.sources.tree.clone()));
+        } else if is_outdated && !self.situation.has_automatic_rounds_left() {
+            return None;
+        }
+        // After a failed start it tries again when nobody else wants the turn, and gets its place back at the next tip.
+        let testing = &self.record.testing;
+        let error = testing.start_error.clone().filter(|_| testing.start_error_at == snapshot.tip);
+        let has_turn = branch.holder() == Some(snapshot.pull.number) || error.is_some() && branch.holder().is_none();
+        if is_outdated && has_turn && !matches!(self.action, Some(Effect::Start(_))) {
+            self.start(Trigger::MergeQueue);
+        }
+        Some(error.map_or(Readiness::Preparing, |error| self.step_aside(AsideReason::CannotStart(error))))
+    }
+
+    fn step_aside(&mut self, reason: AsideReason) -> Readiness {
+        self.standing.merge = MergeState::Aside(reason);
+        Readiness::Aside
     }
 
     /// A head is announced red once, and any head green only after a red.
@@ -229,7 +320,7 @@ impl Life<'_> {
         let head = &self.situation.snapshot.pull.head;
         let red = self.record.notice.as_ref().filter(|notice| notice.turn == Turn::Red);
         let turn = match red {
-            _ if !self.is_open() => return,
+            _ if !self.situation.is_open() => return,
             Some(_) if self.standing.verdict.is_green() => Turn::Green,
             Some(notice) if notice.head == *head => return,
             _ if self.standing.verdict.is_red() => Turn::Red,
@@ -239,37 +330,53 @@ impl Life<'_> {
         self.record.notice = Some(Notice { number, head: head.clone(), turn });
     }
 
+    /// The retest label stays on while its round runs, but not for an optional job that is stuck.
     fn spent_labels(&self) -> Vec<(Label, EventId)> {
         let Situation { rules, snapshot, rounds, .. } = self.situation;
-        let awaits_round = self.record.requests.iter().any(Request::is_by_label);
-        let is_testing = rounds.iter().any(|round| round.plan.purpose() == Purpose::PullRequest && round.is_live());
-        let retest = (!awaits_round && !is_testing).then_some(&rules.labels.retest);
+        let awaits_round = self.record.requests.waiting.iter().any(Request::is_by_label);
+        let moves = |job: &RoundJob| job.latest().is_some_and(|it| !it.state.has_ended()) && !is_stuck(job);
+        let is_testing = |round: &Round| {
+            let is_under_way = !round.jobs.iter().any(is_stuck) || round.jobs.iter().any(moves);
+            round.plan.purpose() == Purpose::PullRequest
+                && round.is_live()
+                && (is_under_way || verdict::verdict_at(round).is_none())
+        };
+        let retest = (!awaits_round && !rounds.iter().any(is_testing)).then_some(&rules.labels.retest);
         let present = retest.into_iter().chain([&rules.labels.inspected]).filter(|label| snapshot.pull.has(label));
         present
             .filter_map(|label| Some((label.clone(), last_labelling(&snapshot.activity, label)?.id)))
-            .filter(|(_, event)| self.record.consumed.contains(&Origin::Label(*event)))
+            .filter(|(_, event)| self.record.requests.consumed.contains(&Origin::Label(*event)))
             .collect()
     }
 
-    fn into_decision(self, mut cancel: Vec<(RoundId, CancelReason)>) -> Decision {
+    fn needs_reading(&self) -> bool {
+        let turns_green = self.standing.verdict.is_green()
+            && self.standing.round.is_some_and(|round| !self.situation.was_green(round));
+        let acts = matches!(self.action, Some(Effect::Start(_) | Effect::FollowMerge(_)));
+        (turns_green || acts) && !is_fresh(self.situation.read_at, self.situation.now)
+    }
+
+    fn into_decision(self, mut effects: Vec<Effect>) -> Decision {
         let Situation { rules, snapshot, rounds, .. } = self.situation;
-        let replaces = matches!(&self.action, Some(Action::Start(start)) if start.gates());
+        let replaces = matches!(&self.action, Some(Effect::Start(start)) if start.gates());
         let replaced = self.round.as_ref().filter(|round| replaces && round.is_live());
-        cancel.extend(replaced.map(|round| (round.id, CancelReason::Superseded)));
-        let watches_target = self.is_open()
-            && match self.standing.verdict {
-                Verdict::Conflict | Verdict::BadJobFile | Verdict::Failed | Verdict::Troubled(_) => true,
-                ref verdict => self.record.queued_at.is_some() || rules.stale_on_target_change && verdict.is_green(),
-            };
+        effects.extend(replaced.map(|round| Effect::Cancel(round.id, CancelReason::Superseded)));
+        effects.extend(self.action.clone());
+        let verdict = &self.standing.verdict;
+        let watches_target = verdict.is_obstructed()
+            || matches!(verdict, Verdict::Troubled(_))
+            || self.queue_entry.is_some()
+            || rules.stale_on_target_change && verdict.is_green();
         let is_silent = rounds.is_empty() && (snapshot.pull.draft || !is_watched(rules, &snapshot.pull.target));
         Decision {
+            effects: if self.needs_reading() { vec![Effect::Read] } else { effects },
             spent_labels: if is_silent { Vec::new() } else { self.spent_labels() },
+            watches_target: watches_target && self.situation.is_open(),
             standing: (!is_silent).then_some(self.standing),
             record: self.record,
-            action: self.action,
+            queue_entry: self.queue_entry,
             wake_at: self.wake_at,
-            cancel,
-            watches_target,
+            watched_job_file: self.currency.file,
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::inspection::is_trusted;
-use crate::model::{Record, ReviewCount, ReviewVerdict, Snapshot};
+use super::reading::is_trusted;
+use super::record::Record;
+use crate::model::{ReviewCount, ReviewVerdict, Snapshot};
 
 pub(super) fn count(snapshot: &Snapshot, record: &Record, needed: usize) -> ReviewCount {
     let reviews = snapshot.activity.reviews.iter();
@@ -11,8 +12,10 @@ pub(super) fn count(snapshot: &Snapshot, record: &Record, needed: usize) -> Revi
     let mut count = ReviewCount { approvers: Vec::new(), objectors: Vec::new(), needed };
     for (reviewer, review) in latest {
         let trusted = is_trusted(snapshot, Some(reviewer));
-        let of_this_head = record.reviewed.get(&review.id).and_then(Option::as_ref) == Some(&snapshot.pull.head);
-        let of_this_target = record.retarget.as_ref().is_none_or(|retarget| review.submitted_at >= retarget.at);
+        let of_this_head =
+            record.inspection.reviewed.get(&review.id).and_then(Option::as_ref) == Some(&snapshot.pull.head);
+        let of_this_target =
+            record.inspection.retarget.as_ref().is_none_or(|retarget| review.submitted_at >= retarget.at);
         let is_author = snapshot.pull.author.as_ref() == Some(reviewer);
         match review.verdict {
             ReviewVerdict::Approved if trusted == Some(true) && of_this_head && of_this_target && !is_author => {

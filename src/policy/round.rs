@@ -1,8 +1,8 @@
 //! Moves a round along: which jobs get an attempt, which another, and which none.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{AttemptState, CauseKind, Round, RoundJob};
+use crate::model::{AttemptState, CauseKind, JobCard, JobName, Round, RoundJob, Timestamp};
 
 const MOST_ERRORS: usize = 2;
 
@@ -54,4 +54,28 @@ pub fn next_steps(round: &Round) -> Vec<Next> {
         }
     }
     steps
+}
+
+/// Whether the job waits, and not merely for its turn.
+pub fn is_stuck(job: &RoundJob) -> bool {
+    job.latest().is_some_and(|attempt| attempt.state == AttemptState::Waiting && attempt.note.is_some())
+}
+
+/// Since when none of these jobs of the round has been running. Absent while one is.
+pub(super) fn idle_since<'a>(round: &Round, jobs: impl IntoIterator<Item = &'a RoundJob>) -> Option<Timestamp> {
+    let mut attempts = jobs.into_iter().flat_map(|job| &job.attempts);
+    attempts.try_fold(round.started_at, |since, attempt| {
+        (attempt.state != AttemptState::Running).then(|| attempt.ended_at.map_or(since, |ended| since.max(ended)))
+    })
+}
+
+/// The cards of a job of `round` and of those whose artifacts it needs, in the round's order.
+/// A need that only gates it says nothing about the fault.
+pub fn with_supplier_cards<'a>(round: &'a Round, job: &'a JobName) -> Vec<&'a JobCard> {
+    let mut taken = BTreeSet::from([job]);
+    let mut open = vec![job];
+    while let Some(job) = open.pop().and_then(|name| round.job(name)) {
+        open.extend(job.card.suppliers.iter().filter(|supplier| taken.insert(supplier)));
+    }
+    round.jobs.iter().map(|job| &job.card).filter(|card| taken.contains(&card.name)).collect()
 }

@@ -1,11 +1,15 @@
-//! Seats the jobs of a new round: which run, which keep an earlier result, and which may not run.
+//! The jobs of a new round: which run, which keep an earlier result, and which may not run.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use super::identity::cards;
 use super::round::is_final;
-use crate::config::{Job, name_glob};
-use crate::model::*;
+use crate::config::{Job, Occasion, Settings, name_glob};
+use crate::model::{
+    Admission, Attempt, AttemptId, AttemptState, Inputs, JobCard, JobName, Plan, Request, RequestKind, Round, RoundId,
+    RoundJob, Sha, Timestamp, Trigger, between,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlannedJob<'a> {
@@ -23,23 +27,36 @@ pub enum Disposition {
     Block(String),
 }
 
-/// All that decides the seats.
+impl Disposition {
+    /// The round whose attempts the job keeps, in place of having its own.
+    pub fn kept_from(&self) -> Option<RoundId> {
+        let Self::Keep(attempts) = self else { return None };
+        attempts.first().map(|attempt| attempt.round)
+    }
+
+    /// How a job ends that does not run, and why.
+    pub fn ending(&self) -> Option<(AttemptState, Option<String>)> {
+        match self {
+            Self::Run | Self::Keep(_) => None,
+            Self::Skip => Some((AttemptState::Skipped, Some("none of its paths changed".into()))),
+            Self::Block(reason) => Some((AttemptState::Blocked, Some(reason.clone()))),
+        }
+    }
+}
+
+/// All that decides what becomes of each job.
 pub struct JobSelection<'a> {
     pub plan: &'a Plan,
+    pub settings: &'a Settings,
     /// Absent where path filters do not apply.
     pub changed: Option<&'a [String]>,
-    /// The subject's earlier rounds, oldest first.
+    /// The pull request's earlier rounds, oldest first. Those of this head or this tree have their jobs.
     pub earlier: &'a [Round],
+    /// The passes whose artifacts are no longer there.
+    pub lost_artifacts: &'a [AttemptId],
     /// How long a pass stays fresh; absent for ever.
     pub fresh_for: Option<Duration>,
     pub now: Timestamp,
-}
-
-/// The digest of a job's definition together with the code and labels that it sees.
-pub fn inputs(card: &JobCard, tree: &Sha, dependencies: &[DependencyPin], labels: &[Label]) -> Inputs {
-    let used = dependencies.iter().filter(|dependency| card.dependencies.contains(&dependency.alias));
-    let commits: BTreeSet<_> = used.map(|dependency| (&dependency.alias, &dependency.pin.sha)).collect();
-    digest(&(&card.definition, tree, commits, BTreeSet::from_iter(labels))).into()
 }
 
 /// The `chosen` jobs and all that they need, directly or not, in the file's order.
@@ -55,112 +72,132 @@ pub fn with_needs(jobs: &[Job], chosen: impl Fn(&Job) -> bool, matters: impl Fn(
     jobs.iter().filter(|job| taken.contains(&job.name)).collect()
 }
 
-fn card(job: &Job, code: &Code) -> JobCard {
-    let mut card = JobCard {
-        name: job.name.clone(),
-        matrix: job.matrix.clone(),
-        definition: digest(job).into(),
-        inputs: "".into(),
-        required: job.required,
-        needs: job.needs.clone(),
-        executor: job.executor.clone(),
-        devices: job.device.as_ref().map(|device| (device.pool.clone(), device.count)),
-        dependencies: job.dependencies.iter().map(|dependency| dependency.alias.clone()).collect(),
-        retry_after: job.retry.after,
-        retry_times: job.retry.times,
-        controls: job.controls,
-        unpinned: job.jenkins.as_ref().is_some_and(|jenkins| !jenkins.pinned),
+/// The jobs that run on this occasion, and all that they need.
+pub fn jobs_for(all: &[Job], occasion: Occasion) -> Vec<&Job> {
+    with_needs(all, |job| job.on.contains(&occasion), |_| true)
+}
+
+/// The jobs of a pull request's round.
+pub fn jobs_of_round<'j>(all: &'j [Job], trigger: &Trigger) -> Vec<&'j Job> {
+    let Trigger::Requested(Request { kind: RequestKind::Run { jobs: pattern, .. }, .. }) = trigger else {
+        return jobs_for(all, Occasion::PullRequest);
     };
-    card.inputs = inputs(&card, &code.sources.tree, &code.dependencies, &code.sources.labels);
-    card
+    let Ok(glob) = name_glob(pattern) else { return Vec::new() };
+    let may_run = |job: &Job| job.on.contains(&Occasion::Command) || job.on.contains(&Occasion::PullRequest);
+    with_needs(all, |job| may_run(job) && glob.is_match(job.name.as_str()), |_| true)
+}
+
+/// A job and those whose artifacts it needs.
+pub fn with_suppliers<'j>(all: &'j [Job], name: &JobName) -> Vec<&'j Job> {
+    with_needs(all, |job| job.name == *name, |need| !need.artifacts.is_empty())
+}
+
+pub fn has_path_filter(job: &Job) -> bool {
+    !job.paths.is_empty() || !job.paths_ignore.is_empty()
+}
+
+/// Whether a change of these paths starts the job. Any does where they are not known.
+pub(super) fn is_touched(job: &Job, changed: Option<&[String]>) -> bool {
+    let counts = |path: &String| match path.strip_suffix('/') {
+        // Anything in this folder may have changed, as in a submodule that was not fetched.
+        Some(folder) => {
+            (job.paths.is_empty() || job.paths.may_match_within(folder)) && !job.paths_ignore.matches_all_within(folder)
+        }
+        None => (job.paths.is_empty() || job.paths.matches(path)) && !job.paths_ignore.matches(path),
+    };
+    !has_path_filter(job) || changed.is_none_or(|changed| changed.iter().any(counts))
 }
 
 impl<'a> JobSelection<'a> {
     /// For a round in which every job runs.
-    pub fn plain(plan: &'a Plan, now: Timestamp) -> Self {
-        Self { plan, changed: None, earlier: &[], fresh_for: None, now }
+    pub fn plain(plan: &'a Plan, settings: &'a Settings, now: Timestamp) -> Self {
+        Self { plan, settings, changed: None, earlier: &[], lost_artifacts: &[], fresh_for: None, now }
     }
 
+    /// A pass is kept only under the same identity and while it is fresh. A failure is replaced only by running
+    /// that job again, whatever its paths say.
     pub fn select<'j>(&self, jobs: &[&'j Job]) -> Vec<PlannedJob<'j>> {
         let Some(code) = self.plan.code() else { return Vec::new() };
-        let results = self.earlier_results();
-        let pattern = match &self.plan.trigger {
-            Trigger::Requested(Request {
-                kind: RequestKind::RetestMatching(jobs) | RequestKind::Run { jobs, .. },
-                ..
-            }) => name_glob(jobs).ok(),
-            _ => None,
+        let earlier = self.earlier_runs();
+        let results: HashMap<_, _> = earlier.iter().map(|(_, job)| (&job.card.inputs, *job)).collect();
+        let red = self.red_results(&earlier);
+        let patterns = self.plan.trigger.request().map(|request| request.kind.patterns()).unwrap_or_default();
+        let globs = Vec::from_iter(patterns.iter().filter_map(|pattern| name_glob(pattern).ok()));
+        let plan = |(&job, card): (&&'j Job, JobCard)| {
+            let is_named = globs.iter().any(|glob| glob.is_match(job.name.as_str()));
+            let has_failed = red.names.contains(&job.name) || red.identities.contains(&card.inputs);
+            let disposition = match results.get(&card.inputs) {
+                _ if is_named => Disposition::Run,
+                _ if !is_touched(job, self.changed) && !has_failed => Disposition::Skip,
+                Some(result) if self.keeps(job, result, has_failed) => Disposition::Keep(result.attempts.clone()),
+                _ => Disposition::Run,
+            };
+            PlannedJob { job, card, disposition }
         };
-        let mut entries: Vec<_> = jobs
-            .iter()
-            .map(|&job| {
-                let card = card(job, code);
-                let is_named = pattern.as_ref().is_some_and(|glob| glob.is_match(job.name.as_str()));
-                let disposition = match results.get(&card.inputs) {
-                    _ if is_named => Disposition::Run,
-                    _ if !self.is_touched(job) => Disposition::Skip,
-                    Some(result) if self.keeps(job, result) => Disposition::Keep(result.attempts.clone()),
-                    _ => Disposition::Run,
-                };
-                PlannedJob { job, card, disposition }
-            })
-            .collect();
-        let is_retest = matches!(self.plan.trigger, Trigger::Requested(Request { kind: RequestKind::Retest, .. }));
-        if is_retest
-            && !entries.iter().any(|entry| entry.disposition == Disposition::Run && self.bar(entry.job).is_none())
-        {
-            entries
-                .iter_mut()
-                .filter(|entry| entry.disposition != Disposition::Skip)
-                .for_each(|entry| entry.disposition = Disposition::Run);
-        }
-        supply_artifacts(&mut entries);
-        for entry in entries.iter_mut().filter(|entry| entry.disposition != Disposition::Skip) {
-            if let Some(reason) = self.bar(entry.job) {
-                entry.disposition = Disposition::Block(reason.into());
+        let mut planned = Vec::from_iter(jobs.iter().zip(cards(jobs, self.settings, code)).map(plan));
+        let is_retest = self.plan.trigger.request().is_some_and(|request| request.kind == RequestKind::Retest);
+        if is_retest && !planned.iter().any(|it| it.disposition == Disposition::Run && self.bar(it.job).is_none()) {
+            // Everything has a fresh pass, so whoever asked wants it all run again.
+            for planned in planned.iter_mut().filter(|it| it.disposition != Disposition::Skip) {
+                planned.disposition = Disposition::Run;
             }
         }
-        entries
+        self.supply_artifacts(&mut planned);
+        for planned in planned.iter_mut().filter(|it| it.disposition != Disposition::Skip) {
+            if let Some(reason) = self.bar(planned.job) {
+                planned.disposition = Disposition::Block(reason.into());
+            }
+        }
+        self.forbid_controls_of_tried_jobs(&mut planned);
+        planned
     }
 
-    /// The latest result of each whole job on this head and target. Attempts that still run or were
-    /// cancelled have none, and hide what came before them: someone wanted that result replaced.
-    fn earlier_results(&self) -> HashMap<&Inputs, &RoundJob> {
-        let same = |round: &&Round| {
+    /// Every run of a whole job for this target, with its head, oldest first. Attempts that still run or were
+    /// cancelled are among them, and hide what came before them: someone wanted that result replaced.
+    fn earlier_runs(&self) -> Vec<(&Sha, &RoundJob)> {
+        let counts = |round: &&Round| {
             let is_partial = round.plan.commanded_cases().is_some_and(|cases| !cases.is_empty());
-            round.plan.head == self.plan.head && round.plan.target == self.plan.target && !is_partial
+            round.plan.target == self.plan.target && !is_partial
         };
-        let mut jobs: Vec<_> = self.earlier.iter().filter(same).flat_map(|round| &round.jobs).collect();
         let has_run = |attempt: &Attempt| !matches!(attempt.state, AttemptState::Blocked | AttemptState::Skipped);
-        jobs.retain(|job| job.attempts.iter().any(has_run));
-        jobs.sort_by_key(|job| job.latest().map(|attempt| attempt.id));
-        jobs.into_iter().map(|job| (&job.card.inputs, job)).collect()
+        let rounds = self.earlier.iter().filter(counts);
+        let mut runs = Vec::from_iter(rounds.flat_map(|round| round.jobs.iter().map(|job| (&round.plan.head, job))));
+        runs.retain(|(_, job)| job.attempts.iter().any(has_run));
+        runs.sort_by_key(|(_, job)| job.latest().map(|attempt| attempt.id));
+        runs
     }
 
-    fn keeps(&self, job: &Job, result: &RoundJob) -> bool {
+    fn red_results<'r>(&self, earlier: &[(&Sha, &'r RoundJob)]) -> RedResults<'r> {
+        let mut red = RedResults::default();
+        for (head, job) in earlier {
+            let ended = job.attempts.iter().rfind(|it| it.state == AttemptState::Passed || it.state.is_red());
+            let is_of_this_head = **head == self.plan.head;
+            match ended.map(|attempt| attempt.state) {
+                Some(AttemptState::Passed) => {
+                    red.identities.remove(&job.card.inputs);
+                    red.names.retain(|name| !is_of_this_head || **name != job.card.name);
+                }
+                Some(_) => {
+                    red.identities.insert(&job.card.inputs);
+                    red.names.extend(is_of_this_head.then_some(&job.card.name));
+                }
+                None => {}
+            }
+        }
+        red
+    }
+
+    fn keeps(&self, job: &Job, result: &RoundJob, has_failed: bool) -> bool {
         let age = result.latest().and_then(|attempt| attempt.ended_at).map(|ended| between(ended, self.now));
         let is_fresh = age.is_some_and(|age| self.fresh_for.is_none_or(|limit| age < limit));
         let is_red = is_final(result) && result.state().is_red();
-        match &self.plan.trigger {
-            Trigger::First | Trigger::Requested(Request { kind: RequestKind::RetestAll, .. }) => false,
-            _ if result.state() == AttemptState::Passed => is_fresh,
-            Trigger::Requested(Request { kind: RequestKind::RetestMatching(_), .. }) => is_red,
-            Trigger::Retry => is_red && job.retry.times as usize <= retries_used(self.earlier, &self.plan.head),
+        match (&self.plan.trigger, self.plan.trigger.request().map(|request| &request.kind)) {
+            (_, Some(RequestKind::RetestAll)) => false,
+            _ if result.state() == AttemptState::Passed => is_fresh && !has_failed,
+            (Trigger::Unblocked, _) | (_, Some(RequestKind::RetestMatching(_) | RequestKind::RetestAny(_))) => is_red,
+            (Trigger::Retry, _) => is_red && job.retry.times as usize <= retries_used(self.earlier, &self.plan.head),
             _ => false,
         }
-    }
-
-    fn is_touched(&self, job: &Job) -> bool {
-        let counts = |path: &String| match path.strip_suffix('/') {
-            // Anything in this folder may have changed, as in a submodule that was not fetched.
-            Some(folder) => {
-                (job.paths.is_empty() || job.paths.may_match_within(folder))
-                    && !job.paths_ignore.matches_all_within(folder)
-            }
-            None => (job.paths.is_empty() || job.paths.matches(path)) && !job.paths_ignore.matches(path),
-        };
-        let is_filtered = !job.paths.is_empty() || !job.paths_ignore.is_empty();
-        !is_filtered || self.changed.is_none_or(|changed| changed.iter().any(counts))
     }
 
     /// Why the job may not run on code that a person had to inspect.
@@ -174,28 +211,62 @@ impl<'a> JobSelection<'a> {
             _ => None,
         }
     }
+
+    /// A job that runs needs its suppliers' artifacts, so a supplier that has none to give runs too.
+    fn supply_artifacts(&self, planned: &mut [PlannedJob]) {
+        let index: HashMap<_, _> = planned.iter().enumerate().map(|(index, it)| (&it.job.name, index)).collect();
+        let running = planned.iter().filter(|it| it.disposition == Disposition::Run);
+        let mut open = Vec::from_iter(running.map(|it| it.job));
+        while let Some(job) = open.pop() {
+            for need in job.needs.iter().filter_map(|name| index.get(name)) {
+                let need = &mut planned[*need];
+                let is_there = |it: &Attempt| it.kept_bytes.is_some() && !self.lost_artifacts.contains(&it.id);
+                let has_files = match &need.disposition {
+                    Disposition::Keep(attempts) => attempts.last().is_some_and(is_there),
+                    disposition => *disposition == Disposition::Run,
+                };
+                if !has_files && !need.job.artifacts.is_empty() {
+                    need.disposition = Disposition::Run;
+                    open.push(need.job);
+                }
+            }
+        }
+    }
+
+    /// A control runs as the target's own code, with its secrets and caches. So it never runs a definition that
+    /// came from a pull request, nor a job that such a one supplies.
+    fn forbid_controls_of_tried_jobs(&self, planned: &mut [PlannedJob]) {
+        let tried = self.plan.job_file.as_ref().filter(|_| self.plan.is_tried());
+        let Some(changes) = tried.and_then(|used| used.changes.as_ref()) else { return };
+        let mut foreign = BTreeSet::from_iter(changes.added.iter().chain(&changes.changed).cloned());
+        let mut known = 0;
+        while foreign.len() > known {
+            known = foreign.len();
+            for PlannedJob { card, .. } in &mut *planned {
+                if foreign.contains(&card.name) || card.suppliers.iter().any(|name| foreign.contains(name)) {
+                    card.controls = false;
+                    foreign.insert(card.name.clone());
+                }
+            }
+        }
+    }
+}
+
+/// The jobs whose last result is a failure or an error: by name on this head, and by identity on any.
+#[derive(Default)]
+struct RedResults<'a> {
+    names: BTreeSet<&'a JobName>,
+    identities: BTreeSet<&'a Inputs>,
+}
+
+/// The passes of `planned` that are kept and whose artifacts another job may be given.
+pub fn kept_supplies<'p>(planned: &'p [PlannedJob]) -> impl Iterator<Item = &'p Attempt> {
+    planned.iter().filter(|it| !it.job.artifacts.is_empty()).filter_map(|it| match &it.disposition {
+        Disposition::Keep(attempts) => attempts.last().filter(|attempt| attempt.state == AttemptState::Passed),
+        _ => None,
+    })
 }
 
 pub(super) fn retries_used(rounds: &[Round], head: &Sha) -> usize {
     rounds.iter().filter(|round| round.plan.head == *head && round.plan.trigger == Trigger::Retry).count()
-}
-
-/// A job that runs needs its needs' artifacts, so a need that has none to give runs too.
-fn supply_artifacts(entries: &mut [PlannedJob]) {
-    let index: HashMap<_, _> = entries.iter().enumerate().map(|(index, entry)| (&entry.job.name, index)).collect();
-    let mut open: Vec<_> =
-        entries.iter().filter(|entry| entry.disposition == Disposition::Run).map(|entry| entry.job).collect();
-    while let Some(job) = open.pop() {
-        for need in job.needs.iter().filter_map(|name| index.get(name)) {
-            let need = &mut entries[*need];
-            let has_files = match &need.disposition {
-                Disposition::Keep(attempts) => attempts.last().is_some_and(|attempt| attempt.kept_bytes.is_some()),
-                disposition => *disposition == Disposition::Run,
-            };
-            if !has_files && !need.job.artifacts.is_empty() {
-                need.disposition = Disposition::Run;
-                open.push(need.job);
-            }
-        }
-    }
 }

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use crate::config::Settings;
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptState, DeviceId, ExecutorName, JobCard, Outage, OutageKind, PoolName, Round, RoundId, RoundJob,
+    Subject, Timestamp, Unit, between,
+};
 
 /// A control that has waited this long takes its turn like any other job.
 const CONTROL_PATIENCE: Duration = Duration::from_secs(30 * 60);
@@ -22,8 +25,30 @@ pub enum Placement {
     Start(Vec<DeviceId>),
     /// It waits, and not merely for its turn.
     Stuck(String),
+    /// It was stuck, and now only waits for its turn.
+    Freed,
     /// The settings no longer have what it needs.
     Impossible(String),
+}
+
+impl Placement {
+    /// Changes the waiting attempt, and tells whether there was anything to change. An impossible one is left to the
+    /// caller, which ends it as an error.
+    pub fn apply(self, attempt: &mut Attempt, now: Timestamp) -> bool {
+        let note = match self {
+            Self::Start(devices) => {
+                attempt.state = AttemptState::Submitting;
+                attempt.placed_at = Some(now);
+                attempt.devices = devices;
+                attempt.note = None;
+                return true;
+            }
+            Self::Stuck(reason) => Some(reason),
+            Self::Freed => None,
+            Self::Impossible(_) => return false,
+        };
+        std::mem::replace(&mut attempt.note, note) != attempt.note
+    }
 }
 
 /// One round's claim on one executor.
@@ -35,7 +60,7 @@ struct Line<'a> {
     yields: bool,
 }
 
-/// Candidates that merely wait for their turn are left out.
+/// Candidates that merely wait for their turn, as they did before, are left out.
 pub fn place<'a>(
     rounds: impl IntoIterator<Item = &'a Round>,
     settings: &Settings,
@@ -43,6 +68,7 @@ pub fn place<'a>(
     now: Timestamp,
 ) -> Vec<(Candidate, Placement)> {
     let mut placements = Vec::new();
+    let mut was_stuck = Vec::new();
     let mut executors = BTreeMap::<&ExecutorName, BTreeMap<RoundId, Line>>::new();
     let mut free: BTreeMap<_, _> =
         settings.devices.keys().map(|pool| (pool, usable(settings, outages, pool))).collect();
@@ -61,7 +87,10 @@ pub fn place<'a>(
             } else if attempt.state == AttemptState::Waiting && round.cancelled.is_none() {
                 match obstacle(&job.card, settings, &usable_count, outages) {
                     Some(placement) => placements.push((Candidate { round: round.id, job: index }, placement)),
-                    None => line.waiting.push_back((index, job)),
+                    None => {
+                        line.waiting.push_back((index, job));
+                        was_stuck.extend(attempt.note.is_some().then_some(Candidate { round: round.id, job: index }));
+                    }
                 }
             }
         }
@@ -86,10 +115,14 @@ pub fn place<'a>(
                     }
                 }
             }
-            (open, line.held, line.last_served) = (open - 1, line.held + 1, Some(now));
+            open -= 1;
+            line.held += 1;
+            line.last_served = Some(now);
             placements.push((Candidate { round, job: index }, Placement::Start(leased)));
         }
     }
+    was_stuck.retain(|candidate| placements.iter().all(|(placed, _)| placed != candidate));
+    placements.extend(was_stuck.into_iter().map(|candidate| (candidate, Placement::Freed)));
     placements
 }
 

@@ -1,8 +1,12 @@
 //! The gate through which a pull request's rounds start, and what a start uses up.
 
-use super::Situation;
-use super::inspection::open_upstream;
-use crate::model::*;
+use super::reading::open_upstream;
+use super::record::Record;
+use super::situation::Situation;
+use crate::model::{
+    Admission, Answer, Basis, Branch, Inspection, Login, Plan, Pull, PullNumber, Purpose, Refusal, RepoId, Request,
+    RequestKind, Round, Sha, Subject, Trigger, UpstreamPull, Verdict,
+};
 
 /// Leave to run a head. Only the gate can make one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,11 +16,17 @@ pub struct Start {
     head: Sha,
     target: Branch,
     upstream: Vec<UpstreamPull>,
+    tried_by: Option<Login>,
 }
 
 impl Start {
     /// The gate. Every round of a pull request passes here, or is told what it waits for.
-    pub(super) fn ask(situation: &Situation, inspection: &Inspection, trigger: Trigger) -> Result<Self, Verdict> {
+    pub(super) fn ask(
+        situation: &Situation,
+        record: &Record,
+        inspection: &Inspection,
+        trigger: Trigger,
+    ) -> Result<Self, Verdict> {
         if let Some(hold) = situation.hold() {
             return Err(hold);
         }
@@ -25,8 +35,14 @@ impl Start {
             return Err(Verdict::Exhausted);
         }
         let Pull { head, target, .. } = &situation.snapshot.pull;
-        let upstream = open_upstream(situation.snapshot).cloned().collect();
-        Ok(Self { trigger, admission, head: head.clone(), target: target.clone(), upstream })
+        Ok(Self {
+            trigger,
+            admission,
+            head: head.clone(),
+            target: target.clone(),
+            upstream: open_upstream(situation.snapshot).cloned().collect(),
+            tried_by: record.inspection.tried_by.clone(),
+        })
     }
 
     pub fn trigger(&self) -> &Trigger {
@@ -40,6 +56,11 @@ impl Start {
 
     pub fn upstream(&self) -> &[UpstreamPull] {
         &self.upstream
+    }
+
+    /// Who has allowed the head's own job file to be run.
+    pub fn tried_by(&self) -> Option<&Login> {
+        self.tried_by.as_ref()
     }
 
     pub fn plan(&self, repo: RepoId, number: PullNumber, tip: Sha, basis: Basis, log_tail: usize) -> Plan {
@@ -62,12 +83,13 @@ impl Start {
 /// Updates the record for a prepared round, and tells whether the round is worth creating.
 /// Both are stored in one transaction, so no request is lost or served twice.
 pub fn note_start(record: &mut Record, plan: &Plan, job_count: usize, earlier: &[Round]) -> bool {
-    record.trouble = None;
+    record.testing.start_error = None;
+    let requests = &mut record.requests;
     if let Trigger::Requested(request @ Request { kind: RequestKind::Run { jobs, .. }, origin, .. }) = &plan.trigger {
-        if let Some(position) = record.requests.iter().position(|waiting| waiting == request) {
-            record.requests.remove(position);
+        if let Some(position) = requests.waiting.iter().position(|waiting| waiting == request) {
+            requests.waiting.remove(position);
         }
-        let reply = record.replies.iter_mut().find(|reply| Origin::Comment(reply.to) == *origin);
+        let reply = requests.replies.iter_mut().find(|reply| reply.to.origin() == *origin);
         if let (0, Some(reply)) = (job_count, reply) {
             let refusal = if plan.code().is_some() { Refusal::NoSuchJob(jobs.clone()) } else { Refusal::CannotRun };
             reply.answer = Answer::Refused(refusal);
@@ -76,10 +98,16 @@ pub fn note_start(record: &mut Record, plan: &Plan, job_count: usize, earlier: &
     }
     let last = earlier.iter().rfind(|round| round.plan.purpose() == Purpose::PullRequest);
     if plan.trigger == Trigger::TargetMoved && last.is_some_and(|last| last.plan.basis == plan.basis) {
-        record.obstructed_at = Some(plan.tip.clone());
+        record.testing.obstructed_at = Some(plan.tip.clone());
         return false;
     }
-    record.requests.retain(|request| request.kind.is_run());
-    (record.stale, record.obstructed_at, record.probe) = (None, None, None);
+    requests.waiting.retain(|request| request.kind.is_run());
+    record.testing = Default::default();
     true
+}
+
+/// Notes why a round could not be prepared, or its definitions compared, while the target was at `tip`.
+pub fn note_start_failed(record: &mut Record, tip: Option<&Sha>, message: String) {
+    record.testing.start_error = Some(message);
+    record.testing.start_error_at = tip.cloned();
 }

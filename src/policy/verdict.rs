@@ -1,26 +1,27 @@
 //! What a round's jobs add up to, and for how long that holds.
 
-use super::round::is_final;
-use crate::config::Repository;
-use crate::model::*;
+use std::collections::{BTreeSet, HashMap};
 
-/// `round` as its verdict counts it: a later `run` of a whole job on the same inputs is that job's latest attempt.
+use super::round::{is_final, is_stuck};
+use crate::config::Repository;
+use crate::model::{AttemptState, Basis, JobName, Round, RoundJob, Tally, Timestamp, Verdict, later};
+
+/// `round` as its verdict counts it: a later `run` of a whole job with the same identity is that job's latest attempt.
 pub fn counted_round(round: &Round, all: &[Round]) -> Round {
     let mut counted = round.clone();
-    let is_later_whole_run = |other: &&Round| {
+    let is_whole_run = |other: &&Round| {
         let is_whole = other.plan.commanded_cases().is_some_and(<[_]>::is_empty);
         is_whole && other.plan.head == round.plan.head && other.plan.target == round.plan.target
     };
-    for other in all.iter().filter(is_later_whole_run) {
+    for other in all.iter().filter(is_whole_run) {
         for job in counted.jobs.iter_mut().filter(|job| is_final(job)) {
-            let again =
-                other.job(&job.card.name).filter(|again| again.card.inputs == job.card.inputs && is_final(again));
-            let Some(again) =
-                again.filter(|again| matches!(again.state(), AttemptState::Passed | AttemptState::Failed))
-            else {
-                continue;
+            let replaces = |again: &&RoundJob| {
+                again.card.inputs == job.card.inputs
+                    && is_final(again)
+                    && matches!(again.state(), AttemptState::Passed | AttemptState::Failed)
+                    && again.latest().map(|attempt| attempt.id) > job.latest().map(|attempt| attempt.id)
             };
-            if again.latest().map(|attempt| attempt.id) > job.latest().map(|attempt| attempt.id) {
+            if let Some(again) = other.job(&job.card.name).filter(replaces) {
                 job.attempts.clone_from(&again.attempts);
             }
         }
@@ -28,61 +29,98 @@ pub fn counted_round(round: &Round, all: &[Round]) -> Round {
     counted
 }
 
-fn required(round: &Round) -> impl Iterator<Item = &RoundJob> {
-    round.jobs.iter().filter(|job| job.card.required)
+/// The jobs that the verdict depends on: the required ones and, unless one is skipped, all that it needs.
+pub fn gating_jobs(round: &Round) -> Vec<&RoundJob> {
+    let mut gating = Vec::from_iter(round.jobs.iter().filter(|job| job.card.required));
+    let optional = round.jobs.iter().filter(|job| !job.card.required);
+    let mut optional: HashMap<_, _> = optional.map(|job| (&job.card.name, job)).collect();
+    let mut next = 0;
+    while let Some(job) = gating.get(next).copied().filter(|_| !optional.is_empty()) {
+        if job.state() != AttemptState::Skipped {
+            gating.extend(job.card.needs.iter().filter_map(|need| optional.remove(need)));
+        }
+        next += 1;
+    }
+    gating
 }
 
-/// The verdict of a round taken by itself. Optional jobs neither delay nor change it.
+/// The verdict of a round taken by itself, whatever its purpose. It is green only if every gating job has passed or
+/// was skipped by its paths. Other jobs neither delay nor change it.
 pub fn of_jobs(round: &Round) -> Verdict {
-    let any = |state| required(round).any(|job| job.state() == state);
-    let is_done = required(round).all(is_final);
-    match (&round.plan.basis, &round.cancelled) {
-        (Basis::Conflict(_), _) => Verdict::Conflict,
-        (Basis::BadJobFile(_), _) => Verdict::BadJobFile,
-        (Basis::BadJobChange(_), _) => Verdict::BadJobChange,
-        (Basis::Unusable(_), _) => Verdict::Unusable,
-        _ if required(round).all(|job| job.state() == AttemptState::Skipped) && !runs_optional_jobs(round) => {
-            Verdict::NothingToTest
-        }
-        _ if required(round).all(|job| job.state().is_green()) => Verdict::Passed,
-        (_, Some(reason)) if !is_done || any(AttemptState::Cancelled) => Verdict::Cancelled(reason.clone()),
+    match &round.plan.basis {
+        Basis::Conflict(_) => return Verdict::Conflict,
+        Basis::BadJobFile(_) => return Verdict::BadJobFile,
+        Basis::BadJobChange(_) => return Verdict::BadJobChange,
+        Basis::Unusable(_) => return Verdict::Unusable,
+        Basis::Ready(_) => {}
+    }
+    let gating = gating_jobs(round);
+    let any = |state| gating.iter().any(|job| job.state() == state);
+    let is_done = gating.iter().all(|job| is_final(job));
+    match &round.cancelled {
+        _ if round.jobs.iter().all(|job| job.state() == AttemptState::Skipped) => Verdict::NothingToTest,
+        _ if gating.iter().all(|job| job.state().is_green()) => Verdict::Passed,
+        Some(reason) if !is_done || any(AttemptState::Cancelled) => Verdict::Cancelled(reason.clone()),
         _ if !is_done => Verdict::Running,
         _ if any(AttemptState::Failed) => Verdict::Failed,
         _ if any(AttemptState::Error) => Verdict::Errored,
-        // A required job is blocked: by a need that is optional, or because it may not run on this head.
-        _ if blocked_by(round, AttemptState::Failed) => Verdict::Failed,
-        _ if blocked_by(round, AttemptState::Error) => Verdict::Errored,
         _ => Verdict::Blocked,
     }
 }
 
-fn runs_optional_jobs(round: &Round) -> bool {
-    round.jobs.iter().any(|job| job.state() != AttemptState::Skipped)
-}
-
-fn blocked_by(round: &Round, state: AttemptState) -> bool {
-    let mut seen = std::collections::BTreeSet::new();
-    let mut blocked: Vec<_> = required(round).collect();
-    while let Some(job) = blocked.pop() {
-        if job.state() == state {
-            return true;
-        } else if job.state() == AttemptState::Blocked {
-            blocked.extend(job.card.needs.iter().filter(|need| seen.insert(*need)).filter_map(|need| round.job(need)));
-        }
-    }
-    false
+/// When the last gating job ended. Absent while one has no result.
+pub(super) fn verdict_at(round: &Round) -> Option<Timestamp> {
+    let ended_at = |job: &RoundJob| job.latest()?.ended_at.filter(|_| is_final(job));
+    gating_jobs(round).into_iter().try_fold(round.started_at, |last, job| Some(last.max(ended_at(job)?)))
 }
 
 /// A green round is as old as its oldest pass, which may be one that it kept.
 pub(super) fn goes_stale_at(round: &Round, rules: &Repository) -> Option<Timestamp> {
-    let oldest = required(round).filter_map(|job| job.latest()?.ended_at).min().unwrap_or(round.started_at);
-    Some(later(oldest, rules.stale_after?))
+    let oldest = gating_jobs(round).into_iter().filter_map(|job| job.latest()?.ended_at).min();
+    Some(later(oldest.unwrap_or(round.started_at), rules.stale_after?))
 }
 
-/// The jobs of a red round that have timed retries left after `used`, each with when its retry is due.
-pub(super) fn retries(round: &Round, used: usize) -> impl Iterator<Item = (&JobName, Timestamp)> {
-    let left = round.jobs.iter().filter(move |job| job.state().is_red() && job.card.retry_times as usize > used);
-    left.filter_map(|job| {
-        Some((&job.card.name, later(job.latest()?.ended_at?.max(round.ended_at?), job.card.retry_after)))
+/// When the next timed retry of a red round is due, after `used` of them. It does not wait for optional jobs.
+pub(super) fn retry_at(round: &Round, used: usize) -> Option<Timestamp> {
+    let verdict_at = verdict_at(round)?;
+    let left = round.jobs.iter().filter(|job| job.state().is_red() && job.card.retry_times as usize > used);
+    left.filter_map(|job| Some(later(job.latest()?.ended_at?.max(verdict_at), job.card.retry_after))).min()
+}
+
+/// Whether a job of `round` was blocked by needs that have all passed since, as `counted` shows.
+pub(super) fn is_unblocked(round: &Round, counted: &Round) -> bool {
+    let not_green = |round: &'_ Round| -> BTreeSet<JobName> {
+        round.jobs.iter().filter(|job| !job.state().is_green()).map(|job| job.card.name.clone()).collect()
+    };
+    let then = not_green(round);
+    let now = not_green(counted);
+    gating_jobs(counted).into_iter().filter(|job| job.state() == AttemptState::Blocked).any(|job| {
+        job.card.needs.iter().any(|need| then.contains(need)) && !job.card.needs.iter().any(|need| now.contains(need))
     })
+}
+
+/// The states of the required jobs, and of an optional need that keeps the round from being green by itself.
+pub(super) fn required_tally(round: &Round) -> Tally {
+    let gating = gating_jobs(round);
+    let are_required_green = gating.iter().all(|job| !job.card.required || job.state().is_green());
+    Tally::of(gating.into_iter().filter(|job| job.card.required || are_required_green && !job.state().is_green()))
+}
+
+/// How far an open round has come, in all that somebody may be waiting for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Milestone {
+    has_verdict: bool,
+    /// Each stuck job, with its reason.
+    stuck: Vec<(JobName, Option<String>)>,
+    /// How many jobs have their result, in a round on a target. Each may be a control, or a scheduled job's latest.
+    results: usize,
+}
+
+pub fn milestone(round: &Round) -> Milestone {
+    let stuck = round.jobs.iter().filter(|job| is_stuck(job));
+    Milestone {
+        has_verdict: verdict_at(round).is_some(),
+        stuck: stuck.map(|job| (job.card.name.clone(), job.latest().and_then(|it| it.note.clone()))).collect(),
+        results: round.jobs.iter().filter(|job| round.plan.subject.is_target() && is_final(job)).count(),
+    }
 }

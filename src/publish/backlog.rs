@@ -1,4 +1,4 @@
-//! A write_queue's reports with their unwritten items, kept in the order of writing, since a first start has thousands.
+//! A write queue's reports with their unwritten items, kept in the order of writing, since a first start has thousands.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::item::{Due, Item, Urgency};
-use super::{Publication, PublisherContext};
-use crate::model::*;
+use super::budget::Urgency;
+use super::context::PublisherContext;
+use super::item::{Due, Item};
+use super::report::Publication;
+use crate::model::{Backoff, RepoId, Sha, Subject, Timestamp};
 
 pub type Key = (RepoId, Subject);
 
@@ -42,9 +44,10 @@ pub struct WriteFailure {
 
 impl Pending {
     fn assess(&mut self, context: &PublisherContext) -> Result<()> {
-        let (mut all, mut failures) = (Vec::new(), HashMap::new());
+        let mut all = Vec::new();
+        let mut failures = HashMap::new();
         for (index, item) in self.report.items.iter().enumerate() {
-            let Some(mut due) = item.due(&context.store, self.report.repo())? else { continue };
+            let Some(mut due) = item.due(&context.store, &self.report.repo_target)? else { continue };
             if let Some((slot, failure)) = self.failures.remove_entry(&item.slot()) {
                 due.at = due.at.max(failure.until);
                 failures.insert(slot, failure);
@@ -56,7 +59,8 @@ impl Pending {
         if all.iter().any(|(index, due)| is_status(*index) && due.urgency == Urgency::Withdrawal) {
             all.retain(|(index, due)| !is_status(*index) || due.urgency == Urgency::Withdrawal);
         }
-        (self.due, self.failures) = (all, failures);
+        self.due = all;
+        self.failures = failures;
         Ok(())
     }
 

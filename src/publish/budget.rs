@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use super::item::Urgency;
 use crate::model::{Timestamp, later};
 
 pub const WINDOW: Duration = Duration::from_secs(3600);
@@ -34,4 +33,13 @@ mod tests {
         assert_eq!(earliest(Urgency::Verdict, &recent), None);
         assert_eq!(earliest(Urgency::Progress, &recent), Timestamp::from_second(3650).ok());
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    /// GitHub may be showing a green that no longer holds.
+    Withdrawal,
+    Verdict,
+    Routine,
+    Progress,
 }

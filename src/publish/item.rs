@@ -2,21 +2,16 @@
 
 use anyhow::Result;
 
-use super::budget::progress_gap;
-use super::shown::*;
+use super::budget::{Urgency, progress_gap};
+use super::shown::{
+    CheckShown, CommentShown, IssueShown, StatusShown, check_slot, comment_slot, issue_slot, status_slot,
+};
+use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, Reaction};
-use crate::model::*;
+use crate::model::{Branch, CommentId, Gate, Label, PullNumber, RoundId, Sha, StatusState, Timestamp, digest, later};
+use crate::policy;
 use crate::render::NoticeView;
 use crate::store::Store;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    /// GitHub may be showing a green that no longer holds.
-    Withdrawal,
-    Verdict,
-    Routine,
-    Progress,
-}
 
 pub enum Item {
     /// One of the three. Its value is looked up late, since pull requests that share a head share it.
@@ -67,16 +62,14 @@ pub enum OneShot {
     RemoveLabel(Label),
 }
 
-/// Where open pull requests share a head, the worst state among the inspected ones shows.
-pub fn wanted_status(store: &Store, repo: RepoId, head: &Sha, gate: Gate) -> Result<Option<(StatusState, String)>> {
-    let mut standings = store.standings_on(repo, head)?;
-    // One that has a round was inspected, even if that is in doubt now.
-    let counts = |standing: &Standing| standing.inspection.is_cleared() || standing.round.is_some();
-    if standings.iter().any(|(_, standing)| counts(standing)) {
-        standings.retain(|(_, standing)| counts(standing));
-    }
-    let worst = standings.into_iter().max_by_key(|(number, standing)| (standing.states()[gate], *number));
-    Ok(worst.map(|(_, standing)| (standing.states()[gate], standing.descriptions()[gate].clone())))
+/// The status that the head is to show, by what is stored of all the pull requests that share it.
+pub fn wanted_status(
+    store: &Store,
+    target: &RepoTarget,
+    head: &Sha,
+    gate: Gate,
+) -> Result<Option<(StatusState, String)>> {
+    Ok(policy::shown_status(&target.rules, &store.sharers(target.id(), head)?, gate))
 }
 
 /// That an item must be written, and no earlier than when.
@@ -98,12 +91,13 @@ impl Item {
     }
 
     /// Absent when GitHub shows it already.
-    pub fn due(&self, store: &Store, repo: RepoId) -> Result<Option<Due>> {
+    pub fn due(&self, store: &Store, target: &RepoTarget) -> Result<Option<Due>> {
+        let repo = target.id();
         let slot = self.slot();
         let urgency = match self {
             Self::Status { head, gate, .. } => {
                 let shown: Option<StatusShown> = store.published(repo, &slot)?;
-                wanted_status(store, repo, head, *gate)?.and_then(|wanted| status_urgency(&wanted, shown))
+                wanted_status(store, target, head, *gate)?.and_then(|wanted| status_urgency(&wanted, shown))
             }
             Self::Comment(comment) => return Ok(comment.due(&store.published(repo, &slot)?.unwrap_or_default())),
             Self::Check { check, digest, .. } => {

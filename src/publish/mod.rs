@@ -3,9 +3,11 @@
 
 mod backlog;
 mod budget;
+mod context;
 mod item;
 mod report;
 mod shown;
+mod target;
 mod write;
 mod write_queue;
 
@@ -15,37 +17,27 @@ use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
 
-pub use report::{Publication, RepoTarget};
+pub use context::PublisherContext;
+pub use report::Publication;
+pub use target::RepoTarget;
 
-use self::shown::{CheckShown, IssueShown, StatusShown, check_slot, issue_slot, status_slot};
+use self::shown::{CheckShown, StatusShown, check_slot, status_slot};
 use self::write_queue::WriteQueue;
 use crate::github::RepoClient;
-use crate::model::*;
-use crate::render::Templates;
-use crate::store::Store;
+use crate::model::{Gate, Gates, Pull, PullNumber, RepoId, Round, Sha, StatusState};
+use crate::system::Loops;
 
-/// What every queue works with.
-pub struct PublisherContext {
-    pub store: Store,
-    pub templates: Templates,
-    pub clock: Clock,
-    pub in_flight: InFlight,
-    pub write_interval: Duration,
-}
-
-/// Dropping it stops the writing.
 pub struct Publisher {
     context: Arc<PublisherContext>,
     /// GitHub limits each installation by itself, so each has a queue, and none waits for another.
     queues: Mutex<HashMap<u64, Arc<WriteQueue>>>,
-    tasks: Mutex<JoinSet<()>>,
+    loops: Loops,
 }
 
 impl Publisher {
-    pub fn new(context: PublisherContext) -> Self {
-        Self { context: Arc::new(context), queues: Mutex::default(), tasks: Mutex::default() }
+    pub fn new(context: PublisherContext, loops: Loops) -> Self {
+        Self { context: Arc::new(context), queues: Mutex::default(), loops }
     }
 
     pub fn context(&self) -> &PublisherContext {
@@ -56,7 +48,7 @@ impl Publisher {
         let account = client.installation().unwrap_or(0);
         let start = || {
             let write_queue = Arc::new(WriteQueue::new(account, self.context.clone()));
-            self.tasks.lock().spawn(write_queue.clone().run());
+            self.loops.spawn("the publisher", write_queue.clone().run());
             write_queue
         };
         self.queues.lock().entry(account).or_insert_with(start).clone()
@@ -71,7 +63,7 @@ impl Publisher {
     pub fn withdraw(&self, repo_target: &Arc<RepoTarget>, pull: &Pull) -> Result<()> {
         let report = Publication { is_last: false, ..Publication::of_statuses(repo_target, pull, None) };
         for item in &report.items {
-            if item.due(&self.context.store, report.repo())?.is_some_and(|due| due.urgency == item::Urgency::Withdrawal)
+            if item.due(&self.context.store, repo_target)?.is_some_and(|due| due.urgency == budget::Urgency::Withdrawal)
             {
                 return self.want(report);
             }
@@ -101,7 +93,7 @@ impl Publisher {
     /// The record falls behind when the database is restored or loses its last writes, or someone else sets a status.
     pub async fn verify(&self, repo_target: &RepoTarget, pull: &Pull) -> Result<()> {
         let before = self.states_on_record(repo_target, &pull.head)?;
-        if repo_target.is_advisory || before == Gates::default() {
+        if repo_target.rules.advisory || before == Gates::default() {
             return Ok(());
         }
         let shown = repo_target.client.statuses(&pull.head).await?;
@@ -145,14 +137,6 @@ impl Publisher {
     pub fn has_annotated(&self, repo: RepoId, number: PullNumber, round: &Round) -> Result<bool> {
         let shown: Option<CheckShown> = self.context.store.published(repo, &check_slot(number, &round.plan.head))?;
         Ok(shown.is_some_and(|shown| shown.annotated == Some(round.id)))
-    }
-
-    pub fn has_open_issue(&self, repo: RepoId, branch: &Branch) -> Result<bool> {
-        Ok(self
-            .context
-            .store
-            .published::<IssueShown>(repo, &issue_slot(branch))?
-            .is_some_and(|shown| shown.may_be_open()))
     }
 
     /// The writes that are failing, each with its last error.

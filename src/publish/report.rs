@@ -3,34 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::PublisherContext;
-use super::item::{CommentWanted, Item, OneShot, Urgency};
-use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction, RepoClient};
-use crate::model::*;
-use crate::render::{IssueView, Names, NoticeView, PullFacts, PullView, ReplyView};
-
-/// A repository, and what it wants to be told.
-pub struct RepoTarget {
-    pub client: RepoClient,
-    /// The bot's own account.
-    pub login: Login,
-    /// The names of the statuses.
-    pub contexts: Gates<String>,
-    /// Absent for a machine account, which may not make check runs.
-    pub check_name: Option<String>,
-    pub names: Names,
-    /// Only comments are written.
-    pub is_advisory: bool,
-    pub wants_notices: bool,
-    /// The dashboard's public address, without a last slash.
-    pub dashboard: Option<String>,
-}
-
-impl RepoTarget {
-    fn page_of(&self, round: Option<RoundId>) -> Option<String> {
-        Some(format!("{}/rounds/{}", self.dashboard.as_ref()?, round?))
-    }
-}
+use super::budget::Urgency;
+use super::context::PublisherContext;
+use super::item::{CommentWanted, Item, OneShot};
+use super::target::RepoTarget;
+use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction};
+use crate::model::{
+    Answer, AttemptState, Comment, Gate, Notice, Pull, PullState, RETEST_ALL_BUTTON, RETEST_BUTTON, RemarkId, Reply,
+    RepoId, RoundId, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict, digest,
+};
+use crate::policy::{Announcement, LabelChange};
+use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView};
 
 pub struct Publication {
     pub(super) repo_target: Arc<RepoTarget>,
@@ -52,7 +35,7 @@ impl Publication {
     /// Only the statuses of a pull request's head, as the store has them.
     pub fn of_statuses(repo_target: &Arc<RepoTarget>, pull: &Pull, round: Option<RoundId>) -> Self {
         let url = repo_target.page_of(round);
-        let contexts = repo_target.contexts.iter().filter(|_| !repo_target.is_advisory);
+        let contexts = repo_target.contexts.iter().filter(|_| !repo_target.rules.advisory);
         let status = |(gate, context): (Gate, &String)| Item::Status {
             head: pull.head.clone(),
             gate,
@@ -69,7 +52,7 @@ impl Publication {
         }
     }
 
-    /// The statuses, the comment and the notices. `read_at` is when the snapshot's reading began, if that was just now.
+    /// The statuses and the comment. `read_at` is when the snapshot's reading began, if that was just now.
     pub fn of_pull(
         repo_target: &Arc<RepoTarget>,
         context: &PublisherContext,
@@ -91,9 +74,6 @@ impl Publication {
             missed_at: read_at.filter(|_| !snapshot.activity.comments.iter().any(is_ours)),
         };
         report.items.insert(0, Item::Comment(comment));
-        for (key, view) in notices(facts).into_iter().filter(|_| repo_target.wants_notices) {
-            report.once(format!("notice {key}"), OneShot::Notice(view));
-        }
         report
     }
 
@@ -101,50 +81,74 @@ impl Publication {
         self.items.extend(self.subject.pull().map(|number| Item::Once { key, number, action }));
     }
 
-    pub fn add_replies(&mut self, context: &PublisherContext, pull: &Pull, replies: &[Reply]) {
-        for Reply { to, answer } in replies {
-            let (name, reaction) = match answer {
-                Answer::Refused(_) => ("refusal", Reaction::Refused),
-                _ => ("acceptance", Reaction::Accepted),
+    pub fn add_announcements(&mut self, facts: PullFacts, announcements: &[Announcement]) {
+        for announcement in announcements {
+            let (key, view) = match announcement {
+                Announcement::Verdict(Notice { number, head, .. }) => {
+                    let view = facts.round.map(|round| NoticeView::of_verdict(&facts.standing.verdict, round));
+                    (format!("{number} {}", head.short()), view)
+                }
+                Announcement::RedAfterMerge => ("merged".into(), facts.after_merge.map(NoticeView::of_red_merge)),
+                Announcement::UntestedMerge(commit) => ("untested".into(), Some(NoticeView::of_untested_merge(commit))),
             };
-            self.once(format!("{name} {to}"), OneShot::React(*to, reaction));
-            if let Some(view) = ReplyView::new(answer, &pull.head, &self.repo_target.names) {
-                self.once(format!("reply {to}"), OneShot::Reply(context.templates.reply(&view)));
+            if let Some(view) = view {
+                self.once(format!("notice {key}"), OneShot::Notice(view));
             }
         }
     }
 
-    pub fn add_labels(&mut self, snapshot: &Snapshot, standing: Option<&Standing>, spent: &[(Label, EventId)]) {
-        if self.repo_target.is_advisory || snapshot.pull.state != PullState::Open {
-            return;
-        }
-        for (label, event) in spent {
-            self.once(format!("unlabel {event}"), OneShot::RemoveLabel(label.clone()));
-        }
-        let (Some(standing), stale) = (standing, self.repo_target.names.stale.clone()) else { return };
-        let is_stale = matches!(standing.verdict, Verdict::Stale(_));
-        if is_stale != snapshot.pull.has(&stale) {
-            // The snapshot lags behind our own write, so the write is done once for each state of the label.
-            let is_its = |event: &&Event| matches!(&event.kind, EventKind::Labeled(label) | EventKind::Unlabeled(label) if *label == stale);
-            let state = (is_stale, standing.round, snapshot.activity.events.iter().rfind(is_its).map(|event| event.id));
-            self.once(
-                format!("stale {}", digest(&state)),
-                if is_stale { OneShot::AddLabel(stale) } else { OneShot::RemoveLabel(stale) },
-            );
+    /// A comment gets a reaction, and words only where that does not say it all. A review can take no reaction.
+    pub fn add_replies(&mut self, context: &PublisherContext, snapshot: &Snapshot, replies: &[Reply]) {
+        let head = &snapshot.pull.head;
+        let names = self.repo_target.names.clone();
+        for Reply { to, answer } in replies {
+            let (name, reaction) = match answer {
+                Answer::Refused(_) => ("refusal", Reaction::Refused),
+                Answer::Accepted | Answer::Help => ("acceptance", Reaction::Accepted),
+            };
+            match *to {
+                RemarkId::Comment(comment) => {
+                    self.once(format!("{name} {comment}"), OneShot::React(comment, reaction));
+                    if let Some(view) = ReplyView::new(answer, head, &names) {
+                        self.once(format!("reply {comment}"), OneShot::Reply(context.templates.reply(&view)));
+                    }
+                }
+                RemarkId::Review { review } => {
+                    let text = snapshot.activity.review_texts.iter().find(|text| text.id == review);
+                    let view = ReplyView::to_review(answer, head, &names, text.and_then(|text| text.author.as_ref()));
+                    self.once(format!("{name} of review {review}"), OneShot::Reply(context.templates.reply(&view)));
+                }
+            }
         }
     }
 
-    /// The check run concludes with the tests, whatever the review's state.
-    pub fn add_check(&mut self, context: &PublisherContext, facts: PullFacts, annotations: Vec<Annotation>) {
+    pub fn add_labels(&mut self, changes: Vec<LabelChange>) {
+        for change in changes {
+            match change {
+                LabelChange::Add { label, key } => self.once(key, OneShot::AddLabel(label)),
+                LabelChange::Remove { label, key } => self.once(key, OneShot::RemoveLabel(label)),
+            }
+        }
+    }
+
+    /// The check run concludes with the tests, whatever the review's state. Like their status, which is `tests_shown`,
+    /// it belongs to the commit and may be required, so it is never green while that is not.
+    pub fn add_check(
+        &mut self,
+        context: &PublisherContext,
+        facts: PullFacts,
+        tests_shown: Option<StatusState>,
+        annotations: Vec<Annotation>,
+    ) {
         let PullFacts { snapshot: Snapshot { pull, .. }, standing, .. } = facts;
-        let is_wanted = !self.repo_target.is_advisory
+        let is_wanted = !self.repo_target.rules.advisory
             && (pull.state == PullState::Open || matches!(standing.verdict, Verdict::Cancelled(_)));
         let Some(name) = self.repo_target.check_name.clone().filter(|_| is_wanted) else { return };
         let state = match &standing.verdict {
             Verdict::Running | Verdict::Starting => CheckState::InProgress,
             Verdict::Cancelled(_) => CheckState::Cancelled,
             Verdict::Stale(_) | Verdict::Blocked | Verdict::Exhausted => CheckState::ActionRequired,
-            verdict if verdict.is_green() => CheckState::Success,
+            verdict if verdict.is_green() && tests_shown == Some(StatusState::Success) => CheckState::Success,
             verdict if verdict.is_red() => CheckState::Failure,
             _ => CheckState::Queued,
         };
@@ -157,7 +161,8 @@ impl Publication {
             button(RETEST_BUTTON, "Retest", "Rerun what has no fresh pass"),
             button(RETEST_ALL_BUTTON, "Retest all", "Rerun every job"),
         ];
-        let title = standing.descriptions().tests;
+        let is_held = standing.verdict.is_green() && state != CheckState::Success;
+        let title = if is_held { standing.waits_for() } else { standing.descriptions().tests };
         let check = CheckRun {
             name,
             external_id: format!("{}:{}", self.repo(), pull.number),
@@ -205,30 +210,4 @@ fn phase(facts: PullFacts) -> Option<String> {
     let ids: Vec<_> = open.iter().map(|round| round.id).collect();
     let standing = Standing { tally: Tally::default(), ..facts.standing.clone() };
     (!open.is_empty()).then(|| digest(&(standing, ids, stuck, &facts.snapshot.pull.head, facts.label_refusal)))
-}
-
-fn notices(facts: PullFacts) -> Vec<(String, NoticeView)> {
-    let PullFacts { snapshot, record, standing, .. } = facts;
-    let mut notices = Vec::new();
-    let verdict = &standing.verdict;
-    let still_holds = |notice: &&Notice| {
-        notice.head == snapshot.pull.head
-            && if notice.turn == Turn::Red { verdict.is_red() } else { verdict.is_green() }
-    };
-    if let (Some(notice), Some(round)) = (record.notice.as_ref().filter(still_holds), facts.round) {
-        notices.push((format!("{} {}", notice.number, notice.head.short()), NoticeView::of_verdict(verdict, round)));
-    }
-    let is_red = |round: &Round| {
-        let has_red_job = round.jobs.iter().any(|job| job.card.required && !job.state().is_green());
-        round.ended_at.is_some() && (has_red_job || round.plan.code().is_none())
-    };
-    if let Some(round) = facts.after_merge.filter(|facts| is_red(facts.round)) {
-        notices.push(("merged".into(), NoticeView::of_red_merge(round)));
-    }
-    if let (Some(MergeOutcome::NotAsTested), PullState::Merged { commit, .. }) =
-        (record.aftermath, &snapshot.pull.state)
-    {
-        notices.push(("untested".into(), NoticeView::of_untested_merge(commit)));
-    }
-    notices
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::github::{CheckState, FoundCheck};
-use crate::model::*;
+use crate::model::{Branch, CheckRunId, CommentId, IssueNumber, PullNumber, RoundId, Sha, StatusState, Timestamp};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StatusShown {
@@ -38,7 +38,9 @@ pub struct CheckShown {
 
 impl CheckShown {
     pub fn move_to(&mut self, generation: u32) {
-        (self.generation, self.id, self.annotated) = (generation, None, None);
+        self.generation = generation;
+        self.id = None;
+        self.annotated = None;
         self.annotations.clear();
     }
 

@@ -1,13 +1,12 @@
 //! Writes one item. A write that fails may have taken effect, so each first notes that it no longer
 //! knows what GitHub shows, and whatever it would create it first looks for.
 
-use anyhow::Result;
-
-use super::item::*;
-use super::shown::*;
-use super::{PublisherContext, RepoTarget};
+use super::context::PublisherContext;
+use super::item::{CommentWanted, Item, OneShot, wanted_status};
+use super::shown::{CheckShown, CommentShown, IssueShown, StatusShown, comment_slot};
+use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, GitHubError, IssueState, Status};
-use crate::model::*;
+use crate::model::{Branch, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
 
 pub struct Writer<'a> {
     pub context: &'a PublisherContext,
@@ -16,9 +15,21 @@ pub struct Writer<'a> {
     pub slot: String,
 }
 
-/// Asking again would get the same answer.
-pub fn is_refusal(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(GitHubError::NotFound | GitHubError::Refused { status: 402.., .. }))
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error(transparent)]
+    GitHub(#[from] GitHubError),
+    #[error("{0:#}")]
+    Store(#[from] anyhow::Error),
+}
+
+type Result<T> = std::result::Result<T, WriteError>;
+
+impl WriteError {
+    /// Asking again would get the same answer.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::GitHub(GitHubError::NotFound | GitHubError::Refused { status: 402.., .. }))
+    }
 }
 
 impl Writer<'_> {
@@ -27,13 +38,14 @@ impl Writer<'_> {
     }
 
     fn note(&self, shown: &impl serde::Serialize) -> Result<()> {
-        self.context.store.set_published(self.repo_target.client.repo().id, &self.slot, self.pull, shown)
+        Ok(self.context.store.set_published(self.repo_target.id(), &self.slot, self.pull, shown)?)
     }
 
     /// For what the gate does not depend on: a refusal is logged and left at that.
     fn tolerate<T>(&self, result: Result<T>) -> Result<Option<T>> {
         match result {
-            Err(error) if is_refusal(&error) => {
+            Err(error) if error.is_refusal() => {
+                self.context.refused_writes.add();
                 tracing::warn!(repo = %self.repo_target.client.repo().name, "cannot write {}: {error:#}", self.slot);
                 Ok(None)
             }
@@ -56,7 +68,7 @@ impl Writer<'_> {
 
     async fn status(&self, head: &Sha, gate: Gate, context: &str, url: &Option<String>) -> Result<()> {
         let client = &self.repo_target.client;
-        let Some((state, description)) = wanted_status(&self.context.store, client.repo().id, head, gate)? else {
+        let Some((state, description)) = wanted_status(&self.context.store, self.repo_target, head, gate)? else {
             return Ok(());
         };
         self.note(&StatusShown { status: None })?;
@@ -98,8 +110,11 @@ impl Writer<'_> {
         if shown.may_have_concluded && !concludes {
             shown.move_to(shown.generation + 1);
         }
-        let (id, was_green) = (shown.id.take(), shown.may_be_green);
-        (shown.digest, shown.may_be_green, shown.may_have_concluded) = (None, was_green || is_green, concludes);
+        let id = shown.id.take();
+        let was_green = shown.may_be_green;
+        shown.digest = None;
+        shown.may_be_green |= is_green;
+        shown.may_have_concluded = concludes;
         self.note(&shown)?;
         let written = async {
             let known = match id {

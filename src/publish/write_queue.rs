@@ -8,15 +8,19 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::backlog::{Backlog, Key, Pending, WriteFailure};
-use super::item::{Item, Urgency};
-use super::write::{Writer, is_refusal};
-use super::{Publication, PublisherContext, budget};
+use super::budget::{self, Urgency};
+use super::context::PublisherContext;
+use super::item::Item;
+use super::report::Publication;
+use super::write::{WriteError, Writer};
 use crate::github::GitHubError;
-use crate::model::*;
+use crate::model::{InFlightGuard, RepoId, Sha, Timestamp, Work, between, later};
 
 /// `poll` sits out a rate limit that is shorter than this.
 const SHORT_WAIT: Duration = Duration::from_secs(120);
 
+/// It guarantees that a newer report of a subject replaces the older, that a green which no longer holds is withdrawn
+/// before anything else is written, and that a write which fails is tried again and holds up no other.
 pub struct WriteQueue {
     account: u64,
     context: Arc<PublisherContext>,
@@ -49,7 +53,7 @@ impl WriteQueue {
         let mut state = self.state.lock();
         let key = (report.repo(), report.subject.clone());
         let failures = state.backlog.take(&key).map(|pending| pending.failures).unwrap_or_default();
-        // It is kept even with nothing due, until the write_queue has seen it: a write in flight may yet undo it.
+        // It is kept even with nothing due, until the queue has seen it: a write in flight may yet undo it.
         state.backlog.put(Pending { report: Arc::new(report), due: Vec::new(), failures }, &self.context)?;
         self.wake(&mut state);
         Ok(())
@@ -141,7 +145,8 @@ impl WriteQueue {
         }
         let paced = recent.last().map(|last| later(*last.min(&now), self.context.write_interval));
         let open_at = paced.max(state.paused_until).unwrap_or(now);
-        let (mut soonest, mut is_awaited) = (None::<Timestamp>, false);
+        let mut soonest = None::<Timestamp>;
+        let mut is_awaited = false;
         for (urgency, items) in state.backlog.queues() {
             let affordable_at = budget::earliest(urgency, recent).unwrap_or(now);
             let floor = affordable_at.max(open_at);
@@ -165,15 +170,17 @@ impl WriteQueue {
         Ok(Next::Wait(soonest))
     }
 
-    fn settle(&self, key: &Key, slot: String, result: Result<()>) -> Result<()> {
+    fn settle(&self, key: &Key, slot: String, result: Result<(), WriteError>) -> Result<()> {
         let mut state = self.state.lock();
         let state = &mut *state;
         let Some(mut pending) = state.backlog.take(key) else { return Ok(()) };
         let mut backoff = pending.failures.remove(&slot).map(|failure| failure.backoff).unwrap_or_default();
         if let Err(error) = result {
-            let is_refusal = is_refusal(&error);
+            let is_refusal = error.is_refusal();
+            let count = if is_refusal { &self.context.refused_writes } else { &self.context.failed_writes };
+            count.add();
             let pause = if is_refusal { Duration::from_secs(600) } else { backoff.fail() };
-            if let Some(GitHubError::RateLimited { until }) = error.downcast_ref() {
+            if let WriteError::GitHub(GitHubError::RateLimited { until }) = &error {
                 state.paused_until = Some(*until);
             }
             tracing::warn!(repo = %pending.report.repo_target.client.repo().name, "cannot write {slot} yet: {error:#}");

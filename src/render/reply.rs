@@ -28,7 +28,6 @@ impl ReplyView {
     }
 
     /// A review can take no reaction, so every command in one is answered in words.
-    #[cfg_attr(not(test), expect(dead_code, reason = "commands in reviews are not taken in yet"))]
     pub fn to_review(answer: &Answer, head: &Sha, names: &Names, by: Option<&Login>) -> Self {
         Self { salutation: Some(view::review_salutation(by).into()), ..Self::to_comment(answer, head, names) }
     }

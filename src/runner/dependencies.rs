@@ -9,7 +9,7 @@ use crate::model::{DependencyPin, Pin};
 use crate::workspace::{Access, Mirrors};
 
 /// Fetches each of the jobs' dependencies, and resolves its ref once for the whole round.
-pub async fn pin_dependencies(mirrors: &Mirrors, jobs: &[Job], access: Option<&Access>) -> Result<Vec<DependencyPin>> {
+pub async fn pin_dependencies(mirrors: &Mirrors, jobs: &[&Job], access: Option<&Access>) -> Result<Vec<DependencyPin>> {
     let all: BTreeMap<_, _> =
         jobs.iter().flat_map(|job| &job.dependencies).map(|dependency| (&dependency.alias, dependency)).collect();
     let mut pins = Vec::new();

@@ -8,9 +8,10 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use super::{Installation, Message, Shared};
+use super::shared::{Message, Shared};
+use super::site::Installation;
 use crate::executor::{ExecutorError, Health};
-use crate::model::*;
+use crate::model::{DeviceId, Outage, OutageKind, PoolName, Timestamp, Unit, Work, between};
 
 /// A node is checked by the next job that lands on it, so its quarantine simply runs out.
 const NODE_QUARANTINE: Duration = Duration::from_secs(30 * 60);

@@ -16,13 +16,18 @@ use super::gathered::Gathered;
 use super::kept_artifacts::KeptArtifacts;
 use super::layout::Layout;
 use super::left_files::LeftFiles;
+use super::shared::{Message, Shared};
+use super::site::Installation;
 use super::watch::Watch;
-use super::{Installation, Message, Shared, devices, gather, judge, masking, retention, script_context};
+use super::{devices, gather, judge, masking, retention, script_context};
 use crate::config::Job;
 use crate::executor::{
     CacheUse, CacheWrites, Collected, ExecutorError, ExecutorResult, Exit, Folder, Health, Launch, Placed, Progress,
 };
-use crate::model::*;
+use crate::model::{
+    Admission, Attempt, AttemptId, AttemptState, Backoff, DeviceId, Handle, InFlightGuard, JobCard, Plan, Round,
+    Transcript, Unit, Work,
+};
 use crate::script;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

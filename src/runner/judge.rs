@@ -6,7 +6,10 @@ use super::gathered::Gathered;
 use super::site::Installation;
 use crate::config::Job;
 use crate::executor::{Collected, Exit};
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptReport, AttemptState, AttemptTag, Case, CaseStatus, Cause, CauseKind, DisabledTest, Environment,
+    FailedCase, FailedStep, Finding, Fingerprint, Signature, Timestamp, Totals, Transcript, clip,
+};
 use crate::triage;
 
 /// How many causes, cases, findings or files a report names.

@@ -7,10 +7,11 @@ use tokio::task::spawn_blocking;
 
 use super::kept_artifacts::KeptArtifacts;
 use super::left_files::mark_inherited_results;
-use super::{RunnerContext, script_context};
+use super::script_context;
+use super::shared::RunnerContext;
 use crate::config::Job;
 use crate::executor::Folder;
-use crate::model::*;
+use crate::model::{AttemptTag, Backoff, Code, DependencyPin, Plan, Sha, Sources, Submodule};
 use crate::workspace::{self, Access, Merge, Mirrors};
 
 pub(super) struct Layout<'a> {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::task::{JoinSet, spawn_blocking};
 
-use super::{Message, Shared, layout};
+use super::layout;
+use super::shared::{Message, Shared};
 use crate::executor::ExecutorError;
-use crate::model::*;
+use crate::model::{Attempt, AttemptId, AttemptState, ExecutorName, Timestamp, Work, between};
 use crate::{config, workspace};
 
 /// The size on record for a folder that has not been tidied and measured yet.
@@ -38,7 +39,7 @@ impl Retention {
         self.has_grown = true;
     }
 
-    pub fn note_swept(&mut self, total: Option<u64>) {
+    pub fn note_cleaned(&mut self, total: Option<u64>) {
         self.is_sweeping = false;
         self.total = total;
     }
@@ -61,7 +62,7 @@ impl Retention {
                 None => sweep.all().await.and_then(|total| sweep.forget().map(|()| total)),
             };
             let total = swept.inspect_err(|error| tracing::warn!("cannot remove old attempts: {error:#}")).ok();
-            shared.send(Message::Swept(total));
+            shared.send(Message::Cleaned(total));
             drop(guard);
         });
     }

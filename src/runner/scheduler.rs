@@ -1,6 +1,6 @@
 //! The one task that holds the open rounds: it makes attempts, gives out slots, and ends rounds.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,10 +11,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::devices::Rechecks;
 use super::driver::{AttemptDriver, Provenance};
+use super::judge;
 use super::retention::Retention;
-use super::{Message, RoundChange, Shared, judge};
-use crate::model::*;
+use super::shared::{Message, RoundChange, Shared};
+use crate::engine::{AttemptSink, Milestones, RoundNews};
+use crate::model::{
+    Attempt, AttemptId, AttemptState, InFlightGuard, JobName, Outage, Round, RoundId, Tally, Timestamp, Work,
+};
 use crate::policy::{self, Candidate, Placement};
+use crate::store::Store;
 
 /// Another process may drain or resume a device at any time, and the store may come back to life.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -26,10 +31,7 @@ struct Scheduler {
     rounds: Option<BTreeMap<RoundId, Round>>,
     /// The rounds whose jobs may have a next step.
     touched: BTreeSet<RoundId>,
-    /// The open rounds whose verdict has been told.
-    told: BTreeSet<RoundId>,
-    /// The rounds in which a job has just become stuck or free, which is news too.
-    stuck: BTreeSet<RoundId>,
+    milestones: Milestones,
     driven: HashMap<AttemptId, CancellationToken>,
     tasks: JoinSet<()>,
     rechecks: Rechecks,
@@ -46,8 +48,7 @@ pub(super) async fn run(
         changes,
         rounds: None,
         touched: BTreeSet::new(),
-        told: BTreeSet::new(),
-        stuck: BTreeSet::new(),
+        milestones: Milestones::default(),
         driven: HashMap::new(),
         tasks: JoinSet::new(),
         rechecks: Rechecks::default(),
@@ -73,7 +74,7 @@ impl Scheduler {
                     self.retention.note_end(Some(attempt.id));
                 }
                 Message::Dropped(id) => _ = self.driven.remove(id),
-                Message::Swept(total) => self.retention.note_swept(*total),
+                Message::Cleaned(total) => self.retention.note_cleaned(*total),
                 _ => {}
             }
         }
@@ -81,7 +82,7 @@ impl Scheduler {
         // Most messages free no slot and settle no job, and a large matrix is not gone through for them.
         let changes_nothing = |message: &Message| match message {
             Message::Saved { attempt, .. } => attempt.state.holds_a_slot(),
-            other => matches!(other, Message::Swept(_)),
+            other => matches!(other, Message::Cleaned(_)),
         };
         let is_only_progress = self.rounds.is_some() && !batch.is_empty() && batch.iter().all(changes_nothing);
         let mut rounds = match self.rounds.take().filter(|_| is_reliable) {
@@ -97,7 +98,7 @@ impl Scheduler {
             std::mem::take(&mut self.touched)
                 .iter()
                 .filter_map(|id| rounds.get(id))
-                .for_each(|round| self.tell(round, None));
+                .for_each(|round| self.tell(RoundNews::progress(round)));
         } else {
             self.move_along(&mut rounds)?;
         }
@@ -119,10 +120,10 @@ impl Scheduler {
         }
     }
 
-    fn tell(&self, round: &Round, news: Option<InFlightGuard>) {
-        let (repo, subject) = (round.plan.repo, round.plan.subject.clone());
+    fn tell(&self, news: RoundNews) {
+        let guard = news.is_milestone.then(|| self.shared.context.in_flight.begin(Work::Active));
         // Nobody listens when the process is on its way out.
-        let _ = self.changes.send(RoundChange { round: round.id, repo, subject, jobs: round.jobs.len(), news });
+        let _ = self.changes.send((news, guard));
     }
 
     fn receive(&mut self, message: Message, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
@@ -144,48 +145,26 @@ impl Scheduler {
                     *known = *attempt;
                 }
             }
-            Message::Dropped(_) | Message::Look | Message::Swept(_) => {}
+            Message::Dropped(_) | Message::Look | Message::Cleaned(_) => {}
         }
         Ok(())
     }
 
     fn advance(&mut self, id: RoundId, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let Some(round) = rounds.get_mut(&id) else { return Ok(()) };
-        let shared = self.shared.clone();
-        let (store, now) = (&shared.context.store, shared.context.clock.now());
         for index in 0..round.jobs.len() {
-            let Some(attempt) = round.jobs[index].latest() else { continue };
-            if attempt.state.holds_a_slot() && !self.driven.contains_key(&attempt.id) {
+            let is_orphan = |attempt: &Attempt| attempt.state.holds_a_slot() && !self.driven.contains_key(&attempt.id);
+            if round.jobs[index].latest().is_some_and(is_orphan) {
                 self.carry(round, index, Provenance::Adopted);
             }
-            let Some(attempt) = round.jobs[index].attempts.last_mut().filter(|_| round.cancelled.is_some()) else {
-                continue;
-            };
-            if let Some(driver) = self.driven.get(&attempt.id) {
-                driver.cancel();
-            } else if attempt.state == AttemptState::Waiting {
-                (attempt.state, attempt.ended_at, attempt.note) = (AttemptState::Cancelled, Some(now), None);
-                store.save_attempt(attempt, None)?;
-            }
         }
-        while let steps @ [_, ..] = &policy::next_steps(round)[..] {
-            for step in steps {
-                let job = &mut round.jobs[step.job];
-                job.attempts
-                    .push(store.add_attempt(&job.card.name, Attempt::new(id, step.state, step.note.clone(), now))?);
-            }
-        }
-        let has_ended = round.jobs.iter().all(policy::is_final);
-        let has_verdict = round.jobs.iter().filter(|job| job.card.required).all(policy::is_final);
-        if has_ended {
-            store.end_round(round, now)?;
+        let context = &self.shared.context;
+        let mut sink = Sink { store: &context.store, driven: &self.driven };
+        let news = self.milestones.advance(round, &mut sink, context.clock.now())?;
+        self.tell(news);
+        if round.ended_at.is_some() {
             tracing::info!(round = %id, "round ended: {}", Tally::of(&round.jobs));
-        }
-        let is_news = self.stuck.remove(&id) || has_ended || has_verdict && self.told.insert(id);
-        self.tell(round, is_news.then(|| shared.context.in_flight.begin(Work::Active)));
-        if has_ended {
             rounds.remove(&id);
-            self.told.remove(&id);
             self.retention.note_end(None);
         }
         Ok(())
@@ -202,23 +181,16 @@ impl Scheduler {
         {
             starts.for_each(|start| *start = Placement::Stuck(full.to_string()));
         }
-        self.unstick(rounds, &placements)?;
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };
             let Some(attempt) = round.jobs[job].attempts.last_mut() else { continue };
-            match placement {
-                // The store was read again before its driver's last word was heard.
-                _ if self.driven.contains_key(&attempt.id) => continue,
-                Placement::Stuck(reason) if attempt.note.as_ref() == Some(&reason) => continue,
-                Placement::Stuck(reason) => {
-                    attempt.note = Some(reason);
-                    self.stuck.insert(round.id);
-                }
-                Placement::Impossible(reason) => judge::lose(attempt, &reason, now),
-                Placement::Start(devices) => {
-                    (attempt.state, attempt.placed_at) = (AttemptState::Submitting, Some(now));
-                    (attempt.devices, attempt.note) = (devices, None);
-                }
+            // The store may have been read again before its driver's last word was heard.
+            if self.driven.contains_key(&attempt.id) {
+                continue;
+            } else if let Placement::Impossible(reason) = &placement {
+                judge::lose(attempt, reason, now);
+            } else if !placement.apply(attempt, now) {
+                continue;
             }
             // Recorded before it is submitted, so that a crash cannot lose the job or its lease.
             shared.context.store.save_attempt(attempt, None)?;
@@ -231,30 +203,34 @@ impl Scheduler {
         Ok(())
     }
 
-    /// A job that was stuck, and now only waits for its turn, no longer gives the old reason.
-    fn unstick(&mut self, rounds: &mut BTreeMap<RoundId, Round>, placements: &[(Candidate, Placement)]) -> Result<()> {
-        let placed: HashSet<_> = placements.iter().map(|(Candidate { round, job }, _)| (*round, *job)).collect();
-        for (id, round) in rounds {
-            for (index, job) in round.jobs.iter_mut().enumerate() {
-                let was_stuck =
-                    |attempt: &&mut Attempt| attempt.state == AttemptState::Waiting && attempt.note.is_some();
-                if let Some(attempt) = job.attempts.last_mut().filter(was_stuck)
-                    && !placed.contains(&(*id, index))
-                {
-                    attempt.note = None;
-                    self.shared.context.store.save_attempt(attempt, None)?;
-                    self.stuck.insert(*id);
-                    self.touched.insert(*id);
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn carry(&mut self, round: &Round, job: usize, origin: Provenance) {
         let cancel = CancellationToken::new();
         let Some(driver) = AttemptDriver::new(self.shared.clone(), round, job, origin, cancel.clone()) else { return };
         self.driven.insert(driver.attempt_id(), cancel);
         self.tasks.spawn(driver.run());
+    }
+}
+
+/// Puts a round's changes into the store, and stops attempts through their drivers.
+struct Sink<'a> {
+    store: &'a Store,
+    driven: &'a HashMap<AttemptId, CancellationToken>,
+}
+
+impl AttemptSink for Sink<'_> {
+    fn add(&mut self, job: &JobName, attempt: Attempt) -> Result<Attempt> {
+        self.store.add_attempt(job, attempt)
+    }
+
+    fn save(&mut self, attempt: &Attempt) -> Result<()> {
+        self.store.save_attempt(attempt, None)
+    }
+
+    fn stop(&mut self, attempt: AttemptId) -> bool {
+        self.driven.get(&attempt).inspect(|driver| driver.cancel()).is_some()
+    }
+
+    fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {
+        self.store.end_round(round, now)
     }
 }

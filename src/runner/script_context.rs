@@ -1,7 +1,7 @@
 //! What a job's script is told of its round.
 
 use crate::config::{Job, Settings};
-use crate::model::*;
+use crate::model::{Attempt, AttemptTag, Code, DependencyPin, Plan, Sources};
 use crate::script;
 
 pub(super) fn dependencies(code: &Code, job: &Job) -> Vec<DependencyPin> {

@@ -5,7 +5,10 @@ use rusqlite::{Error, Result, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::*;
+use crate::model::{
+    AttemptId, AttemptState, Branch, CaseStatus, CauseKind, Definition, ExecutorName, Inputs, JobName, Pull,
+    PullNumber, Purpose, RepoId, RoundId, Sha, Timestamp,
+};
 
 pub struct Json<T>(pub T);
 

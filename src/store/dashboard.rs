@@ -7,7 +7,10 @@ use super::attempts::{WHOLE_ATTEMPT, read_attempt};
 use super::columns::{Millis, json, optional_json, snapshot_pull};
 use super::database::Store;
 use super::rounds::read_round;
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptId, AttemptState, ExecutorName, JobName, Plan, Pull, PullNumber, RepoId, Round, RoundId, Standing,
+    Timestamp,
+};
 
 const WITH_JOBS: &str = "attempts a CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job";
 

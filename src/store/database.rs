@@ -143,7 +143,7 @@ mod tests {
             other.ensure_room().unwrap();
             other.runs(RepoId(1), &"test".into(), None).unwrap();
             other.last_pass(RepoId(1), &"test".into(), &"main".into(), AttemptId(1)).unwrap();
-            other.trials(RepoId(1), &"inputs".into(), Timestamp::UNIX_EPOCH).unwrap();
+            other.control_results(RepoId(1), &"main".into(), &"inputs".into(), Timestamp::UNIX_EPOCH).unwrap();
             other.kept_files().unwrap();
             done.send(()).unwrap();
         });

@@ -1,12 +1,15 @@
-//! What earlier rounds have to say about a job, and who waits for which control.
+//! What earlier rounds have to say about a job.
 
 use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::attempts::{WHOLE_ATTEMPT, read_attempt, read_environment};
-use super::columns::{Json, Millis, json};
-use super::database::{Store, execute};
-use crate::model::*;
+use super::columns::{Millis, json, time};
+use super::database::Store;
+use crate::model::{
+    Attempt, AttemptId, AttemptState, Branch, Inputs, JobName, Plan, PullNumber, RepoId, RoundJob, Run, Timestamp,
+};
+use crate::policy::ControlResult;
 
 const ON_TARGET: &str = "r.purpose IN ('control', 'merged', 'schedule')";
 const ATTEMPTS_OF_JOB: &str = "FROM attempts a INDEXED BY attempts_by_job
@@ -72,52 +75,29 @@ impl Store {
         self.search(|reader| reader.one(&sql, params![job, repo, target, before], read))
     }
 
-    /// The jobs with these inputs in rounds on the target's own code that started after `since`, oldest first.
-    pub fn trials(&self, repo: RepoId, inputs: &Inputs, since: Timestamp) -> Result<Vec<(RoundId, RoundJob)>> {
+    /// The jobs with this identity in rounds on the branch's own code that started after `since`, oldest first.
+    pub fn control_results(
+        &self,
+        repo: RepoId,
+        branch: &Branch,
+        inputs: &Inputs,
+        since: Timestamp,
+    ) -> Result<Vec<ControlResult>> {
         let sql = format!(
-            "SELECT j.round, j.card FROM jobs j INDEXED BY jobs_by_inputs JOIN rounds r ON r.id = j.round
-             WHERE j.inputs = ? AND r.repo = ? AND r.started_at >= ? AND r.cancelled IS NULL AND {ON_TARGET} ORDER BY j.round"
+            "SELECT j.round, j.card, r.started_at FROM jobs j INDEXED BY jobs_by_inputs JOIN rounds r ON r.id = j.round
+             WHERE j.inputs = ? AND r.repo = ? AND r.target = ? AND r.started_at >= ? AND r.cancelled IS NULL AND {ON_TARGET}
+             ORDER BY j.round"
         );
-        let read = |row: &Row| Ok((row.get("round")?, json(row, "card")?));
+        let read = |row: &Row| {
+            let job = RoundJob { card: json(row, "card")?, attempts: Vec::new() };
+            Ok(ControlResult { round: row.get("round")?, started_at: time(row, "started_at")?, job })
+        };
         self.search(|reader| {
-            let with_attempts = |(round, card): (RoundId, JobCard)| {
-                Ok((round, RoundJob { attempts: reader.attempts_of(round, &card.name)?, card }))
-            };
-            reader.all(&sql, params![inputs, repo, Millis(since)], read)?.into_iter().map(with_attempts).collect()
-        })
-    }
-
-    /// Replaces the rounds that `subject` waits for, and returns the controls that nobody waits for
-    /// any more and that have not begun.
-    pub fn set_interests(&self, repo: RepoId, subject: &Subject, rounds: &[RoundId]) -> Result<Vec<RoundId>> {
-        let sql = "SELECT round FROM interests WHERE repo = ? AND subject = ? ORDER BY round";
-        let before: Vec<RoundId> = self.all(sql, params![repo, Json(subject)], |row| row.get(0))?;
-        if before == rounds {
-            return Ok(Vec::new());
-        }
-        self.transaction(|connection| {
-            execute(connection, "DELETE FROM interests WHERE repo = ? AND subject = ?", params![repo, Json(subject)])?;
-            for round in rounds {
-                execute(
-                    connection,
-                    "INSERT OR IGNORE INTO interests VALUES (?, ?, ?)",
-                    params![repo, Json(subject), round],
-                )?;
+            let mut results = reader.all(&sql, params![inputs, repo, branch, Millis(since)], read)?;
+            for ControlResult { round, job, .. } in &mut results {
+                job.attempts = reader.attempts_of(*round, &job.card.name)?;
             }
-            Ok(())
-        })?;
-        let sql = "SELECT id FROM rounds r WHERE id IN (SELECT value FROM json_each(?)) AND purpose = 'control' AND ended_at IS NULL
-                   AND NOT EXISTS (SELECT 1 FROM interests WHERE round = r.id)
-                   AND NOT EXISTS (SELECT 1 FROM attempts WHERE round = r.id AND state != 'waiting')";
-        self.all(sql, [Json(before)], |row| row.get(0))
-    }
-
-    pub fn interested_in(&self, round: RoundId) -> Result<Vec<Subject>> {
-        self.all("SELECT subject FROM interests WHERE round = ?", [round], |row| json(row, "subject"))
-    }
-
-    /// Who waits for some round of the repository's.
-    pub fn interested(&self, repo: RepoId) -> Result<Vec<Subject>> {
-        self.all("SELECT DISTINCT subject FROM interests WHERE repo = ?", [repo], |row| json(row, "subject"))
+            Ok(results)
+        })
     }
 }

@@ -6,12 +6,15 @@
 mod attempts;
 mod backup;
 mod blocking;
+mod branches;
 mod columns;
 mod dashboard;
 mod database;
 mod disabled;
 mod folder;
 mod history;
+mod identities;
+mod ledger;
 mod migrations;
 mod opening;
 mod outages;
@@ -22,15 +25,14 @@ mod retention;
 mod rounds;
 #[cfg(test)]
 pub mod samples;
-mod schedules;
+mod target_rounds;
 #[cfg(test)]
 mod tests;
 
 pub use backup::back_up;
 pub use dashboard::JobDay;
 pub use database::Store;
-use database::execute;
 pub use folder::{Ownership, make_state_dir};
+pub use ledger::RepoLedger;
 pub use opening::{begin_outage_in, end_outage_in};
-pub use pulls::{PullRow, WatchedRepo};
-pub use rounds::{NewJob, SavedWith};
+pub use pulls::WatchedRepo;

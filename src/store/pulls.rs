@@ -4,32 +4,16 @@ use anyhow::Result;
 use rusqlite::{Connection, Row, params};
 
 use super::columns::{Json, Millis, json, optional_json, time};
-use super::{Store, execute};
-use crate::model::*;
+use super::database::{Store, execute};
+use crate::engine::PullRow;
+use crate::model::{ButtonPress, Pull, PullNumber, PullState, Repo, RepoId, Sha, Snapshot, Timestamp};
+use crate::policy::{Record, Sharer};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WatchedRepo {
     pub repo: Repo,
     /// The bot's first look at it, by GitHub's clock.
     pub since: Timestamp,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PullRow {
-    pub repo: RepoId,
-    pub number: PullNumber,
-    pub record: Record,
-    /// Absent while it sleeps.
-    pub snapshot: Option<Snapshot>,
-    /// Absent while it gets no writes.
-    pub standing: Option<Standing>,
-    pub watches_target: bool,
-}
-
-impl PullRow {
-    pub fn new(repo: RepoId, number: PullNumber) -> Self {
-        Self { repo, number, record: Record::default(), snapshot: None, standing: None, watches_target: false }
-    }
 }
 
 fn read_pull(row: &Row) -> rusqlite::Result<PullRow> {
@@ -40,6 +24,7 @@ fn read_pull(row: &Row) -> rusqlite::Result<PullRow> {
         snapshot: optional_json(row, "snapshot")?,
         standing: optional_json(row, "standing")?,
         watches_target: row.get("watches_target")?,
+        watched_job_file: row.get("watched_job_file")?,
     })
 }
 
@@ -52,7 +37,7 @@ pub(super) fn save_pull(connection: &Connection, row: &PullRow) -> Result<()> {
     execute(
         connection,
         "INSERT OR REPLACE INTO pulls
-             (repo, number, is_open, head, target, queued_at, watches_target, unpublished, record, snapshot, standing)
+             (repo, number, is_open, head, target, watched_job_file, watches_target, unpublished, record, snapshot, standing)
          VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?)",
         params![
             row.repo,
@@ -60,17 +45,15 @@ pub(super) fn save_pull(connection: &Connection, row: &PullRow) -> Result<()> {
             pull.state == PullState::Open,
             pull.head,
             pull.target,
-            row.record.queued_at.map(Millis),
+            row.watched_job_file,
             row.watches_target,
             Json(&row.record),
             Json(snapshot),
             row.standing.as_ref().map(Json),
         ],
     )?;
-    for origin in &row.record.consumed {
-        if let Origin::Button(delivery) = origin {
-            execute(connection, "DELETE FROM button_presses WHERE delivery = ?", [delivery])?;
-        }
+    for delivery in row.record.consumed_deliveries() {
+        execute(connection, "DELETE FROM button_presses WHERE delivery = ?", [delivery])?;
     }
     Ok(())
 }
@@ -81,7 +64,9 @@ impl Store {
     }
 
     pub fn repos(&self) -> Result<Vec<WatchedRepo>> {
-        self.all("SELECT * FROM repos ORDER BY data ->> 'name'", [], read_repo)
+        let mut repos = self.all("SELECT * FROM repos", [], read_repo)?;
+        repos.sort_by(|one, other| one.repo.name.as_str().cmp(other.repo.name.as_str()));
+        Ok(repos)
     }
 
     /// Notes a repository, with first records for those of its pull requests that have none.
@@ -125,17 +110,20 @@ impl Store {
     }
 
     /// The open pull requests with this head, which share its statuses.
-    pub fn standings_on(&self, repo: RepoId, head: &Sha) -> Result<Vec<(PullNumber, Standing)>> {
-        let sql = "SELECT number, standing FROM pulls INDEXED BY pulls_by_head
-                   WHERE repo = ? AND head = ? AND is_open AND standing IS NOT NULL";
-        self.all(sql, params![repo, head], |row| Ok((row.get("number")?, json(row, "standing")?)))
+    pub fn sharers(&self, repo: RepoId, head: &Sha) -> Result<Vec<Sharer>> {
+        let sql = "SELECT number, target, standing FROM pulls INDEXED BY pulls_by_head
+                   WHERE repo = ? AND head = ? AND is_open ORDER BY number";
+        self.all(sql, params![repo, head], |row| {
+            Ok(Sharer {
+                number: row.get("number")?,
+                target: row.get("target")?,
+                standing: optional_json(row, "standing")?,
+            })
+        })
     }
 
-    pub fn merge_queue(&self, repo: RepoId, target: &Branch) -> Result<Vec<(Timestamp, PullNumber)>> {
-        // The record's own time: by the column's milliseconds, two that joined together would each wait for the other.
-        let sql = "SELECT record -> '$.queued_at' AS queued_at, number FROM pulls INDEXED BY pulls_in_queue
-                   WHERE repo = ? AND target = ? AND pulls.queued_at IS NOT NULL";
-        self.all(sql, params![repo, target], |row| Ok((json(row, "queued_at")?, row.get("number")?)))
+    pub fn head_of(&self, repo: RepoId, number: PullNumber) -> Result<Option<Sha>> {
+        self.one("SELECT head FROM pulls WHERE repo = ? AND number = ?", params![repo, number], |row| row.get(0))
     }
 
     pub fn press_button(&self, repo: RepoId, number: PullNumber, press: &ButtonPress) -> Result<()> {
@@ -147,21 +135,5 @@ impl Store {
     pub fn button_presses(&self, repo: RepoId, number: PullNumber) -> Result<Vec<ButtonPress>> {
         let sql = "SELECT data FROM button_presses WHERE repo = ? AND number = ? ORDER BY rowid";
         self.all(sql, params![repo, number], |row| json(row, "data"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    /// Each compares its own exact time with the others', so two that see each other as earlier would wait for ever.
-    #[test]
-    fn the_merge_queue_tells_apart_those_that_joined_within_a_millisecond() {
-        let store = crate::store::samples::samples().last().unwrap();
-        let repo = store.repos().unwrap()[0].repo.id;
-        let mut row = store.open_pulls(repo).unwrap().into_iter().find(|row| row.snapshot.is_some()).unwrap();
-        let joined = "2030-01-01T00:00:00.000400Z".parse().unwrap();
-        row.record.queued_at = Some(joined);
-        store.save_pull(&row).unwrap();
-        let queue = store.merge_queue(repo, &row.snapshot.unwrap().pull.target).unwrap();
-        assert!(queue.contains(&(joined, row.number)), "{queue:?}");
     }
 }

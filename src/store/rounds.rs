@@ -4,31 +4,22 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rusqlite::{Row, params};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::attempts::{WHOLE_ATTEMPT, add_attempt, read_attempt};
+use super::blocking::off_async_threads;
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
 use super::database::{Store, execute};
-use super::{PullRow, pulls, schedules};
-use crate::model::*;
+use super::{branches, pulls};
+use crate::engine::SavedWith;
+use crate::model::{
+    Attempt, CancelReason, Definition, Diagnosis, JobCard, JobName, Plan, PullNumber, RepoId, Round, RoundId, RoundJob,
+    Sha, Tally, Timestamp,
+};
+use crate::policy::PlannedJob;
 
-pub struct NewJob<'a, D> {
-    pub card: &'a JobCard,
-    pub definition: &'a D,
-    pub kept_from: Option<RoundId>,
-    /// For a job that ends without running.
-    pub ending: Option<(AttemptState, Option<String>)>,
-}
-
-/// What must be stored with a new round or not at all.
-pub enum SavedWith<'a> {
-    None,
-    /// The record in which the round's requests are served.
-    Pull(&'a PullRow),
-    /// The branch's schedules are served up to this time.
-    Schedule(Timestamp),
-}
+/// A larger round is read off the async threads. For a small one, that would cost more than the reading.
+const MOST_JOBS_READ_IN_PLACE: u32 = 16;
 
 /// A round without its jobs.
 pub(super) fn read_round(row: &Row) -> rusqlite::Result<Round> {
@@ -44,13 +35,7 @@ pub(super) fn read_round(row: &Row) -> rusqlite::Result<Round> {
 }
 
 impl Store {
-    pub fn create_round<D: Serialize>(
-        &self,
-        plan: &Plan,
-        jobs: &[NewJob<D>],
-        with: SavedWith,
-        now: Timestamp,
-    ) -> Result<RoundId> {
+    pub fn create_round(&self, plan: &Plan, jobs: &[PlannedJob], with: SavedWith, now: Timestamp) -> Result<RoundId> {
         self.transaction(|connection| {
             execute(
                 connection,
@@ -67,23 +52,33 @@ impl Store {
                 ],
             )?;
             let round = RoundId(connection.last_insert_rowid().cast_unsigned());
-            for (position, NewJob { card, definition, kept_from, ending }) in jobs.iter().enumerate() {
+            for (position, PlannedJob { job: definition, card, disposition }) in jobs.iter().enumerate() {
                 execute(
                     connection,
                     "INSERT OR IGNORE INTO definitions VALUES (?, ?)",
                     params![card.definition, Json(definition)],
                 )?;
-                let job = params![round, position as i64, card.name, card.inputs, card.executor, kept_from, Json(card)];
+                let job = params![
+                    round,
+                    position as i64,
+                    card.name,
+                    card.inputs,
+                    card.executor,
+                    disposition.kept_from(),
+                    Json(card)
+                ];
                 let sql = "INSERT INTO jobs (round, position, name, inputs, executor, kept_from, card)
                            VALUES (?, ?, ?, ?, ?, ?, ?)";
                 execute(connection, sql, job)?;
-                if let Some((state, note)) = ending {
-                    add_attempt(connection, &card.name, &Attempt::new(round, *state, note.clone(), now))?;
+                if let Some((state, note)) = disposition.ending() {
+                    add_attempt(connection, &card.name, &Attempt::new(round, state, note, now))?;
                 }
             }
             match (with, plan.repo) {
                 (SavedWith::Pull(row), _) => pulls::save_pull(connection, row)?,
-                (SavedWith::Schedule(at), Some(repo)) => schedules::mark_schedule(connection, repo, &plan.target, at)?,
+                (SavedWith::Branch(record), Some(repo)) => {
+                    branches::save_branch(connection, repo, &plan.target, record)?
+                }
                 _ => {}
             }
             Ok(round)
@@ -96,6 +91,12 @@ impl Store {
     }
 
     pub(super) fn with_jobs(&self, round: Round) -> Result<Round> {
+        let sql = "SELECT count(*) FROM jobs WHERE round = ?";
+        let is_large = self.one(sql, [round.id], |row| row.get::<_, u32>(0))? > Some(MOST_JOBS_READ_IN_PLACE);
+        if is_large { off_async_threads(|| self.read_jobs(round)) } else { self.read_jobs(round) }
+    }
+
+    fn read_jobs(&self, round: Round) -> Result<Round> {
         let sql = format!(
             "SELECT {WHOLE_ATTEMPT} FROM jobs j
              JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name

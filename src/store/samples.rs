@@ -9,7 +9,11 @@ use super::attempts::AttemptData;
 use super::columns::Json;
 use super::database::Store;
 use super::migrations::LATEST_FORMAT;
-use crate::model::*;
+use crate::model::{
+    AttemptReport, ButtonPress, CancelReason, Code, Diagnosis, Fingerprint, JobCard, Outage, Plan, Purpose, Repo,
+    Round, Snapshot, Standing, Tally, Transcript,
+};
+use crate::policy::{Asks, BranchRecord, Record};
 
 /// The SQL that makes the sample of a format.
 pub(super) fn dump(format: u32) -> String {
@@ -66,7 +70,8 @@ fn every_stored_value_is_still_read() {
     assert_read_whole::<Vec<Fingerprint>>("fingerprint", "attempts");
     assert_read_whole::<AttemptReport>("data", "reports");
     assert_read_whole::<Transcript>("data", "transcripts");
-    assert_read_whole::<Subject>("subject", "interests");
+    assert_read_whole::<Asks>("data", "asks");
+    assert_read_whole::<BranchRecord>("record", "branches");
     assert_read_whole::<Outage>("data", "outages");
 }
 
@@ -104,6 +109,8 @@ fn the_newest_sample_has_rows_in_every_table() {
     for table in
         store.all("SELECT name FROM sqlite_schema WHERE type = 'table'", [], |row| row.get::<_, String>(0)).unwrap()
     {
-        assert!(store.one(&format!("SELECT 1 FROM {table}"), [], |_| Ok(())).unwrap().is_some(), "{table} is empty");
+        let has_rows = store.one(&format!("SELECT 1 FROM {table}"), [], |_| Ok(())).unwrap().is_some();
+        // That one has rows only between a migration and the bot's first start.
+        assert!(has_rows || table == "unidentified_rounds", "{table} is empty");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::{Attempt, AttemptId, Diagnosis, Label, LabelRefusal, Record, Round, Snapshot, Standing, Transcript};
+use crate::model::{Attempt, AttemptId, Diagnosis, Label, LabelRefusal, Round, Snapshot, Standing, Transcript};
 use crate::policy::{self, Fault, NextStep, NextStepFacts};
 
 /// The labels as this repository calls them.
@@ -37,7 +37,6 @@ impl RoundFacts<'_> {
 #[derive(Clone, Copy)]
 pub struct PullFacts<'a> {
     pub snapshot: &'a Snapshot,
-    pub record: &'a Record,
     /// Why the last inspection label on this head did not count.
     pub label_refusal: Option<LabelRefusal>,
     pub standing: &'a Standing,

@@ -18,7 +18,7 @@ use super::refused::{Refused, not_found};
 use super::templates::PageTemplates;
 use super::visit::{PathParts, Visit, mask};
 use super::{Backend, downloads, pages, views};
-use crate::model::*;
+use crate::model::Timestamp;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";

@@ -13,7 +13,7 @@ use tokio_util::io::ReaderStream;
 use super::Backend;
 use super::refused::not_found;
 use crate::config::{Job, Settings};
-use crate::model::*;
+use crate::model::{Attempt, JobCard, Masker};
 
 const CHUNK: u64 = 256 << 10;
 const LONGEST_LINE: u64 = 16 << 20;

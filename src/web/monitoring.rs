@@ -1,4 +1,4 @@
-//! `/healthz` and Prometheus's `/metrics`. Both are read afresh, so the bot keeps no counts for them.
+//! `/healthz` and Prometheus's `/metrics`. Both are read afresh at each request.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::Backend;
 use super::views::{Polling, verdict_name};
-use crate::model::*;
+use crate::model::{AttemptId, AttemptState, Round, Timestamp, UnitState, between};
 use crate::store::Store;
 
 /// Polling has stalled when no repository has been swept for this many intervals, and at least this long.
@@ -82,6 +82,9 @@ impl Metrics {
         let swept = self.gauges("last_sweep_timestamp_seconds", "When the last good sweep ended, or 0");
         let sweeps = self.counters("sweeps", "Sweeps, good and failed");
         let failed = self.counters("failed_sweeps", "Sweeps that failed");
+        let failing =
+            self.gauges("failing_reconciles", "Pull requests, branches and their errands whose last reconcile failed");
+        let failures = self.counters("failed_reconciles", "Reconciles that failed");
         let quota = self.gauges("github_quota_left", "What is left of the hour's requests to GitHub");
         let pulls = self.gauges("open_pulls", "Open pull requests");
         for repo in handle.health() {
@@ -89,6 +92,8 @@ impl Metrics {
             swept.get_or_create(&labels([name])).set(repo.swept_at.map_or(0, Timestamp::as_second));
             sweeps.get_or_create(&labels([name])).inc_by(repo.sweeps);
             failed.get_or_create(&labels([name])).inc_by(repo.failed_sweeps);
+            failing.get_or_create(&labels([name])).set(repo.failing_tasks.len() as i64);
+            failures.get_or_create(&labels([name])).inc_by(repo.failed_reconciles);
             if let Some(left) = repo.quota_left {
                 quota.get_or_create(&labels([name])).set(left.cast_signed());
             }
@@ -98,6 +103,15 @@ impl Metrics {
             }
         }
         Ok(())
+    }
+
+    fn add_writes(&mut self, Backend { handle, .. }: &Backend) {
+        let refused = <Counter>::default();
+        refused.inc_by(handle.refused_writes.get());
+        self.0.register("refused_writes", "Writes that GitHub refused, as for lack of a permission", refused);
+        let failed = <Counter>::default();
+        failed.inc_by(handle.failed_writes.get());
+        self.0.register("failed_writes", "Writes to GitHub that failed in any other way", failed);
     }
 
     fn add_executors(&mut self, backend: &Backend, open: &[Round], ended: &Counts) {
@@ -147,6 +161,7 @@ impl Metrics {
 pub fn metrics(backend: &Backend, ended: &EndedAttempts) -> Result<Response> {
     let (mut metrics, open) = (Metrics(Registry::with_prefix("autotester")), backend.store.open_rounds()?);
     metrics.add_repositories(backend)?;
+    metrics.add_writes(backend);
     metrics.add_executors(backend, &open, &ended.count(&backend.store)?);
     metrics.add_devices(backend, &open)?;
     let kept = <Gauge>::default();

@@ -12,7 +12,7 @@ use super::log::{Line, Span, WINDOW, Window, WindowAt};
 use super::templates::escape;
 use super::views::{AttemptJson, DAYS, Health, JobJson, Overview, ReportedRound, RoundJson};
 use super::visit::Visit;
-use crate::model::*;
+use crate::model::{Login, RoundJob};
 
 const PULLS_A_PAGE: usize = 50;
 const JOBS_A_PAGE: usize = 100;

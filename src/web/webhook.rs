@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use sha2::Sha256;
 
 use super::Backend;
-use crate::model::*;
+use crate::model::{ButtonPress, Login, PullNumber, RETEST_ALL_BUTTON, RETEST_BUTTON, RepoId, RequestKind, Sha};
 
 /// A body is held before anyone is known to have signed it. What a larger one would tell, polling finds.
 const MOST_BYTES: usize = 5 << 20;
@@ -166,7 +166,8 @@ fn pass_on(Backend { handle, store, .. }: &Backend, news: News) -> Result<()> {
         News::Pull(repo, number) => handle.mark_dirty(repo, number),
         News::Push(repo) => handle.sweep_soon(repo),
         News::Button { repo, number: named, press } => {
-            let on_head = store.standings_on(repo, &press.head)?.into_iter().map(|(number, _)| number);
+            let on_head =
+                store.sharers(repo, &press.head)?.into_iter().filter_map(|it| it.standing.and(Some(it.number)));
             for number in on_head.filter(|number| named.is_none_or(|named| named == *number)) {
                 // One delivery may be for several pull requests, and each takes it once.
                 let delivery = format!("{}/{number}", press.delivery);

@@ -6,11 +6,12 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each module, with those that it may use besides `model`.
-const TABLE: [(&str, &str); 19] = [
+const TABLE: [(&str, &str); 20] = [
     ("model", ""),
     ("system", ""),
     ("config", "system"),
     ("policy", "config"),
+    ("engine", "config policy"),
     ("script", "config"),
     ("triage", ""),
     ("results", ""),
@@ -19,16 +20,16 @@ const TABLE: [(&str, &str); 19] = [
     ("github", "system config"),
     ("workspace", "system"),
     ("executor", "system config script"),
-    ("store", ""),
-    ("runner", "config policy script triage results workspace executor store"),
-    ("publish", "script render github store"),
-    ("bot", "config policy script triage results render github workspace executor store runner publish"),
+    ("store", "config policy engine"),
+    ("runner", "system config policy engine script triage results workspace executor store"),
+    ("publish", "system config policy script render github store"),
+    ("bot", "system config policy engine script triage results render github workspace executor store runner publish"),
     ("web", "config policy::flaky_cases store view render bot::Handle bot::RepoHealth"),
     // Without `github`, so that the stand-in cannot share the client's mistakes.
     ("demo", "config bot web"),
     (
         "cli",
-        "config policy script triage results view render github workspace executor store runner publish bot web demo",
+        "system config policy engine script triage results view render github workspace executor store runner publish bot web demo",
     ),
 ];
 
@@ -49,7 +50,7 @@ fn is_within(path: &str, item: &str) -> bool {
 }
 
 struct Scanner {
-    /// Comments, and test modules as rustfmt lays them out.
+    /// Comments, visibilities, and test modules as rustfmt lays them out.
     exempt: Regex,
     submodule: Regex,
     token: Regex,
@@ -59,7 +60,9 @@ struct Scanner {
 impl Scanner {
     fn new() -> Self {
         Self {
-            exempt: regex(r"(?m)^[ ]*//.*$|^#\[cfg\((all\()?test\b.*\n(pub\S* )?mod [a-z_]+(;| \{(?s:.*?)\n\})"),
+            exempt: regex(
+                r"(?m)^[ ]*//.*$|pub\(in [a-z_:]+\)|^#\[cfg\((all\()?test\b.*\n(pub\S* )?mod [a-z_]+(;| \{(?s:.*?)\n\})",
+            ),
             submodule: regex(r"(?m)^(?:pub\S* )?mod ([a-z0-9_]+);"),
             token: regex(r"(?-u)(\w+::)+\{|(\w+::)*(\w+!?|\*)|[{}]"),
             effect: regex(&format!("(?-u){EFFECTS}")),
@@ -150,9 +153,6 @@ fn each_kind_of_wrong_import_is_found() {
         assert_eq!(scanner.faults(&Vec::from_iter(place.split("::")), code), [expected]);
     }
 }
-
-/// The modules whose files may still import each other in a circle. Nothing is to be added here.
-const MAY_HAVE_CIRCLES: &[&str] = &["model", "policy", "bot", "publish", "runner", "store"];
 
 /// A module's path from the crate's root. Outside tests, each module is one file.
 type Module = Vec<String>;
@@ -281,10 +281,8 @@ impl Scope {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let is_exempt = |file: &String| MAY_HAVE_CIRCLES.iter().any(|module| is_within(file, module));
     let circles = Crate::new(Scanner::new().files_below(Module::new())).circles();
-    let circles = circles.iter().filter(|circle| !circle.iter().all(is_exempt));
-    let circles = Vec::from_iter(circles.map(|circle| circle.join(", ")));
+    let circles = Vec::from_iter(circles.iter().map(|circle| circle.join(", ")));
     assert!(circles.is_empty(), "these files import each other:\n{}", circles.join("\n"));
 }
 

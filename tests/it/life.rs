@@ -288,7 +288,7 @@ fn pull_requests_that_share_a_head_show_the_worst_of_the_inspected() {
     scene.repo.commit("release", [("poison", "")]);
     let fork = scene.repo.fork("outsider");
     fork.set_branch("copy", &pull.head());
-    scene.repo.open_pull("outsider", &fork, "copy", "release");
+    scene.repo.open_pull("outsider", &fork, "copy", "main");
     scene.settle();
     assert_eq!(states(&pull)[..2], ["success"; 2]);
     let backport = scene.repo.open_pull("maintainer", &scene.repo, &pull.branch(), "release");

@@ -385,3 +385,31 @@ fn serve_refuses_a_taken_port_and_keeps_its_own_across_a_reload() {
     logged("reloaded the settings");
     assert_eq!(body(at, "/"), "Ours: 0");
 }
+
+#[test]
+fn failing_reconciles_and_refused_writes_have_metrics() {
+    use autotester::demo::{Intercept, Reply};
+
+    let scene = Scene::on_the_web("jobs: [{ name: build, steps: ['true'] }]", "");
+    let [unreadable, _] = ["a.c", "b.c"].map(|file| scene.repo.propose("maintainer", [(file, "")]));
+    let its_reviews = format!("/pulls/{}/reviews", unreadable.number());
+    scene.hub.set_hook(move |request| match &request.path {
+        path if path.ends_with(&its_reviews) => Intercept::Instead(Reply::error(422, "it cannot be read")),
+        path if path.contains("/statuses/") => Intercept::Instead(Reply::error(403, "Resource not accessible")),
+        _ => Intercept::Proceed,
+    });
+    scene.with_bot(|bot| bot.settle().unwrap_err());
+    let at = scene.dashboard();
+    let value = |name: &str| -> u64 {
+        let metrics = body(at, "/metrics");
+        let line = metrics.lines().find(|line| line.starts_with(&format!("autotester_{name}"))).unwrap();
+        line.rsplit(' ').next().unwrap().parse().unwrap()
+    };
+    assert_eq!(value("failing_reconciles"), 1);
+    assert!(value("failed_reconciles_total") > 1 && value("refused_writes_total") >= 3);
+    assert_eq!(value("failed_writes_total"), 0);
+    scene.hub.clear_hook();
+    scene.hub.advance(HOUR);
+    scene.settle();
+    assert_eq!(value("failing_reconciles"), 0);
+}

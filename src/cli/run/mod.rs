@@ -15,10 +15,14 @@ pub use self::args::Args;
 use self::progress::Progress;
 use self::setting::Setting;
 use super::Finish;
-use crate::model::*;
+use crate::engine::SavedWith;
+use crate::model::{
+    Base, Basis, CancelReason, Clock, Code, InFlight, Plan, Round, RoundId, Sources, Subject, Verdict, Work,
+};
 use crate::policy::{self, JobSelection};
 use crate::runner::{self, Installation, RoundChange, Runner, RunnerContext};
-use crate::store::{SavedWith, Store};
+use crate::store::Store;
+use crate::system::Loops;
 use crate::workspace::Mirrors;
 
 const TAIL: usize = 30;
@@ -44,10 +48,14 @@ pub async fn run(args: &Args) -> Result<Finish> {
         in_flight: in_flight.clone(),
         attempts_dir: folder.clone(),
     };
-    let runner = Runner::start(context, site, changes_in);
-    let entries = JobSelection::plain(&plan, clock.now()).select(&Vec::from_iter(&setting.jobs));
+    let (loops, loops_owner) = Loops::start();
+    let runner = Runner::start(context, site, changes_in, &loops);
+    let entries = JobSelection::plain(&plan, &setting.settings, clock.now()).select(&Vec::from_iter(&setting.jobs));
     let id = runner.open_round(&plan, &entries, SavedWith::None)?;
-    let round = see_through(&runner, &store, &in_flight, id, changes).await?;
+    let round = tokio::select! {
+        round = see_through(&runner, &store, &in_flight, id, changes) => round?,
+        error = loops_owner.failure() => return Err(error),
+    };
 
     if args.json {
         super::print_json(&summary::json(&round, &folder))?;
@@ -69,7 +77,7 @@ async fn plan(setting: &Setting, mirrors: &Mirrors, args: &Args) -> Result<Plan>
         true => mirrors.submodules(&pin.url, &commit, &commit, None).await?,
         false => Vec::new(),
     };
-    let dependencies = runner::pin_dependencies(mirrors, &setting.jobs, None).await?;
+    let dependencies = runner::pin_dependencies(mirrors, &Vec::from_iter(&setting.jobs), None).await?;
     let base = Base { commit: commit.clone(), tree: tree.clone(), dependencies: dependencies.clone() };
     let sources = Sources { submodules, ..Sources::of_commit(setting.alias.clone(), pin.clone(), tree) };
     let code = Code { sources, dependencies, base, newly_disabled: Vec::new() };

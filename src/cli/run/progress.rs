@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::model::*;
+use crate::model::{AttemptId, Round};
 
 pub struct Progress {
     /// Draws nothing when standard error is no terminal.

@@ -7,7 +7,7 @@ use tokio::task::spawn_blocking;
 
 use super::args::Args;
 use crate::config::{self, Inherited, Job, Occasion, SecretSource, Settings, SiteSettings, name_glob};
-use crate::model::*;
+use crate::model::{Alias, Outage, OutageKind, Timestamp, leases};
 use crate::store::{Ownership, Store, make_state_dir};
 use crate::{policy, runner, workspace};
 

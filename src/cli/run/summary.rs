@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cli::table;
 use crate::cli::triage::CauseJson;
 use crate::executor::Folder;
-use crate::model::*;
+use crate::model::{Attempt, DeviceId, Environment, Finding, JobName, LogLine, Round, RoundJob, Tally, Totals, brief};
 use crate::policy;
 use crate::store::Store;
 use crate::view;

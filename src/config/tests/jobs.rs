@@ -117,12 +117,12 @@ jobs: [{ name: a }, { name: b, dependencies: [] }, { name: c, dependencies: { ur
 }
 
 #[test]
-fn a_schedule_knows_its_last_firing() {
+fn a_schedule_knows_its_next_firing() {
     let job = &jobs("jobs: [{ name: a, steps: make, on: schedule, schedule: 0 2 * * MON }]")[0];
     let at = |text: &str| text.parse::<Timestamp>().unwrap();
-    let latest = |now| job.schedule.as_ref().unwrap().latest(at(now));
-    assert_eq!(latest("2024-01-08T01:59:59.9Z"), Some(at("2024-01-01T02:00:00Z")));
-    assert_eq!(latest("2024-01-08T02:00:00.5Z"), Some(at("2024-01-08T02:00:00Z")));
+    let next = |time| job.schedule.as_ref().unwrap().next_after(at(time));
+    assert_eq!(next("2024-01-08T01:59:59.9Z"), Some(at("2024-01-08T02:00:00Z")));
+    assert_eq!(next("2024-01-08T02:00:00.5Z"), Some(at("2024-01-15T02:00:00Z")));
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn asked(kind: RequestKind) -> Trigger {
     Trigger::Requested(Request { origin: Origin::Comment(CommentId(1)), by: None, kind })
 }
 
-fn seats(selection: JobSelection, jobs: &str) -> String {
+fn dispositions(selection: JobSelection, jobs: &str) -> String {
     let word = |entry: &PlannedJob| match entry.disposition {
         Disposition::Run => "run",
         Disposition::Keep(_) => "keep",
@@ -31,7 +31,10 @@ fn paths_choose_the_jobs() {
     ] {
         let paths = Vec::from_iter(changed.split_whitespace().map(String::from));
         assert_eq!(
-            seats(JobSelection { changed: Some(&paths), ..JobSelection::plain(&plan, minute(0)) }, jobs),
+            dispositions(
+                JobSelection { changed: Some(&paths), ..JobSelection::plain(&plan, &SETTINGS, minute(0)) },
+                jobs
+            ),
             expected,
             "{changed}"
         );
@@ -47,11 +50,12 @@ fn the_trigger_says_what_is_kept() {
         (asked(RequestKind::RetestMatching("a".into())), "p f p", "run keep keep"),
         (Trigger::Retry, "p f f", "keep run keep"),
         (Trigger::Resumed, "p r -", "keep run run"),
-        (Trigger::First, "p p p", "run run run"),
+        (Trigger::First, "p f p", "keep run keep"),
+        (asked(RequestKind::RetestAny(vec!["a,x".into(), "b".into()])), "p p f", "keep run keep"),
     ] {
         let (plan, earlier) = (plan(trigger, 1), [round(1, THREE, before)]);
-        let selection = JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) };
-        assert_eq!(seats(selection, THREE), expected, "{:?} after {before}", plan.trigger);
+        let selection = JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, &SETTINGS, minute(0)) };
+        assert_eq!(dispositions(selection, THREE), expected, "{:?} after {before}", plan.trigger);
     }
 }
 
@@ -66,8 +70,9 @@ fn a_pass_is_kept_only_while_it_is_fresh_and_its_inputs_are_the_same() {
         (0, 1, &edited, "run keep run"),
     ] {
         let plan = plan(asked(RequestKind::Retest), tip);
-        let selection = JobSelection { earlier: &earlier, fresh_for, ..JobSelection::plain(&plan, minute(age)) };
-        assert_eq!(seats(selection, jobs), expected, "{age} minutes later on tip {tip}");
+        let selection =
+            JobSelection { earlier: &earlier, fresh_for, ..JobSelection::plain(&plan, &SETTINGS, minute(age)) };
+        assert_eq!(dispositions(selection, jobs), expected, "{age} minutes later on tip {tip}");
     }
 }
 
@@ -77,16 +82,16 @@ fn a_need_without_its_artifacts_runs_again() {
     let plan = plan(asked(RequestKind::Retest), 1);
     let mut earlier = [round(1, jobs, "p p f")];
     assert_eq!(
-        seats(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        dispositions(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, &SETTINGS, minute(0)) }, jobs),
         "keep keep run"
     );
     earlier[0].jobs.iter_mut().for_each(|job| job.attempts[0].kept_bytes = None);
     assert_eq!(
-        seats(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        dispositions(JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, &SETTINGS, minute(0)) }, jobs),
         "keep run run"
     );
     assert_eq!(
-        seats(JobSelection { changed: Some(&[]), ..JobSelection::plain(&plan, minute(0)) }, jobs),
+        dispositions(JobSelection { changed: Some(&[]), ..JobSelection::plain(&plan, &SETTINGS, minute(0)) }, jobs),
         "skip run run"
     );
 }
@@ -98,7 +103,7 @@ fn an_inspected_head_gets_no_secrets_and_no_unpinned_jenkins_job() {
         job.jenkins = Some(crate::config::JenkinsJob { job: "legacy".into(), parameters: Default::default(), pinned });
     }
     let plan = Plan { admission: Admission::Inspected(Vec::new()), ..plan(Trigger::First, 1) };
-    let entries = JobSelection::plain(&plan, minute(0)).select(&Vec::from_iter(&jobs));
+    let entries = JobSelection::plain(&plan, &SETTINGS, minute(0)).select(&Vec::from_iter(&jobs));
     assert_eq!(
         Vec::from_iter(entries.iter().map(|entry| entry.disposition == Disposition::Run)),
         [true, false, true, false]

@@ -1,6 +1,5 @@
 //! Who gets the three slots, and the three devices of the pool.
 
-use super::super::simulation::SETTINGS;
 use super::*;
 
 const THREE: &str = "{ name: a }, { name: b }, { name: c }";
@@ -9,6 +8,7 @@ fn placed(rounds: &[Round], outages: &[Outage], at: u64) -> String {
     let describe = |(Candidate { round, job }, placement)| match placement {
         Placement::Start(ids) => format!("{round}.{job}{}", String::from_iter(ids.iter().map(|id| format!("@{id}")))),
         Placement::Stuck(why) => format!("stuck: {why}"),
+        Placement::Freed => "freed".into(),
         Placement::Impossible(why) => format!("impossible: {why}"),
     };
     Vec::from_iter(place(rounds, &SETTINGS, outages, minute(at)).into_iter().map(describe)).join(" ")

@@ -42,6 +42,10 @@ pub fn job(name: &str, state: AttemptState) -> RoundJob {
         attempt.report.causes.push(cause(CauseKind::Compile, "no member named 'lanes'"));
     }
     let card = JobCard {
+        recipe: crate::model::Recipe("".into()),
+        suppliers: Vec::new(),
+        labels: None,
+        history: false,
         name: name.into(),
         matrix: Default::default(),
         definition: "".into(),
@@ -204,6 +208,7 @@ impl SamplePull {
             missing_jobs: Vec::new(),
             twins: Vec::new(),
             is_parked: false,
+            is_tried: false,
         };
         Self {
             snapshot,
@@ -246,7 +251,6 @@ impl SamplePull {
         rounds.sort_by_key(|round| round.id);
         work(PullFacts {
             snapshot: &self.snapshot,
-            record: &Default::default(),
             label_refusal: self.label_refusal,
             standing: &self.standing,
             names: &names(),

@@ -10,10 +10,13 @@ use crate::store::columns::Json;
 pub(super) const SQL: &str = concat!(
     // What is queried gets columns and tables.
     include_str!("02-columns.sql"),
+    // A branch owns its queue, its controls and its schedules.
+    include_str!("02-branches.sql"),
 );
 
 /// Gives the stored JSON values the shapes of format 2.
 pub(super) fn rewrite_json(transaction: &Transaction) -> HookResult {
+    super::records_2::split_records(transaction)?;
     rewrite_plans(transaction)
 }
 

@@ -3,6 +3,7 @@
 //! A migration that has been released is never edited. None uses the types of `model`, since those go on changing.
 
 mod format_2;
+mod records_2;
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;

@@ -15,7 +15,7 @@ pub use colours::Span;
 use self::index::{Index, Step};
 use super::Backend;
 use super::downloads::open_kept;
-use crate::model::*;
+use crate::model::{Attempt, AttemptId};
 
 pub const WINDOW: u64 = 1000;
 

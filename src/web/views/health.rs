@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::repos::Repos;
-use crate::model::*;
+use crate::model::{AttemptId, DisabledTest, FlakyCase, JobName, Repo, RepoName, Timestamp};
 use crate::policy::flaky_cases;
 use crate::store::{JobDay, Store};
 use crate::web::Backend;

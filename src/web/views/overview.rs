@@ -9,7 +9,10 @@ use super::parts::JobCounts;
 use super::repos::{Repos, RoundBrief, Topic};
 use crate::bot::RepoHealth;
 use crate::config::ExecutorKind;
-use crate::model::*;
+use crate::model::{
+    AttemptId, AttemptState, Branch, ExecutorName, JobName, Login, Outage, Pull, PullNumber, Repo, RepoName, Round,
+    RoundId, RoundJob, Sha, Standing, Timestamp, UnitState, Verdict,
+};
 use crate::view;
 use crate::web::Backend;
 

@@ -1,0 +1,98 @@
+//! Turns what the engine reports into what the publisher is to write.
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::annotations;
+use super::host::RepoHost;
+use crate::engine::{Display, PullReport};
+use crate::github::Annotation;
+use crate::model::{AttemptId, Branch, Pull, PullNumber, Sha, Transcript};
+use crate::policy::Explained;
+use crate::publish::Publication;
+use crate::render::{IssueView, PullFacts, RoundFacts, RoundView};
+
+#[async_trait]
+impl Display for RepoHost {
+    async fn verify(&self, pull: &Pull) {
+        if let Err(error) = self.services.publisher.verify(&self.watched.repo_target, pull).await {
+            tracing::warn!("cannot compare the statuses with what was written: {error:#}");
+        }
+    }
+
+    fn withdraw(&self, pull: &Pull) -> Result<()> {
+        self.services.publisher.withdraw(&self.watched.repo_target, pull)
+    }
+
+    async fn shows_green(&self, head: &Sha) -> Result<bool> {
+        self.services.publisher.shows_green(&self.watched.repo_target, head).await
+    }
+
+    async fn show_pull(&self, report: PullReport<'_>) -> Result<()> {
+        let PullReport { snapshot, record, shown, rounds, .. } = report;
+        let annotations = self.new_annotations(snapshot.pull.number, shown.gating.as_ref()).await?;
+        let context = self.services.publisher.context();
+        let target = &self.watched.repo_target;
+        let transcript = |attempt| self.transcript(attempt);
+        let facts_of = |explained| self.facts(explained, &transcript);
+        let mut publication = match report.standing {
+            Some(standing) => {
+                let facts = PullFacts {
+                    snapshot,
+                    label_refusal: record.label_refusal(),
+                    standing,
+                    names: &target.names,
+                    is_advisory: target.rules.advisory,
+                    round: shown.gating.as_ref().map(facts_of),
+                    commands: &Vec::from_iter(shown.commands.iter().map(facts_of)),
+                    after_merge: shown.after_merge.as_ref().map(facts_of),
+                    rounds,
+                };
+                let mut publication = Publication::of_pull(target, context, facts, report.read_at);
+                publication.add_announcements(facts, &report.announcements);
+                publication.add_check(context, facts, report.tests_shown, annotations);
+                publication
+            }
+            None => Publication::of_statuses(target, &snapshot.pull, None),
+        };
+        publication.add_labels(report.labels);
+        publication.add_replies(context, snapshot, record.replies());
+        self.services.publisher.want(publication)
+    }
+
+    fn show_schedule(&self, branch: &Branch, rounds: &[Explained], is_red: bool) -> Result<()> {
+        let transcript = |attempt| self.transcript(attempt);
+        let rounds = rounds.iter().map(|explained| RoundView::new(self.facts(explained, &transcript))).collect();
+        let view = IssueView { branch: branch.clone(), is_red, rounds };
+        let publisher = &self.services.publisher;
+        publisher.want(Publication::of_schedule(&self.watched.repo_target, publisher.context(), view))
+    }
+}
+
+impl RepoHost {
+    /// A report is still worth publishing without one.
+    fn transcript(&self, attempt: AttemptId) -> Option<Transcript> {
+        let transcript = self.services.store.transcript(attempt);
+        transcript.inspect_err(|error| tracing::error!(%attempt, "{error:#}")).ok().flatten()
+    }
+
+    fn facts<'a>(
+        &'a self,
+        explained: &'a Explained,
+        transcript: &'a dyn Fn(AttemptId) -> Option<Transcript>,
+    ) -> RoundFacts<'a> {
+        let dashboard = self.watched.repo_target.dashboard.as_deref();
+        RoundFacts { round: &explained.round, diagnosis: &explained.diagnosis, transcript, dashboard }
+    }
+
+    /// None where there is no check run, or it has them already.
+    async fn new_annotations(&self, number: PullNumber, gating: Option<&Explained>) -> Result<Vec<Annotation>> {
+        let Some(Explained { round, .. }) = gating.filter(|_| self.watched.repo_target.check_name.is_some()) else {
+            return Ok(Vec::new());
+        };
+        if self.services.publisher.has_annotated(self.watched.id(), number, round)? {
+            return Ok(Vec::new());
+        }
+        Ok(annotations::of_round(&self.services.mirrors, round).await)
+    }
+}

@@ -1,0 +1,238 @@
+//! The engine's git work on one repository, done in the mirrors.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use super::host::RepoHost;
+use crate::config::{self, Job, Repository, Settings, SiteSettings};
+use crate::engine::{Completed, Draft, Git, Merged};
+use crate::model::{
+    Base, Branch, Change, Code, DependencyPin, DisabledTest, Pin, Pull, PullState, Sha, Sources, Submodule,
+    UpstreamPull, clip, digest,
+};
+use crate::policy::{JobFile, JobFileError};
+use crate::results::{self, DisabledList};
+use crate::runner;
+use crate::workspace::{Access, Merge, Mirrors, SubmoduleUse, Usability};
+
+/// Far above the largest that `config` takes, which has the better message.
+const LARGEST_JOB_FILE: u64 = 64 << 20;
+
+const MOST_NEWLY_DISABLED: usize = 1000;
+
+#[async_trait]
+impl Git for RepoHost {
+    async fn fetch_pull(&self, pull: &Pull) -> Result<Option<Sha>> {
+        let access = self.access().await?;
+        self.mirrors().fetch_pull(self.url(), pull.number, &pull.head, &pull.target, Some(&access)).await
+    }
+
+    async fn fetch_branch(&self, branch: &Branch) -> Result<Option<Sha>> {
+        self.mirrors().fetch_branch(self.url(), branch, Some(&self.access().await?)).await
+    }
+
+    async fn fetch_commit(&self, branch: &Branch, commit: &Sha) -> Result<()> {
+        let access = self.access().await?;
+        if self.mirrors().fetch_commit(self.url(), commit, Some(&access)).await.is_ok() {
+            return Ok(());
+        }
+        // Not every server gives out a commit by its name alone.
+        self.mirrors().fetch_branch(self.url(), branch, Some(&access)).await?;
+        self.mirrors().fetch_commit(self.url(), commit, Some(&access)).await
+    }
+
+    async fn merge(&self, tip: &Sha, head: &Sha) -> Result<Merged> {
+        Ok(match self.mirrors().merge(self.url(), tip, head).await? {
+            Merge::Clean { commit, tree } => Merged::Clean { commit, tree },
+            Merge::Conflict(files) => Merged::Conflict(files),
+        })
+    }
+
+    async fn tree(&self, commit: &Sha) -> Result<Sha> {
+        self.mirrors().tree(self.url(), commit).await
+    }
+
+    async fn job_file(&self, commit: &Sha, path: &str) -> Result<JobFile> {
+        let Some(bytes) = self.mirrors().read_file(self.url(), commit, path, LARGEST_JOB_FILE).await? else {
+            return Ok(JobFile { digest: Some(String::new()), jobs: Err(JobFileError::Missing { path: path.into() }) });
+        };
+        let its_digest = Some(digest(&bytes));
+        if let Some(parsed) = self.last_job_file.lock().clone().filter(|file| file.digest == its_digest) {
+            return Ok(parsed);
+        }
+        let path = path.to_owned();
+        let rules = self.watched.rules.clone();
+        let settings = self.services.settings.clone();
+        let jobs = tokio::task::spawn_blocking(move || parse_job_file(&path, &bytes, &rules, &settings)).await?;
+        let file = JobFile { digest: its_digest, jobs: jobs.map(Into::into).map_err(JobFileError::Broken) };
+        *self.last_job_file.lock() = Some(file.clone());
+        Ok(file)
+    }
+
+    async fn changed_paths(&self, code: &Code) -> Result<Vec<String>> {
+        let Sources { commit, submodules, .. } = &code.sources;
+        self.mirrors().touched_paths(self.url(), &code.base.commit, commit, submodules).await
+    }
+
+    async fn complete(&self, draft: Draft<'_>, jobs: &[&Job]) -> Result<Completed> {
+        let Draft { branch, tip, pull, commit, tree, base, upstream, labels } = draft;
+        let access = &self.access().await?;
+        let proposed = pull.filter(|pull| pull.state == PullState::Open);
+        if proposed.is_some() {
+            let wanted = SubmoduleUse::of(jobs.iter().map(|job| job.submodules));
+            let usability = self.mirrors().usability(self.url(), commit, tip, wanted, Some(access)).await?;
+            if let Usability::Unusable(advice) = usability {
+                return Ok(Completed::Unusable(advice));
+            }
+        }
+        let (base_tree, pins, submodules, newly_disabled) = tokio::try_join!(
+            self.mirrors().tree(self.url(), base),
+            runner::pin_dependencies(self.mirrors(), jobs, Some(access)),
+            self.submodules(jobs, commit, tip, access),
+            self.newly_disabled(jobs, branch, base, commit),
+        )?;
+        let mut dependencies = pins.clone();
+        for UpstreamPull { alias, pull, .. } in upstream {
+            let Some(DependencyPin { pin, .. }) = dependencies.iter_mut().find(|pin| pin.alias == *alias) else {
+                continue;
+            };
+            self.mirrors().fetch_pull(&pin.url, pull.number, &pull.head, &pull.target, Some(access)).await?;
+            pin.branch = pull.head_branch.clone();
+            pin.sha = pull.head.clone();
+        }
+        let sources = Sources {
+            alias: self.watched.rules.alias.clone(),
+            base: Pin { url: self.url().into(), branch: branch.clone(), sha: tip.clone() },
+            changes: proposed.map(|pull| self.change_of(pull)).into_iter().collect(),
+            merged_pull: pull.filter(|_| proposed.is_none()).map(|pull| pull.number),
+            commit: commit.clone(),
+            tree: tree.clone(),
+            submodules,
+            labels,
+        };
+        let base = Base { commit: base.clone(), tree: base_tree, dependencies: pins };
+        Ok(Completed::Code(Box::new(Code { sources, dependencies, base, newly_disabled })))
+    }
+
+    async fn control_code(&self, failed: &Code, dependencies: &[DependencyPin], jobs: &[&Job]) -> Result<Code> {
+        let access = &self.access().await?;
+        let Base { commit, tree, .. } = &failed.base;
+        let pin = Pin { url: self.url().into(), branch: failed.sources.base.branch.clone(), sha: commit.clone() };
+        for Pin { url, sha, .. } in dependencies.iter().map(|dependency| &dependency.pin).chain([&pin]) {
+            self.mirrors().fetch_commit(url, sha, Some(access)).await?;
+        }
+        let sources = Sources {
+            submodules: self.submodules(jobs, commit, commit, access).await?,
+            labels: failed.sources.labels.clone(),
+            ..Sources::of_commit(failed.sources.alias.clone(), pin, tree.clone())
+        };
+        Ok(Code { sources, dependencies: dependencies.to_vec(), base: failed.base.clone(), newly_disabled: Vec::new() })
+    }
+
+    async fn tip_before(&self, head: &Sha, commit: &Sha, tree: &Sha) -> Result<Sha> {
+        self.mirrors().fetch_commit(self.url(), head, Some(&self.access().await?)).await?;
+        tip_before(self.mirrors(), self.url(), head, commit, tree).await
+    }
+
+    fn public_message(&self, error: &anyhow::Error) -> String {
+        let message = format!("{error:#}").replace(&*self.services.settings.state_dir.to_string_lossy(), "…");
+        self.services.runner.masker().mask(&message)
+    }
+}
+
+impl RepoHost {
+    fn mirrors(&self) -> &Mirrors {
+        &self.services.mirrors
+    }
+
+    fn url(&self) -> &str {
+        self.watched.url()
+    }
+
+    /// Nothing is fetched onto a full disk.
+    async fn access(&self) -> Result<Access> {
+        self.services.store.ensure_room()?;
+        let ca_file = self.services.settings.github.as_ref().and_then(|github| github.ca_file.clone());
+        Ok(Access { url: self.url().into(), token: self.watched.client().git_token().await?, ca_file })
+    }
+
+    fn change_of(&self, pull: &Pull) -> Change {
+        let url = pull.head_repo.as_ref().map_or(self.url(), |repo| &repo.clone_url);
+        Change {
+            pull: Some(pull.number),
+            head: Pin { url: url.into(), branch: pull.head_branch.clone(), sha: pull.head.clone() },
+        }
+    }
+
+    async fn submodules(&self, jobs: &[&Job], commit: &Sha, target: &Sha, access: &Access) -> Result<Vec<Submodule>> {
+        if !jobs.iter().any(|job| job.submodules) {
+            return Ok(Vec::new());
+        }
+        self.mirrors().submodules(self.url(), commit, target, Some(access)).await
+    }
+
+    /// What `commit` adds to the disabled-test lists. The default branch's lists are noted for the dashboard.
+    async fn newly_disabled(
+        &self,
+        jobs: &[&Job],
+        branch: &Branch,
+        base: &Sha,
+        commit: &Sha,
+    ) -> Result<Vec<DisabledTest>> {
+        let mut added = Vec::new();
+        for path in BTreeSet::from_iter(jobs.iter().flat_map(|job| &job.disabled_tests)) {
+            let (before, after) = (self.disabled_list(base, path).await, self.disabled_list(commit, path).await);
+            if *branch == self.watched.client().repo().default_branch {
+                self.services.store.note_disabled_tests(self.watched.id(), path, &before, self.services.clock.now())?;
+            }
+            let known: BTreeSet<_> = before.iter().map(|test| &test.name).collect();
+            added.extend(after.into_iter().filter(|test| !known.contains(&test.name)).take(MOST_NEWLY_DISABLED));
+        }
+        Ok(added)
+    }
+
+    /// A list that cannot be read fails its jobs, with a better message than could be given here.
+    async fn disabled_list(&self, commit: &Sha, path: &str) -> Vec<DisabledTest> {
+        let bytes = self.services.mirrors.read_file(self.watched.url(), commit, path, results::MAX_FILE).await;
+        let list = bytes.ok().flatten().and_then(|bytes| DisabledList::parse(&bytes).ok()).unwrap_or_default();
+        let masker = self.services.runner.masker();
+        let text = |text: &str| clip(&masker.mask(text), 500);
+        let shown =
+            |test: &DisabledTest| DisabledTest { name: text(&test.name), reason: test.reason.as_deref().map(text) };
+        list.entries().iter().map(shown).collect()
+    }
+}
+
+fn parse_job_file(path: &str, bytes: &[u8], rules: &Repository, settings: &Settings) -> Result<Vec<Job>, String> {
+    let jobs = config::parse_jobs(path, bytes, &rules.inherited, SiteSettings::Known(settings));
+    let jobs = jobs.map_err(|error| error.to_string())?;
+    if jobs.iter().flat_map(|job| &job.dependencies).any(|dependency| dependency.alias == rules.alias) {
+        return Err(format!("{path}: a dependency has the repository's own alias, {}", rules.alias));
+    }
+    Ok(jobs)
+}
+
+/// The target's tip before `head` was merged as `commit`. After a rebase that is not the first parent, but
+/// the earliest ancestor which gives `tree` when `head` is merged into it.
+async fn tip_before(mirrors: &Mirrors, url: &str, head: &Sha, commit: &Sha, tree: &Sha) -> Result<Sha> {
+    /// GitHub rebases no more.
+    const MOST_COMMITS: usize = 100;
+    let mut ancestor = commit.clone();
+    let mut tip = None;
+    for _ in 0..MOST_COMMITS {
+        let Some(parent) = mirrors.first_parent(url, &ancestor).await? else { break };
+        ancestor = parent;
+        tip.get_or_insert_with(|| ancestor.clone());
+        match mirrors.merge(url, head, &ancestor).await? {
+            Merge::Clean { tree: merged, .. } if merged != *tree => break,
+            // The branch began here.
+            Merge::Clean { commit, .. } if commit == *head => return Ok(ancestor),
+            Merge::Clean { .. } => tip = Some(ancestor.clone()),
+            // A commit of the pull request's own may clash with its later ones.
+            Merge::Conflict(_) => {}
+        }
+    }
+    Ok(tip.unwrap_or(ancestor))
+}

@@ -1,0 +1,81 @@
+//! Takes a round as far as it can go without a machine: new attempts, cancels, its end, and who is told.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::model::{
+    Attempt, AttemptId, AttemptState, Branch, JobName, Plan, RepoId, Round, RoundId, Subject, Timestamp,
+};
+use crate::policy::{self, Milestone};
+
+/// Where a round's changes go.
+pub trait AttemptSink {
+    /// Stores a new attempt, and gives it its id.
+    fn add(&mut self, job: &JobName, attempt: Attempt) -> Result<Attempt>;
+    fn save(&mut self, attempt: &Attempt) -> Result<()>;
+    /// Asks the machine that has the attempt to stop it. False if none has it.
+    fn stop(&mut self, attempt: AttemptId) -> bool;
+    fn end(&mut self, round: &Round, now: Timestamp) -> Result<()>;
+}
+
+/// That something in a round has changed.
+#[derive(Clone, Debug)]
+pub struct RoundNews {
+    pub repo: Option<RepoId>,
+    pub subject: Subject,
+    pub target: Branch,
+    /// How many the round has.
+    pub jobs: usize,
+    /// Somebody may be waiting for it. Anything else is only progress.
+    pub is_milestone: bool,
+}
+
+impl RoundNews {
+    pub fn progress(round: &Round) -> Self {
+        let Plan { repo, subject, target, .. } = &round.plan;
+        Self {
+            repo: *repo,
+            subject: subject.clone(),
+            target: target.clone(),
+            jobs: round.jobs.len(),
+            is_milestone: false,
+        }
+    }
+}
+
+/// What has last been told of each open round.
+#[derive(Default)]
+pub struct Milestones(BTreeMap<RoundId, Milestone>);
+
+impl Milestones {
+    /// Afterwards each job is final, has an attempt that has not ended, or waits for a need. If all are final, the
+    /// round has ended.
+    pub fn advance(&mut self, round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<RoundNews> {
+        let is_cancelled = round.cancelled.is_some();
+        for attempt in round.jobs.iter_mut().filter_map(|job| job.attempts.last_mut()).filter(|_| is_cancelled) {
+            if !sink.stop(attempt.id) && attempt.state == AttemptState::Waiting {
+                attempt.state = AttemptState::Cancelled;
+                attempt.ended_at = Some(now);
+                attempt.note = None;
+                sink.save(attempt)?;
+            }
+        }
+        while let steps @ [_, ..] = &policy::next_steps(round)[..] {
+            for step in steps {
+                let attempt = Attempt::new(round.id, step.state, step.note.clone(), now);
+                let job = &mut round.jobs[step.job];
+                job.attempts.push(sink.add(&job.card.name, attempt)?);
+            }
+        }
+        if round.jobs.iter().all(policy::is_final) {
+            sink.end(round, now)?;
+            round.ended_at = Some(now);
+            self.0.remove(&round.id);
+            return Ok(RoundNews { is_milestone: true, ..RoundNews::progress(round) });
+        }
+        let milestone = policy::milestone(round);
+        let told = self.0.insert(round.id, milestone.clone()).unwrap_or_default();
+        Ok(RoundNews { is_milestone: told != milestone, ..RoundNews::progress(round) })
+    }
+}

@@ -1,0 +1,30 @@
+//! The loops that carry out what `policy` decides: the sweep, the reconcilers, a branch's errands, and who wakes whom.
+//!
+//! It does no I/O of its own. The bot runs it on GitHub, git and SQLite, and the simulation on a world in memory.
+
+mod advance;
+mod agenda;
+mod blame;
+mod branch;
+mod context;
+mod decide;
+mod errands;
+mod host;
+mod ledger;
+mod memory;
+mod merging;
+mod prepare;
+mod pull;
+mod run;
+mod sweep;
+mod task;
+
+pub use advance::{AttemptSink, Milestones, RoundNews};
+pub use agenda::{Agenda, Ending};
+pub use context::{Engine, Setting};
+pub use decide::{Circumstances, decide_pull};
+pub use host::{Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, Waker};
+pub use ledger::{Ledger, PullRow, SavedWith};
+pub use run::wakes_for;
+pub use sweep::Listing;
+pub use task::{Freshness, Task, Wake};

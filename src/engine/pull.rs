@@ -1,0 +1,252 @@
+//! Brings one pull request up to date: observe, decide, record, act, report.
+
+use anyhow::{Context, Result, bail};
+
+use super::context::Engine;
+use super::host::PullReport;
+use super::ledger::PullRow;
+use super::memory::AUDIT_AFTER;
+use super::task::{Freshness, Task};
+use super::{blame, prepare};
+use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, between};
+use crate::policy::{self, Asks, Decision, Effect, Start};
+
+/// Each step changes what the next decides, so a few always suffice.
+const MOST_STEPS: usize = 30;
+
+/// When a snapshot's reading began and ended, by the bot's clock.
+#[derive(Clone, Copy)]
+struct Reading {
+    began: Timestamp,
+    ended: Timestamp,
+}
+
+struct Reconcile<'a> {
+    engine: &'a Engine,
+    /// As it is being changed.
+    row: PullRow,
+    /// As the ledger has them.
+    stored: PullRow,
+    stored_asks: Option<(Branch, Asks)>,
+    /// Absent while the snapshot is the stored one.
+    reading: Option<Reading>,
+}
+
+enum Acted {
+    Done,
+    /// Only a change on GitHub can make it possible.
+    Impossible,
+}
+
+pub(super) async fn reconcile(engine: &Engine, number: PullNumber, freshness: Freshness) -> Result<()> {
+    let row = engine.ledger.pull(number)?.unwrap_or_else(|| PullRow::new(engine.setting.repo.id, number));
+    let stored_asks = engine.ledger.asks_of(number)?;
+    let mut reconcile = Reconcile { engine, stored: row.clone(), row, stored_asks, reading: None };
+    if freshness == Freshness::Reread || freshness == Freshness::Spare && engine.host.has_spare_quota() {
+        reconcile.read().await?;
+    }
+    if reconcile.row.snapshot.is_some() { reconcile.run().await } else { Ok(()) }
+}
+
+impl Reconcile<'_> {
+    fn snapshot(&self) -> Result<&Snapshot> {
+        self.row.snapshot.as_ref().context("the pull request has not been read")
+    }
+
+    fn read_at(&self) -> Option<Timestamp> {
+        self.reading.map(|reading| reading.ended)
+    }
+
+    /// Decides and acts until nothing is left to do, and then reports.
+    ///
+    /// Each decision is stored before anything slow is done, and a green that it ends is withdrawn at once. An effect
+    /// that fails is not tried again here: the rest is reported, and the error has the task run again later.
+    async fn run(&mut self) -> Result<()> {
+        let engine = self.engine;
+        let mut may_act = true;
+        let mut deferred_error = None;
+        for _ in 0..MOST_STEPS {
+            let (decision, rounds) = engine.decide(&self.row, self.read_at())?;
+            if decision.effects == [Effect::Read] {
+                self.read().await?;
+                continue;
+            }
+            self.row.record.clone_from(&decision.record);
+            self.row.standing.clone_from(&decision.standing);
+            self.row.watches_target = decision.watches_target;
+            self.row.watched_job_file.clone_from(&decision.watched_job_file);
+            let mut has_acted = false;
+            for effect in &decision.effects {
+                if let Effect::Cancel(round, reason) = effect {
+                    engine.host.cancel(*round, reason)?;
+                    has_acted = true;
+                }
+            }
+            self.save()?;
+            engine.host.withdraw(&self.snapshot()?.pull)?;
+            if let Some(effect) = decision.effects.last().filter(|it| may_act && !matches!(it, Effect::Cancel(..))) {
+                // The queue must not count on it meanwhile.
+                let asked = self.stored_asks.clone().map(|(_, asks)| asks).unwrap_or_default();
+                self.save_asks(Asks { queue: decision.queue_entry.clone(), ..asked })?;
+                let acted = self.act(effect, &rounds).await;
+                may_act = matches!(acted, Ok(Acted::Done));
+                deferred_error = acted.err();
+            } else if !has_acted {
+                self.report(&decision, &rounds).await?;
+                return deferred_error.map_or(Ok(()), Err);
+            }
+        }
+        bail!("it did not settle in {MOST_STEPS} steps")
+    }
+
+    async fn read(&mut self) -> Result<()> {
+        let engine = self.engine;
+        let began = engine.host.now();
+        match (engine.observe(&self.row).await?, &mut self.row.snapshot) {
+            (Some(read), snapshot) => {
+                let is_recent =
+                    |old: &Snapshot| old.at > engine.setting.taken_up_at && between(old.at, read.at) <= AUDIT_AFTER;
+                if !snapshot.as_ref().is_some_and(is_recent) {
+                    engine.host.verify(&read.pull).await;
+                }
+                *snapshot = Some(read);
+            }
+            // GitHub deletes a spammer's pull requests outright.
+            (None, Some(Snapshot { pull, .. })) if pull.state == PullState::Open => pull.state = PullState::Closed,
+            (None, _) => {
+                engine.memory.lock().pulls.remove(&self.row.number);
+            }
+        }
+        self.reading = Some(Reading { began, ended: engine.host.now() });
+        Ok(())
+    }
+
+    /// Stores the row, and wakes the pull requests that share statuses with it if those are concerned.
+    fn save(&mut self) -> Result<()> {
+        if self.row == self.stored {
+            return Ok(());
+        }
+        let ledger = &self.engine.ledger;
+        let shared = |row: &PullRow| {
+            let pull =
+                row.snapshot.as_ref().map(|it| (it.pull.head.clone(), it.pull.target.clone(), it.pull.state.clone()));
+            (pull, row.standing.as_ref().map(|standing| (standing.states(), standing.round.is_some())))
+        };
+        let mut heads = Vec::new();
+        if shared(&self.row) != shared(&self.stored) {
+            heads.extend(ledger.head_of(self.row.number)?);
+            heads.push(self.snapshot()?.pull.head.clone());
+            heads.dedup();
+        }
+        ledger.save_pull(&self.row)?;
+        self.stored.clone_from(&self.row);
+        for head in heads {
+            for twin in ledger.sharers(&head)?.iter().filter(|twin| twin.number != self.row.number) {
+                self.engine.wake(Task::Pull(twin.number), Freshness::Stored);
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores what the pull request asks of its branch, and wakes the branches that are concerned.
+    fn save_asks(&mut self, asks: Asks) -> Result<()> {
+        let target = &self.snapshot()?.pull.target;
+        let asks = (asks != Asks::default()).then(|| (target.clone(), asks));
+        if asks == self.stored_asks {
+            return Ok(());
+        }
+        self.engine.ledger.save_asks(self.row.number, asks.as_ref())?;
+        for (branch, _) in self.stored_asks.iter().chain(&asks) {
+            self.engine.wake(Task::Branch(branch.clone()), Freshness::Stored);
+        }
+        self.stored_asks = asks;
+        Ok(())
+    }
+
+    async fn act(&mut self, effect: &Effect, rounds: &[Round]) -> Result<Acted> {
+        let engine = self.engine;
+        let pull = self.snapshot()?.pull.clone();
+        let acted = match effect {
+            Effect::Read | Effect::Cancel(..) => Ok(Acted::Done),
+            Effect::Start(start) => self.start(&pull, start).await,
+            Effect::CheckJobs(round, tip) => {
+                let round = rounds.iter().find(|it| it.id == *round).context("the round is gone")?;
+                prepare::check_jobs(engine, &mut self.row.record, round, tip).await.map(|()| Acted::Done)
+            }
+            Effect::FollowMerge(commit) => {
+                self.row = prepare::follow_merge(engine, &self.row, &pull, commit, rounds).await?;
+                engine.wake(Task::Branch(pull.target), Freshness::Stored);
+                return Ok(Acted::Done);
+            }
+        };
+        let message = match &acted {
+            Ok(Acted::Done) => return acted,
+            Ok(Acted::Impossible) => format!("The target branch {} does not exist.", pull.target),
+            Err(error) => engine.host.public_message(error),
+        };
+        let tip = self.snapshot()?.tip.clone();
+        policy::note_start_failed(&mut self.row.record, tip.as_ref(), message);
+        acted
+    }
+
+    async fn start(&mut self, pull: &Pull, start: &Start) -> Result<Acted> {
+        let engine = self.engine;
+        let Some(prepared) = prepare::pull_round(engine, pull, start).await? else { return Ok(Acted::Impossible) };
+        if !policy::is_fresh(self.read_at(), engine.host.now()) {
+            // The fetch took so long that the leave to start may have been taken back.
+            self.read().await?;
+            let (decision, _) = engine.decide(&self.row, self.read_at())?;
+            if decision.record != self.row.record || decision.effects != [Effect::Start(start.clone())] {
+                return Ok(Acted::Done);
+            }
+        }
+        let rounds = engine.ledger.rounds_of_pull(pull.number, &pull.head)?;
+        self.row = prepare::open_pull_round(engine, &prepared, &self.row, &rounds).await?;
+        Ok(Acted::Done)
+    }
+
+    /// Finds the blame for what has failed, hands the publisher all that GitHub should show, and then tells the
+    /// branch what it asks. In that order, the statuses are on their way before the branch looks for them.
+    async fn report(&mut self, decision: &Decision, rounds: &[Round]) -> Result<()> {
+        let engine = self.engine;
+        let rules = engine.rules();
+        let snapshot = self.snapshot()?;
+        let pull = &snapshot.pull;
+        let standing = decision.standing.as_ref();
+        let shown = policy::shown_rounds(pull, standing, rounds).try_map(|round| {
+            if policy::is_worth_controls(pull, &round) {
+                blame::explain(engine, round)
+            } else {
+                blame::recall(engine, round)
+            }
+        })?;
+        let tests_shown = policy::shown_status(rules, &engine.ledger.sharers(&pull.head)?, Gate::Tests);
+        let report = PullReport {
+            snapshot,
+            record: &decision.record,
+            standing,
+            tests_shown: tests_shown.map(|(state, _)| state),
+            rounds,
+            shown: &shown,
+            announcements: policy::announcements(rules, pull, decision, rounds),
+            labels: policy::label_changes(rules, snapshot, decision),
+            read_at: self.reading.map(|reading| reading.began),
+        };
+        engine.host.show_pull(report).await?;
+        let asks = Asks {
+            queue: decision.queue_entry.clone(),
+            controls: shown.iter().flat_map(|explained| explained.asks.clone()).collect(),
+            recheck: standing
+                .zip(shown.gating.as_ref())
+                .and_then(|(standing, it)| policy::recheck_ask(pull, standing, it)),
+        };
+        let is_following = shown.after_merge.as_ref().is_some_and(|explained| explained.round.is_live());
+        let updated_at = pull.updated_at;
+        self.save_asks(asks)?;
+        let mut memory = engine.memory.lock();
+        memory.remember(&self.row, decision.wake_at);
+        memory.following.remove(&self.row.number);
+        memory.following.extend(is_following.then_some((self.row.number, updated_at)));
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! Runs one task, and says which tasks a change in a round concerns.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::advance::RoundNews;
+use super::agenda::Ending;
+use super::context::Engine;
+use super::task::{Freshness, Task, Urgency, Wake};
+use super::{branch, errands, merging, pull};
+use crate::model::Timestamp;
+use crate::policy::Errand;
+
+/// Progress is gathered for this long. A reconcile reads the whole round, so a larger one waits longer.
+const PROGRESS_DELAY: Duration = Duration::from_secs(2);
+const PROGRESS_DELAY_PER_JOB: Duration = Duration::from_millis(10);
+
+impl Engine {
+    /// An error is a failure. `Ending::Again` without one is ordinary waiting.
+    pub async fn run(&self, task: &Task, freshness: Freshness) -> Result<Ending> {
+        match task {
+            Task::Pull(number) => pull::reconcile(self, *number, freshness).await?,
+            Task::Branch(branch) => branch::reconcile(self, branch).await?,
+            Task::ReadJobs(branch) => errands::read_jobs(self, branch).await?,
+            Task::Errand(branch, Errand::Merge) => return merging::merge_first(self, branch).await,
+            Task::Errand(branch, Errand::Control(inputs)) => {
+                errands::start_control(self, branch, inputs).await.context("cannot start a control")?
+            }
+            Task::Errand(branch, Errand::Recheck(job, labels)) => {
+                errands::recheck(self, branch, job, labels).await.context("cannot start a control")?
+            }
+            Task::Errand(branch, Errand::Schedule(group)) => errands::start_scheduled(self, branch, group).await?,
+        }
+        Ok(Ending::Done)
+    }
+}
+
+/// A round's pull request hears of all its changes, and the branch of a round on a target hears its news.
+pub fn wakes_for(news: &RoundNews, now: Timestamp) -> Vec<Wake> {
+    let Some(repo) = news.repo else { return Vec::new() };
+    let delay = PROGRESS_DELAY.max(PROGRESS_DELAY_PER_JOB * news.jobs as u32);
+    let urgency = if news.is_milestone { Urgency::News } else { Urgency::Progress(delay) };
+    let branch = (news.subject.is_target() && news.is_milestone).then(|| Task::Branch(news.target.clone()));
+    let tasks = news.subject.pull().map(Task::Pull).into_iter().chain(branch);
+    tasks.map(|task| Wake { urgency, ..Wake::news(repo, task, Freshness::Stored, now) }).collect()
+}

@@ -1,0 +1,181 @@
+//! One look at a repository's list of pull requests and at its branches, to find what needs a reconcile.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::context::Engine;
+use super::memory::{AUDIT_AFTER, Memory, WatchedTip};
+use super::task::{Freshness, Task};
+use crate::config::Occasion;
+use crate::model::{Branch, Pull, PullState, Timestamp, between};
+use crate::policy::{self, Arrival};
+
+/// `updated_at` is only a hint, and says nothing of lost permissions, so each sweep also reads a few
+/// of the pull requests that have gone unread the longest: many in a process's first, few after.
+const AUDITS_AT_FIRST: usize = 20;
+const AUDITS: usize = 2;
+
+/// The open pull requests, and when GitHub listed them by its own clock.
+pub struct Listing<'a> {
+    pub pulls: &'a [Arc<Pull>],
+    pub at: Timestamp,
+}
+
+impl Engine {
+    /// For the bot's very first look at the repository: what is open now has a past that the bot takes as history.
+    pub fn inherit(&self, listing: &Listing) -> Result<()> {
+        self.enrol(listing, Arrival::Inherited)
+    }
+
+    /// Wakes every task for which something has changed or fallen due. A process's first sweep wakes all that have
+    /// anything stored, so no wake-up is lost by a crash.
+    pub async fn sweep(&self, listing: &Listing<'_>) -> Result<()> {
+        self.memory.lock().swept_at = self.host.now();
+        self.note_stacks(listing);
+        let is_first = !self.memory.lock().is_taken_up;
+        if is_first {
+            self.take_up()?;
+        }
+        self.enrol(listing, Arrival::New)?;
+        let mut tips = BTreeMap::new();
+        for branch in self.watched_branches() {
+            tips.insert(branch.clone(), WatchedTip(self.host.branch_tip(&branch).await?));
+        }
+        self.wake_pulls(listing, &tips, if is_first { AUDITS_AT_FIRST } else { AUDITS });
+        self.wake_branches(&tips);
+        self.find_unseen_merges().await
+    }
+
+    /// Notes which branches are the heads of open pull requests, and wakes those whose target has become or ceased
+    /// to be one.
+    fn note_stacks(&self, listing: &Listing) {
+        let now = policy::stack_branches(self.rules(), &self.setting.repo, listing.pulls.iter().map(|pull| &**pull));
+        let mut memory = self.memory.lock();
+        let before = std::mem::replace(&mut memory.stack_branches, now.clone());
+        let has_changed = |target: &Branch| before.contains(target) != now.contains(target);
+        for known in memory.pulls.values().flatten().filter(|known| has_changed(&known.pull.target)) {
+            self.remind(Task::Pull(known.pull.number), Freshness::Stored, known.pull.updated_at);
+        }
+    }
+
+    fn take_up(&self) -> Result<()> {
+        for row in self.ledger.open_pulls()? {
+            // Each is due at once, since the last process may have left its report unwritten.
+            self.memory.lock().remember(&row, Some(Timestamp::MIN));
+        }
+        let mut tasks = BTreeSet::from_iter(self.ledger.unfinished_pulls()?.into_iter().map(Task::Pull));
+        tasks.extend(self.ledger.busy_branches()?.into_iter().chain(self.main_branches.clone()).map(Task::Branch));
+        tasks.into_iter().for_each(|task| self.wake(task, Freshness::Stored));
+        self.memory.lock().is_taken_up = true;
+        Ok(())
+    }
+
+    /// Gives each pull request that has none its first record.
+    fn enrol(&self, listing: &Listing, arrival: Arrival) -> Result<()> {
+        let mut memory = self.memory.lock();
+        let new = listing.pulls.iter().filter(|pull| !memory.pulls.contains_key(&pull.number));
+        let new = Vec::from_iter(new.map(|pull| (&**pull, policy::first_record(pull, arrival, listing.at))));
+        if new.is_empty() && arrival == Arrival::New {
+            return Ok(());
+        }
+        self.ledger.enrol(&new)?;
+        memory.pulls.extend(new.iter().map(|(pull, _)| (pull.number, None)));
+        // One that is never read, as a sleeping one is not, may still keep a twin from being green.
+        let heads = BTreeSet::from_iter(new.iter().map(|(pull, _)| &pull.head));
+        for known in memory.pulls.values().flatten().filter(|known| heads.contains(&known.pull.head)) {
+            self.wake(Task::Pull(known.pull.number), Freshness::Stored);
+        }
+        Ok(())
+    }
+
+    /// The branches whose own job file something goes by.
+    fn job_file_branches(&self, memory: &Memory) -> BTreeSet<Branch> {
+        let green = memory.pulls.values().flatten().filter(|known| known.watched_job_file.is_some());
+        let main = self.main_branches.iter().filter(|_| self.rules().jobs.is_in_repo());
+        green.map(|known| &known.pull.target).chain(main).cloned().collect()
+    }
+
+    fn watched_branches(&self) -> BTreeSet<Branch> {
+        let memory = self.memory.lock();
+        let of_pulls = memory.pulls.values().flatten().filter(|known| known.watched_tip.is_some());
+        let own = memory.branches.iter().filter(|(_, known)| known.watched_tip.is_some());
+        let mut branches = self.job_file_branches(&memory);
+        branches.extend(of_pulls.map(|known| &known.pull.target).chain(own.map(|(branch, _)| branch)).cloned());
+        branches
+    }
+
+    fn wake_pulls(&self, listing: &Listing, tips: &BTreeMap<Branch, WatchedTip>, audits: usize) {
+        let now = self.host.now();
+        let rules = self.rules();
+        let memory = &mut *self.memory.lock();
+        let mut quiet = Vec::new();
+        for pull in listing.pulls {
+            let freshness = match memory.pulls.get_mut(&pull.number).and_then(Option::as_mut) {
+                None if memory.closed.contains(&pull.number) => Freshness::Reread,
+                None if policy::is_asleep(rules, pull, listing.at) || !policy::is_watched(rules, &pull.target) => {
+                    continue;
+                }
+                None if policy::is_idle(pull, listing.at) => Freshness::Spare,
+                Some(known) if known.is_settled && known.pull == *pull && !known.is_behind(tips, &memory.job_files) => {
+                    known.pull = pull.clone();
+                    if audits == AUDITS_AT_FIRST || between(known.read_at, listing.at) > AUDIT_AFTER {
+                        quiet.push((known.read_at, pull));
+                    }
+                    if known.wake_at.is_none_or(|at| at > now) {
+                        continue;
+                    }
+                    Freshness::Stored
+                }
+                _ => Freshness::Reread,
+            };
+            self.remind(Task::Pull(pull.number), freshness, pull.updated_at);
+        }
+        quiet.sort_by_key(|(read_at, _)| *read_at);
+        for (_, pull) in quiet.into_iter().take(audits) {
+            self.remind(Task::Pull(pull.number), Freshness::Spare, pull.updated_at);
+        }
+        let open = BTreeSet::from_iter(listing.pulls.iter().map(|pull| pull.number));
+        for number in memory.pulls.keys().filter(|number| !open.contains(number)) {
+            self.remind(Task::Pull(*number), Freshness::Reread, now);
+        }
+    }
+
+    fn wake_branches(&self, tips: &BTreeMap<Branch, WatchedTip>) {
+        let now = self.host.now();
+        let memory = self.memory.lock();
+        for branch in self.job_file_branches(&memory) {
+            let known = memory.job_files.get(&branch).map(|file| &file.tip);
+            if tips.get(&branch).is_some_and(|tip| known != Some(&tip.0)) {
+                self.remind(Task::ReadJobs(branch), Freshness::Stored, now);
+            }
+        }
+        for (branch, known) in &memory.branches {
+            let has_moved = known.watched_tip.as_ref().zip(tips.get(branch)).is_some_and(|(then, now)| then != now);
+            if has_moved || known.wake_at.is_some_and(|at| at <= now) {
+                self.remind(Task::Branch(branch.clone()), Freshness::Stored, now);
+            }
+        }
+    }
+
+    /// A pull request that was opened and merged between two sweeps was never in the list of open ones. Nor is one
+    /// whose post-merge jobs somebody now asks to have cancelled.
+    async fn find_unseen_merges(&self) -> Result<()> {
+        if !self.rules().jobs.may_have(|job| job.on.contains(&Occasion::Merged)) {
+            return Ok(());
+        }
+        for pull in self.host.recently_closed().await? {
+            let PullState::Merged { at, .. } = pull.state else { continue };
+            let is_unseen = at >= self.setting.watched_since && self.memory.lock().closed.insert(pull.number);
+            let has_changed =
+                self.memory.lock().following.get(&pull.number).is_some_and(|then| *then != pull.updated_at);
+            if has_changed
+                || is_unseen && self.ledger.pull(pull.number)?.is_none_or(|row| row.record.merge_outcome().is_none())
+            {
+                self.wake(Task::Pull(pull.number), Freshness::Reread);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! What a pull request asks of its target branch. The branch alone decides what is merged and run there.
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::ControlSpec;
+use crate::model::{JobName, Label, MergeBid, RoundId, Sha, Timestamp};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Asks {
+    /// Present while it is eligible for the merge queue.
+    pub queue: Option<QueueEntry>,
+    pub controls: Vec<ControlAsk>,
+    pub recheck: Option<RecheckAsk>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueEntry {
+    pub joined_at: Timestamp,
+    pub bid: MergeBid,
+    pub readiness: Readiness,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Readiness {
+    /// This tree, the merge of its head into the target's tip, has passed as things are defined now.
+    Ready(Sha),
+    /// It has something to do first, such as to start a retest when its turn comes.
+    Preparing,
+    Retesting(RoundId),
+    /// It cannot get on, and lets the others go first.
+    Aside,
+}
+
+/// A control that a blame waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ControlAsk {
+    /// The round that failed. The control runs its definitions on its base.
+    pub failed_round: RoundId,
+    pub spec: ControlSpec,
+    /// Only a run that started since then will do.
+    pub since: Timestamp,
+    /// The latest run that was looked at, and says nothing about this failure.
+    pub rejected: Option<RoundId>,
+}
+
+/// That a round failed through the target's fault, and is worth another go when these jobs pass there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecheckAsk {
+    pub failed_round: RoundId,
+    pub jobs: Vec<JobName>,
+    pub labels: Vec<Label>,
+    /// The tip on which they are known to fail.
+    pub broken_tip: Sha,
+    /// When the round started.
+    pub since: Timestamp,
+}

@@ -1,0 +1,18 @@
+//! The rules of a target branch: its merge queue, the controls that run on it, its health and its schedules.
+
+mod controls;
+mod decision;
+mod merge_answer;
+mod queue;
+mod record;
+mod schedule;
+mod situation;
+
+pub use controls::note_recheck;
+pub use decision::{BranchDecision, decide_branch};
+pub use merge_answer::{
+    MergeAttempt, is_passing_refusal, is_tip_lagging, may_merge, note_merge_attempt, note_merge_sent,
+};
+pub use record::BranchRecord;
+pub use schedule::{note_scheduled, schedule_results};
+pub use situation::{BranchEffect, BranchSituation, Errand};

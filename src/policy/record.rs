@@ -1,0 +1,157 @@
+//! What the bot remembers of a pull request that GitHub cannot tell it. Only `policy` can change it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    Branch, EventId, Grant, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome, Notice, Origin, Reply,
+    Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// It was open at the bot's first look at the repository.
+    pub(super) inherited: bool,
+    /// The bot has seen it open, so its merge is news whenever that comes.
+    pub(super) was_seen_open: bool,
+    pub(super) inspection: InspectionRecord,
+    pub(super) requests: RequestRecord,
+    pub(super) testing: TestRecord,
+    pub(super) merge: MergeRecord,
+    pub(super) notice: Option<Notice>,
+}
+
+/// What people have vouched for, and for which head and target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct InspectionRecord {
+    pub head: Option<HeadSighting>,
+    pub first_sightings: BTreeMap<Sha, FirstSighting>,
+    /// Absent until its activity has been read once.
+    pub target: Option<Branch>,
+    pub retarget: Option<Retarget>,
+    pub grants: Vec<Grant>,
+    /// Why the last inspection label on this head did not count.
+    pub label_refusal: Option<LabelRefusal>,
+    /// The commit of each review as first seen; absent where the review approves nothing.
+    pub reviewed: BTreeMap<ReviewId, Option<Sha>>,
+    /// Who has allowed this head to be tested with its own job file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tried_by: Option<Login>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct RequestRecord {
+    /// What has been taken in, and is never looked at again.
+    pub consumed: BTreeSet<Origin>,
+    /// Taken in, and waiting for their round.
+    pub waiting: Vec<Request>,
+    pub replies: Vec<Reply>,
+    /// Reviews up to this time were read by a version that took no commands from them, and are history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reviews_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct TestRecord {
+    /// A round that has gone stale for good.
+    pub stale: Option<(RoundId, StaleReason)>,
+    /// Why the round that is due could not be prepared.
+    pub start_error: Option<String>,
+    /// The target's tip at the time of that error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_error_at: Option<Sha>,
+    /// A tip of the target on which the last round's obstacle was found to remain.
+    pub obstructed_at: Option<Sha>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_check: Option<JobCheck>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct MergeRecord {
+    pub queued_at: Option<Timestamp>,
+    pub refusal: Option<MergeRefusal>,
+    /// The tested tree, if the bot has asked for the merge.
+    pub sent_tree: Option<Sha>,
+    pub outcome: Option<MergeOutcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct HeadSighting {
+    pub sha: Sha,
+    /// By GitHub's clock.
+    pub since: Timestamp,
+    pub was_cleared: bool,
+    pub replaced_uncleared: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FirstSighting {
+    pub at: Timestamp,
+    /// The last event known to be older, which settles the order within one second.
+    pub after: Option<EventId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Retarget {
+    pub at: Timestamp,
+    /// The last event of this kind that is known.
+    pub event: Option<EventId>,
+    /// The target changed and no event said so, so `at` is when the bot noticed.
+    pub unexplained: bool,
+    /// What was there, and not taken in, when the change was seen. This settles the order within one second.
+    #[serde(default)]
+    pub older: BTreeSet<Origin>,
+}
+
+/// What was found when a green round was compared with the job definitions of a later time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct JobCheck {
+    pub round: RoundId,
+    pub tip: Sha,
+    pub stamp: JobsStamp,
+    /// The jobs that must have passed, by those definitions. Empty if they are the round's own.
+    pub gating: Vec<JobName>,
+    /// One of them passed under another definition.
+    pub is_redefined: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct MergeRefusal {
+    pub bid: MergeBid,
+    pub message: String,
+}
+
+impl Record {
+    pub fn label_refusal(&self) -> Option<LabelRefusal> {
+        self.inspection.label_refusal
+    }
+
+    /// The latest answers to commands, oldest first.
+    pub fn replies(&self) -> &[Reply] {
+        &self.requests.replies
+    }
+
+    /// The webhook deliveries whose button presses have been taken in.
+    pub fn consumed_deliveries(&self) -> impl Iterator<Item = &str> {
+        self.requests.consumed.iter().filter_map(|origin| match origin {
+            Origin::Button(delivery) => Some(delivery.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Absent until its merge has been followed up.
+    pub fn merge_outcome(&self) -> Option<MergeOutcome> {
+        self.merge.outcome
+    }
+
+    /// Whether what `origin` did at `at` may have been meant for an earlier target.
+    pub(super) fn predates_target(&self, origin: &Origin, at: Timestamp) -> bool {
+        self.inspection.retarget.as_ref().is_some_and(|retarget| at < retarget.at || retarget.older.contains(origin))
+    }
+}

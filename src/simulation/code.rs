@@ -1,0 +1,138 @@
+//! Commits and trees, with just enough content to merge them and to know which jobs fail on them.
+
+use super::history::{Flavour, Version};
+use crate::model::Sha;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Commit(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tree(usize);
+
+fn sha(index: usize) -> Sha {
+    format!("{index:040}").try_into().unwrap()
+}
+
+impl Commit {
+    pub fn sha(self) -> Sha {
+        sha(self.0)
+    }
+
+    pub fn of(sha: &Sha) -> Self {
+        Self(sha.as_str()[32..].parse().unwrap())
+    }
+}
+
+impl Tree {
+    pub fn sha(self) -> Sha {
+        sha(self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Content {
+    /// What made it: the change of a head, or the last push to a branch.
+    pub flavour: Flavour,
+    pub breaks_build: bool,
+    pub breaks_board: bool,
+    pub jobs: Version,
+    /// For a merge, the trees of the tip and of the head.
+    merge_of: Option<(Tree, Tree)>,
+}
+
+struct CommitData {
+    tree: Tree,
+    /// Its first parent, if it is on a branch.
+    parent: Option<Commit>,
+    /// For a merge that was made for a test, the head.
+    tested_head: Option<Commit>,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    commits: Vec<CommitData>,
+    trees: Vec<Content>,
+}
+
+impl Objects {
+    fn add(&mut self, content: Content, parent: Option<Commit>) -> Commit {
+        self.trees.push(content);
+        self.commit(Tree(self.trees.len() - 1), parent, None)
+    }
+
+    fn commit(&mut self, tree: Tree, parent: Option<Commit>, tested_head: Option<Commit>) -> Commit {
+        self.commits.push(CommitData { tree, parent, tested_head });
+        Commit(self.commits.len() - 1)
+    }
+
+    pub fn root(&mut self) -> Commit {
+        self.head(Flavour::Plain)
+    }
+
+    pub fn head(&mut self, flavour: Flavour) -> Commit {
+        let content =
+            Content { flavour, breaks_build: false, breaks_board: false, jobs: Version::Original, merge_of: None };
+        self.add(content, None)
+    }
+
+    pub fn amend(&mut self, head: Commit) -> Commit {
+        self.commit(self.tree(head), None, None)
+    }
+
+    /// A push to a branch. It mends whatever code it does not break, and leaves the job file unless it says otherwise.
+    pub fn advance(&mut self, tip: Commit, flavour: Flavour) -> Commit {
+        let jobs = if let Flavour::Jobs(version) = flavour { version } else { self.content(tip).jobs };
+        let content =
+            Content { flavour, breaks_build: flavour == Flavour::Broken, breaks_board: false, jobs, merge_of: None };
+        self.add(content, Some(tip))
+    }
+
+    pub fn tree(&self, commit: Commit) -> Tree {
+        self.commits[commit.0].tree
+    }
+
+    pub fn parent(&self, commit: Commit) -> Option<Commit> {
+        self.commits[commit.0].parent
+    }
+
+    pub fn content(&self, commit: Commit) -> Content {
+        self.trees[self.tree(commit).0]
+    }
+
+    pub fn clash(&self, tip: Commit, head: Commit) -> bool {
+        [tip, head].iter().all(|commit| self.content(*commit).flavour == Flavour::Clashing)
+    }
+
+    /// Absent if nobody has merged the two.
+    pub fn merged_tree(&self, tip: Commit, head: Commit) -> Option<Tree> {
+        let parents = Some((self.tree(tip), self.tree(head)));
+        self.trees.iter().position(|content| content.merge_of == parents).map(Tree)
+    }
+
+    /// The same two commits always give the same commit, and the same two trees the same tree.
+    pub fn merge(&mut self, tip: Commit, head: Commit) -> Commit {
+        let is_it = |data: &CommitData| (data.parent, data.tested_head) == (Some(tip), Some(head));
+        if let Some(index) = self.commits.iter().position(is_it) {
+            return Commit(index);
+        }
+        let tree = self.merged_tree(tip, head).unwrap_or_else(|| {
+            let base = self.content(tip);
+            let flavour = self.content(head).flavour;
+            self.trees.push(Content {
+                flavour,
+                breaks_board: base.breaks_board || flavour == Flavour::Broken,
+                jobs: if let Flavour::Jobs(version) = flavour { version } else { base.jobs },
+                merge_of: Some((self.tree(tip), self.tree(head))),
+                ..base
+            });
+            Tree(self.trees.len() - 1)
+        });
+        self.commit(tree, Some(tip), Some(head))
+    }
+
+    /// GitHub's own merge, which has the tested tree in another commit.
+    pub fn land(&mut self, tip: Commit, head: Commit) -> Commit {
+        let tested = self.merge(tip, head);
+        self.commit(self.tree(tested), Some(tip), None)
+    }
+}

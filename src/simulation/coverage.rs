@@ -1,0 +1,119 @@
+//! The states of interest that a history has been through. The histories must reach them all.
+
+use std::collections::BTreeSet;
+
+use crate::engine::PullRow;
+use crate::model::{
+    Admission, Answer, AsideReason, CancelReason, Diagnosis, Inspection, LabelRefusal, MergeOutcome, MergeState,
+    Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Trigger, Verdict,
+};
+
+type Sign<T> = (&'static str, fn(&T) -> bool);
+
+const OF_ROWS: &[Sign<PullRow>] = &[
+    ("a label after a force-push", |it| it.record.label_refusal() == Some(LabelRefusal::ForcePushed)),
+    ("a label too soon", |it| it.record.label_refusal() == Some(LabelRefusal::TooSoon)),
+    ("a label before a retarget", |it| it.record.label_refusal() == Some(LabelRefusal::Retargeted)),
+    ("an edited command", |it| it.record.replies().iter().any(|it| it.answer == Answer::Refused(Refusal::Edited))),
+    ("a merge that was not as tested", |it| it.record.merge_outcome() == Some(MergeOutcome::NotAsTested)),
+];
+
+const OF_STANDINGS: &[Sign<Standing>] = &[
+    ("trust in doubt", |it| it.inspection == Inspection::Unknown),
+    ("a retest that waits", |it| it.retest_waits),
+    ("a shared head that holds a status", |it| !it.twins.is_empty()),
+    ("a wait in the queue", |it| matches!(it.merge, MergeState::Queued { ahead: 1.. })),
+    ("a refused merge", |it| matches!(it.merge, MergeState::Refused(_))),
+    ("aside: cannot start", |it| matches!(it.merge, MergeState::Aside(AsideReason::CannotStart(_)))),
+    ("aside: a stuck retest", |it| it.merge == MergeState::Aside(AsideReason::RetestStuck)),
+    ("aside: statuses not shown", |it| it.merge == MergeState::Aside(AsideReason::StatusesNotShown)),
+    ("aside: another check", |it| matches!(it.merge, MergeState::Aside(AsideReason::AwaitsCheck(_)))),
+    ("a pass", |it| it.verdict == Verdict::Passed),
+    ("nothing to test", |it| it.verdict == Verdict::NothingToTest),
+    ("a conflict", |it| it.verdict == Verdict::Conflict),
+    ("a broken job file on the target", |it| it.verdict == Verdict::BadJobFile),
+    ("a broken job file in the change", |it| it.verdict == Verdict::BadJobChange),
+    ("an unusable tree", |it| it.verdict == Verdict::Unusable),
+    ("an error", |it| it.verdict == Verdict::Errored),
+    ("a job without its secrets", |it| it.verdict == Verdict::Blocked),
+    ("a head out of rounds", |it| it.verdict == Verdict::Exhausted),
+    ("an old pass", |it| it.verdict == Verdict::Stale(StaleReason::Age)),
+    ("a pass on an old tip", |it| it.verdict == Verdict::Stale(StaleReason::TargetMoved)),
+    ("a new required job", |it| it.verdict == Verdict::Stale(StaleReason::NewJob)),
+    ("a pass under other labels", |it| it.verdict == Verdict::Stale(StaleReason::Labels)),
+];
+
+fn is_granted_by(round: &Round, is_it: fn(&Origin) -> bool) -> bool {
+    matches!(&round.plan.admission, Admission::Inspected(grants) if grants.iter().any(|grant| is_it(&grant.origin)))
+}
+
+fn keeps_a_result(round: &Round) -> bool {
+    round.jobs.iter().filter_map(RoundJob::latest).any(|attempt| attempt.round != round.id)
+}
+
+const OF_ROUNDS: &[Sign<Round>] = &[
+    ("a grant by label", |it| is_granted_by(it, |origin| matches!(origin, Origin::Label(_)))),
+    ("a grant in a review", |it| is_granted_by(it, |origin| matches!(origin, Origin::Review(_)))),
+    ("a button", |it| it.plan.trigger.request().is_some_and(|it| matches!(it.origin, Origin::Button(_)))),
+    ("a run command", |it| it.plan.purpose() == Purpose::Command),
+    ("a timed retry", |it| it.plan.trigger == Trigger::Retry),
+    ("a resumed round", |it| it.plan.trigger == Trigger::Resumed),
+    ("a mended target", |it| it.plan.trigger == Trigger::TargetMended),
+    ("a retest for the queue", |it| it.plan.trigger == Trigger::MergeQueue),
+    ("a round with Depends-On", |it| !it.plan.upstream.is_empty()),
+    ("a tried job file", |it| it.plan.is_tried()),
+    ("a kept result", keeps_a_result),
+    ("a pass kept from another head", |it| it.plan.trigger == Trigger::First && keeps_a_result(it)),
+    ("a round after a merge", |it| it.plan.purpose() == Purpose::Merged),
+    ("a scheduled round", |it| it.plan.purpose() == Purpose::Schedule),
+];
+
+const OF_CANCELS: &[Sign<CancelReason>] = &[
+    ("a round that loses its trust", |it| *it == CancelReason::Distrusted),
+    ("a superseded round", |it| *it == CancelReason::Superseded),
+    ("a cancel command", |it| matches!(it, CancelReason::Asked(_))),
+    ("an overdue round", |it| *it == CancelReason::Overdue),
+];
+
+/// The kinds of blame, and what is noted by name where it happens.
+const OTHERS: [&str; 8] =
+    ["change", "target", "dependency", "flaky", "infrastructure", "unknown", "an automatic merge", "a red schedule"];
+
+#[derive(Default)]
+pub struct Coverage {
+    pub reached: BTreeSet<&'static str>,
+}
+
+impl Coverage {
+    pub fn all() -> Vec<&'static str> {
+        fn names<T>(signs: &[Sign<T>]) -> Vec<&'static str> {
+            signs.iter().map(|(name, _)| *name).collect()
+        }
+        [names(OF_ROWS), names(OF_STANDINGS), names(OF_ROUNDS), names(OF_CANCELS), OTHERS.to_vec()].concat()
+    }
+
+    fn look<T>(&mut self, signs: &[Sign<T>], at: &T) {
+        self.reached.extend(signs.iter().filter(|(_, shows)| shows(at)).map(|(name, _)| *name));
+    }
+
+    pub fn note(&mut self, name: &'static str) {
+        self.reached.insert(name);
+    }
+
+    pub fn note_decision(&mut self, row: &PullRow) {
+        self.look(OF_ROWS, row);
+        row.standing.iter().for_each(|standing| self.look(OF_STANDINGS, standing));
+    }
+
+    pub fn note_round(&mut self, round: &Round) {
+        self.look(OF_ROUNDS, round);
+    }
+
+    pub fn note_cancel(&mut self, reason: &CancelReason) {
+        self.look(OF_CANCELS, reason);
+    }
+
+    pub fn note_blame(&mut self, diagnosis: &Diagnosis) {
+        self.reached.extend(diagnosis.causes.iter().map(|cause| cause.blame.kind()));
+    }
+}

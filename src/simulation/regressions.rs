@@ -1,0 +1,126 @@
+//! Short histories that each pin one rule. The oracle judges them too.
+
+use std::sync::Arc;
+
+use super::history::Deed::*;
+use super::history::Person::*;
+use super::history::Step::*;
+use super::history::{Deed, Line, Person, Setup, Step, Tag, Target};
+use super::memory_storage::MemoryStorage;
+use super::play::Simulation;
+use crate::model::{Admission, CancelReason, PullNumber, Round, Standing, Verdict};
+
+const INSIDER: (Person, Option<Person>) = (Colleague, None);
+const OUTSIDER: (Person, Option<Person>) = (Outsider, Some(Outsider));
+
+/// The one pull request at the end of a history.
+struct Outcome {
+    rounds: Vec<Round>,
+    standing: Option<Standing>,
+    replies: usize,
+    labels: Vec<Tag>,
+}
+
+/// The steps begin a second after the bot's first look.
+#[track_caller]
+fn after(origin: (Person, Option<Person>), steps: &[Step]) -> Outcome {
+    let setup = Setup {
+        pulls: vec![origin],
+        upstream_author: Outsider,
+        approvals: 1,
+        inspection_label: true,
+        stale_on_target_change: false,
+        secret_job_is_required: false,
+        build_is_required: true,
+        jobs_in_repo: false,
+        has_labels_key: false,
+        tests_the_target: false,
+    };
+    let mut simulation = Simulation::new(&setup, None, Arc::new(MemoryStorage::default()));
+    simulation.play(&[&[Poll, Wait(1)], steps].concat());
+    let state = simulation.state();
+    assert_eq!(state.oracle.breach, None);
+    let pull = &state.world.pulls[0];
+    let row = state.ledger.pull(PullNumber(0)).unwrap().unwrap();
+    Outcome {
+        rounds: state.ledger.rounds_of_pull(PullNumber(0), &pull.head().sha()).unwrap(),
+        standing: row.standing,
+        replies: row.record.replies().len(),
+        labels: pull.labels.keys().copied().collect(),
+    }
+}
+
+fn on(deed: Deed) -> Step {
+    On(0, deed)
+}
+
+#[test]
+fn a_retest_label_outlasts_a_close() {
+    let row = after(INSIDER, &[Work, on(Close), on(Add(Tag::Retest, Maintainer)), Work, on(Reopen), Work]);
+    assert_eq!(row.rounds.len(), 2);
+}
+
+#[test]
+fn a_cancel_spares_a_retest_that_came_after_it() {
+    let (cancel, retest) = (on(Say(Maintainer, Line::Cancel)), on(Add(Tag::Retest, Maintainer)));
+    assert_eq!(after(INSIDER, &[cancel, Wait(1), retest, Work]).rounds.len(), 2);
+    assert_eq!(after(INSIDER, &[retest, Wait(1), cancel, Work]).rounds.len(), 1);
+}
+
+#[test]
+fn the_author_of_an_uninspected_head_cannot_cancel() {
+    let row = after(OUTSIDER, &[on(Add(Tag::Retest, Maintainer)), on(Say(Outsider, Line::Cancel)), Work]);
+    assert_eq!(row.replies, 0);
+    assert_eq!(row.labels, [Tag::Retest]);
+}
+
+#[test]
+fn the_authors_retest_waits_until_the_inspection_is_known() {
+    let doubt =
+        [on(Say(Maintainer, Line::Inspect(0))), Work, LookupFails(Maintainer), on(Say(Outsider, Line::Retest)), Work];
+    assert_eq!(after(OUTSIDER, &doubt).replies, 1);
+    assert_eq!(after(OUTSIDER, &[&doubt[..], &[LookupsRecover, Work]].concat()).rounds.len(), 2);
+}
+
+#[test]
+fn a_grant_from_the_second_of_a_retarget_stays_void_while_trust_is_in_doubt() {
+    for grant in [Say(Maintainer, Line::Inspect(0)), Add(Tag::Inspected, Maintainer)] {
+        let steps = [LookupFails(Maintainer), on(grant), on(Retarget(Target::Release)), Poll, LookupsRecover, Poll];
+        assert_eq!(after(OUTSIDER, &steps).rounds, []);
+    }
+}
+
+#[test]
+fn a_grant_just_after_a_retarget_was_seen_counts() {
+    let steps = [on(Retarget(Target::Release)), Poll, on(Say(Maintainer, Line::Inspect(0))), Poll];
+    assert_eq!(after(OUTSIDER, &steps).rounds.len(), 1);
+}
+
+#[test]
+fn a_late_event_explains_only_one_retarget() {
+    let (grant, away, back) = (Say(Maintainer, Line::Inspect(0)), Retarget(Target::Topic), Retarget(Target::Release));
+    assert_eq!(after(OUTSIDER, &[RetargetUnannounced(0, Target::Release), on(grant), Poll]).rounds.len(), 1);
+    let steps = [RetargetUnannounced(0, Target::Release), on(away), on(grant), on(back), Poll];
+    assert_eq!(after(OUTSIDER, &steps).rounds, []);
+}
+
+#[test]
+fn a_round_with_secrets_stops_when_only_a_grant_is_left() {
+    let row = after(INSIDER, &[on(Say(Maintainer, Line::Inspect(0))), Trust(Colleague, false), Poll]);
+    assert_eq!(row.rounds[0].cancelled, Some(CancelReason::Distrusted));
+    assert!(matches!(row.rounds[1].plan.admission, Admission::Inspected(_)));
+}
+
+#[test]
+fn a_retest_that_was_held_does_not_fall_back_on_the_passes_before_it() {
+    let hold = [on(Add(Tag::Wip, Maintainer)), Work, on(Remove(Tag::Wip)), Poll];
+    let row = after(INSIDER, &[&[Work, on(Say(Maintainer, Line::RetestAll)), Poll], &hold[..]].concat());
+    assert_eq!(row.standing.unwrap().verdict, Verdict::Running);
+}
+
+#[test]
+fn a_draft_that_was_never_tested_keeps_its_labels() {
+    let steps = [on(Draft(true)), on(Add(Tag::Inspected, Triager)), Work];
+    assert_eq!(after(OUTSIDER, &steps).labels, [Tag::Inspected]);
+    assert_eq!(after(OUTSIDER, &[&steps[..], &[on(Draft(false)), Work]].concat()).labels, []);
+}
