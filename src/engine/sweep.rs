@@ -40,12 +40,18 @@ impl Engine {
         }
         self.enrol(listing, Arrival::New)?;
         let mut tips = BTreeMap::new();
+        let mut deferred_error = None;
         for branch in self.watched_branches() {
-            tips.insert(branch.clone(), WatchedTip(self.host.branch_tip(&branch).await?));
+            match self.host.branch_tip(&branch).await {
+                Ok(tip) => tips.extend([(branch, WatchedTip(tip))]),
+                // One branch that cannot be read must not keep all the rest from being woken.
+                Err(error) => deferred_error = Some(error),
+            }
         }
         self.wake_pulls(listing, &tips, if is_first { AUDITS_AT_FIRST } else { AUDITS });
         self.wake_branches(&tips);
-        self.find_unseen_merges().await
+        self.find_unseen_merges().await?;
+        deferred_error.map_or(Ok(()), Err)
     }
 
     /// Notes which branches are the heads of open pull requests, and wakes those whose target has become or ceased

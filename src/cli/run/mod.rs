@@ -108,7 +108,11 @@ async fn see_through(
         let round = store.round(id)?.context("the round has vanished")?;
         progress.show(&round);
         if round.ended_at.is_some() || must_stop && round.cancelled.is_some() {
-            in_flight.until_free_of(&[Work::Active]).await;
+            // The news of its end may still be on its way, and counts as work until it has been heard.
+            tokio::select! {
+                () = in_flight.until_free_of(&[Work::Active]) => {}
+                () = async { while changes.recv().await.is_some() {} } => {}
+            }
             return Ok(round);
         } else if must_stop {
             runner.cancel(id, &CancelReason::Unwanted)?;

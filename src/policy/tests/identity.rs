@@ -28,7 +28,7 @@ fn identities_never_change() {
           device: boards, slurm: { partition: gpu }, needs: [build], paths_ignore: [docs], submodules: true,
           labels: ['test-*'], history: true }";
     assert_eq!(of("{ name: plain }").as_str(), "f95f0f8aff6d91dde93adc2813d0e36d");
-    assert_eq!(identity(full, &SETTINGS, &labelled(&["test-gpu", "bug"])).as_str(), "FULL");
+    assert_eq!(identity(full, &SETTINGS, &labelled(&["test-gpu", "bug"])).as_str(), "0720c777edd1e379225b27cc8873be27");
 }
 
 #[test]
