@@ -71,7 +71,7 @@ fn a_trial_ends_with_a_push_and_takes_only_the_present_head() {
     scene.settle();
     try_jobs(&scene, &pull, "reviewer");
     let old_head = pull.head();
-    scene.runs();
+    assert!(scene.runs().contains(&"pull_request bench".into()));
     pull.push([("kernel.c", "")]);
     let late = pull.comment("reviewer", &format!("/autotest try-jobs {old_head}"));
     scene.settle();

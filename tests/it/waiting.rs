@@ -196,6 +196,8 @@ fn a_red_verdict_does_not_wait_for_a_recheck_whose_fetch_hangs() {
     let other = scene.repo.open_pull("maintainer", &scene.repo, "fix", "release");
     eventually("the other is red", || verdict(&other) == "failure");
     eventually("its blame is known", || other.comments().iter().any(|it| it.body.contains("autotester:blame target")));
+    // The fetch has not even given up yet.
+    assert!(!scene.read("bot.log").contains("cannot start a control"), "{}", scene.read("bot.log"));
 }
 
 #[test]
