@@ -85,9 +85,9 @@ impl Reconcile<'_> {
             self.save()?;
             engine.host.withdraw(&self.snapshot()?.pull)?;
             if let Some(effect) = decision.effects.last().filter(|it| may_act && !matches!(it, Effect::Cancel(..))) {
-                // The queue must not count on it meanwhile.
-                let asked = self.stored_asks.clone().map(|(_, asks)| asks).unwrap_or_default();
-                self.save_asks(Asks { queue: decision.queue_entry.clone(), ..asked })?;
+                // Meanwhile the branch must not go by what no longer holds.
+                let asked = self.stored_asks.as_ref().map(|(_, asks)| asks);
+                self.save_asks(policy::asks_meanwhile(&decision, asked))?;
                 let acted = self.act(effect, &rounds).await;
                 may_act = matches!(acted, Ok(Acted::Done));
                 deferred_error = acted.err();

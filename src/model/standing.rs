@@ -158,7 +158,7 @@ pub enum AsideReason {
     CannotStart(String),
     /// A job of its retest waits for a device that is out, or has not been started by its machine for two hours.
     RetestStuck,
-    /// Its turn came, and after five minutes its retest had still not begun.
+    /// It had the turn, and for five minutes neither began its retest nor was merged.
     NoAnswer,
     /// GitHub does not show its three statuses green.
     StatusesNotShown,
@@ -288,7 +288,7 @@ fn aside_line(reason: &AsideReason) -> &'static str {
     match reason {
         AsideReason::CannotStart(_) => "its retest cannot start",
         AsideReason::RetestStuck => "its retest waits for a device or a machine",
-        AsideReason::NoAnswer => "its retest did not begin in time",
+        AsideReason::NoAnswer => "it did not get on when it had the turn",
         AsideReason::StatusesNotShown => "GitHub does not show its statuses green",
         AsideReason::MergeFailed(_) => "the request to merge keeps failing",
         AsideReason::AwaitsCheck(_) => "GitHub does not allow the merge yet",

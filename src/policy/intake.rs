@@ -101,7 +101,8 @@ fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
     let known = record.inspection.retarget.as_ref().and_then(|retarget| retarget.event);
     let is_new = |event: &&Event| event.kind == EventKind::Retargeted && Some(event.id) > known;
     let events: Vec<_> = activity.events.iter().filter(is_new).collect();
-    let differs = record.inspection.target.replace(pull.target.clone()).is_some_and(|old| old != pull.target);
+    let before = record.inspection.target.replace(pull.target.clone()).or(record.inspection.listed_target.take());
+    let differs = before.is_some_and(|old| old != pull.target);
     let (at, event, unexplained) = match (&events[..], &mut record.inspection.retarget) {
         // The event may come to light after the change itself was seen.
         ([event], Some(seen)) if !differs && seen.unexplained && event.at <= seen.at => {

@@ -1,20 +1,14 @@
 //! Automerge as a pull request sees it: whether it is eligible for its branch's queue, and what came of its merge.
 
-use std::time::Duration;
-
 use super::branch::is_passing_refusal;
 use super::reading::{is_trusted, is_watched, last_labelling};
 use super::record::{MergeRefusal, Record};
-use super::round::{idle_since, is_stuck};
 use super::situation::Situation;
 use super::verdict::gating_jobs;
 use crate::model::{
     AttemptState, Event, MergeBar, MergeBid, MergeOutcome, MergeState, Origin, PullState, Round, Sha, Standing,
-    Timestamp, Trigger, UpstreamPull, Verdict, later,
+    Trigger, UpstreamPull, Verdict,
 };
-
-/// A queue retest of which nothing has run for this long lets the others go first.
-const RETEST_PATIENCE: Duration = Duration::from_secs(2 * 3600);
 
 /// Takes over what the branch has learned from asking GitHub for this pull request's merge.
 pub(super) fn hear_from_branch(situation: &Situation, record: &mut Record) {
@@ -80,15 +74,6 @@ fn bar(situation: &Situation, record: &Record, label: &Event, round: Option<&Rou
     } else {
         unpinned.map(|job| MergeBar::UnpinnedJob(job.card.name.clone()))
     }
-}
-
-/// From when a queue retest counts as stuck. Absent while one of its jobs runs, since that has a timeout.
-pub(super) fn retest_stuck_at(round: &Round) -> Option<Timestamp> {
-    let gating = gating_jobs(round);
-    if gating.iter().any(|job| is_stuck(job)) {
-        return Some(round.started_at);
-    }
-    Some(later(idle_since(round, gating)?, RETEST_PATIENCE))
 }
 
 /// The commit of a merge that has not been followed up yet.

@@ -50,7 +50,7 @@ pub use outcome::{outcome, round_to_report};
 pub use pull::{Decision, Effect, decide};
 pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_branches};
 pub use record::Record;
-pub use reporting::{Announcement, LabelChange, Shown, announcements, label_changes, shown_rounds};
+pub use reporting::{Announcement, LabelChange, Shown, announcements, asks_meanwhile, label_changes, shown_rounds};
 pub use round::{is_final, next_steps, with_supplier_cards};
 #[cfg(test)]
 pub use selection::Disposition;

@@ -286,7 +286,7 @@ impl Life<'_> {
         let Situation { snapshot, branch, now, .. } = *self.situation;
         let round = self.round.as_ref()?;
         if self.standing.verdict == Verdict::Running {
-            self.wake_at = merge::retest_stuck_at(round);
+            self.wake_at = verdict::retest_stuck_at(round);
             if self.wake_at.take_if(|at| *at <= now).is_none() {
                 return Some(Readiness::Retesting(round.id));
             }
@@ -304,7 +304,11 @@ impl Life<'_> {
         let testing = &self.record.testing;
         let error = testing.start_error.clone().filter(|_| testing.start_error_at == snapshot.tip);
         let has_turn = branch.holder() == Some(snapshot.pull.number) || error.is_some() && branch.holder().is_none();
-        if is_outdated && has_turn && !matches!(self.action, Some(Effect::Start(_))) {
+        let is_due = is_outdated && has_turn && !matches!(self.action, Some(Effect::Start(_)));
+        if is_due && error.is_some() {
+            // Its verdict stands until a try works, so that the status does not flicker with each.
+            self.action = self.may_start(Trigger::MergeQueue).ok().map(Effect::Start);
+        } else if is_due {
             self.start(Trigger::MergeQueue);
         }
         Some(error.map_or(Readiness::Preparing, |error| self.step_aside(AsideReason::CannotStart(error))))

@@ -31,6 +31,9 @@ pub(super) struct InspectionRecord {
     pub first_sightings: BTreeMap<Sha, FirstSighting>,
     /// Absent until its activity has been read once.
     pub target: Option<Branch>,
+    /// Its target in the list of open ones, until then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed_target: Option<Branch>,
     pub retarget: Option<Retarget>,
     pub grants: Vec<Grant>,
     /// Why the last inspection label on this head did not count.

@@ -1,5 +1,6 @@
 //! What people are told of a pull request beside its statuses: which rounds, which notices and which labels.
 
+use super::asks::Asks;
 use super::pull::Decision;
 use super::verdict::{counted_round, of_jobs};
 use crate::config::Repository;
@@ -117,4 +118,14 @@ pub fn label_changes(rules: &Repository, snapshot: &Snapshot, decision: &Decisio
         changes.push(if is_stale { LabelChange::Add { label, key } } else { LabelChange::Remove { label, key } });
     }
     changes
+}
+
+/// What a pull request asks of its branch until its next report: its new place in the queue, and of what it `asked`
+/// before only that which is for the round that still gives its verdict.
+pub fn asks_meanwhile(decision: &Decision, asked: Option<&Asks>) -> Asks {
+    let current = decision.standing.as_ref().and_then(|standing| standing.round);
+    let Asks { mut controls, recheck, .. } = asked.cloned().unwrap_or_default();
+    controls.retain(|ask| Some(ask.failed_round) == current);
+    let recheck = recheck.filter(|ask| Some(ask.failed_round) == current);
+    Asks { queue: decision.queue_entry.clone(), controls, recheck }
 }

@@ -1,8 +1,9 @@
 //! What a round's jobs add up to, and for how long that holds.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
-use super::round::{is_final, is_stuck};
+use super::round::{idle_since, is_final, is_stuck};
 use crate::config::Repository;
 use crate::model::{AttemptState, Basis, JobName, Round, RoundJob, Tally, Timestamp, Verdict, later};
 
@@ -123,4 +124,16 @@ pub fn milestone(round: &Round) -> Milestone {
         stuck: stuck.map(|job| (job.card.name.clone(), job.latest().and_then(|it| it.note.clone()))).collect(),
         results: round.jobs.iter().filter(|job| round.plan.subject.is_target() && is_final(job)).count(),
     }
+}
+
+/// A queue retest of which nothing has run for this long lets the others go first.
+const RETEST_PATIENCE: Duration = Duration::from_secs(2 * 3600);
+
+/// From when a queue retest counts as stuck. Absent while one of its jobs runs, since that has a timeout.
+pub(super) fn retest_stuck_at(round: &Round) -> Option<Timestamp> {
+    let gating = gating_jobs(round);
+    if gating.iter().any(|job| is_stuck(job)) {
+        return Some(round.started_at);
+    }
+    Some(later(idle_since(round, gating)?, RETEST_PATIENCE))
 }

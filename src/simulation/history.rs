@@ -400,6 +400,7 @@ fn episode(rng: &mut Rng, kind: u8, pull: usize, pulls: usize) -> Vec<Step> {
         43 => {
             vec![Step::Poll, Step::Hinder(Device(0)), Step::Wait(86400), Step::Work, Step::Wait(2 * 86400), Step::Work]
         }
+        44 if coin => vec![Step::Poll, Step::End(0, Ending::Error), Step::End(0, Ending::Error)],
         _ => {
             let endings = [Ending::Deserved, Ending::Deserved, Ending::Flake, Ending::Network, Ending::Error];
             (0..rng.usize(1..5)).map(|_| Step::End(rng.usize(..6), pick(rng, &endings))).collect()

@@ -14,7 +14,7 @@ use super::state::{Outbox, State};
 use super::storage::Storage;
 use super::world::{REPO, Serial};
 use crate::engine::{self, Freshness, Milestones, Task, Wake};
-use crate::model::{ButtonPress, PullNumber, PullState, RequestKind, Timestamp, later};
+use crate::model::{ButtonPress, PullNumber, PullState, RequestKind, Timestamp, between, later};
 
 /// Far more passes than five automatic rounds of each pull request take.
 const PATIENCE: usize = 100;
@@ -155,7 +155,8 @@ impl Simulation {
             idle_passes = if has_run || self.progress() != before { 0 } else { idle_passes + 1 };
             let State { world, oracle, .. } = &mut *self.state();
             if oracle.breach.is_some()
-                || idle_passes >= 2 && world.lagging_tip.is_none_or(|(_, _, until)| until < world.now)
+                || idle_passes >= 2
+                    && world.lagging_tip.is_none_or(|(_, _, until)| between(until, world.now).as_secs() > 4)
             {
                 return oracle.bot_is_idle(world);
             }

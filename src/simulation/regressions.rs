@@ -5,13 +5,28 @@ use std::sync::Arc;
 use super::history::Deed::*;
 use super::history::Person::*;
 use super::history::Step::*;
-use super::history::{Deed, Line, Person, Setup, Step, Tag, Target};
+use super::history::{Deed, Flavour, Hindrance, Line, Person, Setup, Step, Tag, Target, cheer};
 use super::memory_storage::MemoryStorage;
 use super::play::Simulation;
-use crate::model::{Admission, CancelReason, PullNumber, Round, Standing, Verdict};
+use crate::model::{Admission, CancelReason, PullNumber, Round, RoundId, Standing, Verdict};
 
 const INSIDER: (Person, Option<Person>) = (Colleague, None);
 const OUTSIDER: (Person, Option<Person>) = (Outsider, Some(Outsider));
+
+fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
+    Setup {
+        pulls: origins.to_vec(),
+        upstream_author: Outsider,
+        approvals: 1,
+        inspection_label: true,
+        stale_on_target_change: false,
+        secret_job_is_required: false,
+        build_is_required: true,
+        jobs_in_repo: false,
+        has_labels_key: false,
+        tests_the_target: false,
+    }
+}
 
 /// The one pull request at the end of a history.
 struct Outcome {
@@ -24,19 +39,7 @@ struct Outcome {
 /// The steps begin a second after the bot's first look.
 #[track_caller]
 fn after(origin: (Person, Option<Person>), steps: &[Step]) -> Outcome {
-    let setup = Setup {
-        pulls: vec![origin],
-        upstream_author: Outsider,
-        approvals: 1,
-        inspection_label: true,
-        stale_on_target_change: false,
-        secret_job_is_required: false,
-        build_is_required: true,
-        jobs_in_repo: false,
-        has_labels_key: false,
-        tests_the_target: false,
-    };
-    let mut simulation = Simulation::new(&setup, None, Arc::new(MemoryStorage::default()));
+    let mut simulation = Simulation::new(&setup(&[origin]), None, Arc::new(MemoryStorage::default()));
     simulation.play(&[&[Poll, Wait(1)], steps].concat());
     let state = simulation.state();
     assert_eq!(state.oracle.breach, None);
@@ -123,4 +126,37 @@ fn a_draft_that_was_never_tested_keeps_its_labels() {
     let steps = [on(Draft(true)), on(Add(Tag::Inspected, Triager)), Work];
     assert_eq!(after(OUTSIDER, &steps).labels, [Tag::Inspected]);
     assert_eq!(after(OUTSIDER, &[&steps[..], &[on(Draft(false)), Work]].concat()).labels, []);
+}
+
+#[test]
+fn a_grant_for_a_branch_that_is_not_tested_does_not_follow_an_unannounced_retarget() {
+    let mut simulation = Simulation::new(&setup(&[OUTSIDER]), None, Arc::new(MemoryStorage::default()));
+    let grant = on(Say(Maintainer, Line::Inspect(0)));
+    simulation.play(&[on(Retarget(Target::Attic)), Work, grant, RetargetUnannounced(0, Target::Develop)]);
+    assert_eq!(simulation.state().oracle.breach, None);
+    assert_eq!(simulation.state().ledger.round(RoundId(1)).unwrap(), None);
+}
+
+#[test]
+fn a_stuck_retest_loses_the_turn_even_if_its_pull_request_cannot_be_read() {
+    let mut simulation = Simulation::new(&setup(&[INSIDER; 2]), None, Arc::new(MemoryStorage::default()));
+    let stuck = [Work, MoveTarget(Target::Develop, Flavour::Plain), Hinder(Hindrance::NeverStarts(0))];
+    simulation
+        .play(&[&stuck[..], &cheer(0), &[Poll, Hinder(Hindrance::ReadingFails(0))], &cheer(1), &[Outwait]].concat());
+    let state = simulation.state();
+    assert_eq!(state.oracle.breach, None);
+    assert!(state.world.pulls[1].is_merged());
+}
+
+#[test]
+fn the_target_is_not_rechecked_for_a_head_that_has_been_replaced() {
+    let blocked = [MoveTarget(Target::Develop, Flavour::Broken), on(Push(Flavour::Plain)), Work];
+    let replaced = [
+        Hinder(Hindrance::FetchHangs(0)),
+        on(Push(Flavour::Plain)),
+        Poll,
+        MoveTarget(Target::Develop, Flavour::Plain),
+        Work,
+    ];
+    assert_eq!(after(INSIDER, &[&blocked[..], &replaced].concat()).standing.unwrap().verdict, Verdict::Starting);
 }

@@ -65,8 +65,9 @@ impl State {
     /// As the publisher does, this looks each status up only when it writes it.
     pub fn write_statuses(&mut self, rules: &Repository, head: Commit) {
         let world = &mut self.world;
-        if (0..world.pulls.len()).any(|pull| world.has(Hindrance::WritesFail(pull)) && world.pulls[pull].head() == head)
-        {
+        if (0..world.pulls.len()).any(|pull| {
+            world.has(Hindrance::WritesFail(pull)) && world.pulls[pull].is_open() && world.pulls[pull].head() == head
+        }) {
             return;
         }
         self.outbox.heads.remove(&head);

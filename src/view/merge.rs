@@ -39,7 +39,7 @@ fn why_aside(reason: &AsideReason) -> Prose {
         AsideReason::RetestStuck => {
             prose!["a job of its retest waits for a device that is out, or for a machine that does not start it", TELL]
         }
-        AsideReason::NoAnswer => prose!["its retest had not begun five minutes after its turn came", TELL],
+        AsideReason::NoAnswer => prose!["it had the turn, and did not get on for five minutes", TELL],
         AsideReason::StatusesNotShown => prose!["GitHub does not show its three statuses green", TELL],
         AsideReason::MergeFailed(error) => prose!["the request to merge it keeps failing: ", quoted(error), TELL],
         AsideReason::AwaitsCheck(message) => {

@@ -6,7 +6,7 @@ use super::record::{BranchRecord, Delay, DelayState, QueueTurn};
 use super::situation::{BranchEffect, BranchSituation, Errand};
 use crate::model::{AsideReason, PullNumber, Timestamp, between, later};
 use crate::policy::asks::{QueueEntry, Readiness};
-use crate::policy::verdict::verdict_at;
+use crate::policy::verdict::{retest_stuck_at, verdict_at};
 
 /// How long the first in the queue may take over any step but the jobs of its retest.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5 * 60);
@@ -86,8 +86,8 @@ pub(super) fn advance(
         }
     }
     match &record.turn {
-        // While the jobs run there is no deadline yet, and nothing tells the branch of their end.
-        Some(turn) => deadline(situation, turn).or(Some(later(situation.now, ANSWER_WITHIN))),
+        // Nothing tells the branch how a retest gets on, so it looks again now and then.
+        Some(turn) => deadline(situation, turn).into_iter().chain([later(situation.now, ANSWER_WITHIN)]).min(),
         None => record.delays.values().filter_map(back_at).min(),
     }
 }
@@ -115,10 +115,13 @@ fn bring_one_back(situation: &BranchSituation, record: &mut BranchRecord) -> Opt
     Some(*number)
 }
 
-/// Absent while the jobs of its retest have no verdict. The pull request itself says when those are stuck.
+/// Absent while a job of its retest runs. The pull request itself says when that is stuck, unless it cannot be read.
 fn deadline(situation: &BranchSituation, turn: &QueueTurn) -> Option<Timestamp> {
     let from = match turn.readiness {
-        Readiness::Retesting(id) => verdict_at(situation.retest.filter(|round| round.id == id)?)?.max(turn.since),
+        Readiness::Retesting(id) => {
+            let retest = situation.retest.filter(|round| round.id == id)?;
+            verdict_at(retest).or_else(|| retest_stuck_at(retest))?.max(turn.since)
+        }
         Readiness::Ready(_) | Readiness::Preparing | Readiness::Aside => turn.since,
     };
     Some(later(from, ANSWER_WITHIN))
