@@ -30,7 +30,7 @@ pub enum Arrival {
 /// The record of a pull request that is known only from the list of open ones, as that was at `listed_at`.
 pub fn first_record(pull: &Pull, arrival: Arrival, listed_at: Timestamp) -> Record {
     let mut record = Record { inherited: arrival == Arrival::Inherited, was_seen_open: true, ..Record::default() };
-    record.inspection.listed_target = Some(pull.target.clone());
+    record.inspection.listed_target = Some((pull.target.clone(), listed_at));
     // It may go unread for long, and a label that wakes it counts only if its head was seen before.
     if is_idle(pull, listed_at) {
         see_head(&mut record, &pull.head, listed_at, &[]);

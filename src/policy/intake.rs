@@ -101,8 +101,9 @@ fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
     let known = record.inspection.retarget.as_ref().and_then(|retarget| retarget.event);
     let is_new = |event: &&Event| event.kind == EventKind::Retargeted && Some(event.id) > known;
     let events: Vec<_> = activity.events.iter().filter(is_new).collect();
-    let before = record.inspection.target.replace(pull.target.clone()).or(record.inspection.listed_target.take());
-    let differs = before.is_some_and(|old| old != pull.target);
+    let differs = record.inspection.target.replace(pull.target.clone()).is_some_and(|old| old != pull.target);
+    let listed_otherwise_at =
+        record.inspection.listed_target.take().filter(|(old, _)| *old != pull.target).map(|(_, at)| at);
     let (at, event, unexplained) = match (&events[..], &mut record.inspection.retarget) {
         // The event may come to light after the change itself was seen.
         ([event], Some(seen)) if !differs && seen.unexplained && event.at <= seen.at => {
@@ -110,6 +111,10 @@ fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
             seen.event = Some(event.id);
             seen.unexplained = false;
             return;
+        }
+        // An event from before the list cannot explain a change since then.
+        _ if listed_otherwise_at.is_some_and(|listed| events.iter().all(|event| event.at <= listed)) => {
+            (*at, events.last().map(|event| event.id), true)
         }
         ([.., event], _) => (event.at, Some(event.id), false),
         ([], _) if differs => (*at, known, true),

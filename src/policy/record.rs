@@ -31,9 +31,9 @@ pub(super) struct InspectionRecord {
     pub first_sightings: BTreeMap<Sha, FirstSighting>,
     /// Absent until its activity has been read once.
     pub target: Option<Branch>,
-    /// Its target in the list of open ones, until then.
+    /// Until then, its target in the list of open ones, and when that was.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub listed_target: Option<Branch>,
+    pub listed_target: Option<(Branch, Timestamp)>,
     pub retarget: Option<Retarget>,
     pub grants: Vec<Grant>,
     /// Why the last inspection label on this head did not count.
