@@ -14,7 +14,9 @@ const MOST_MIB: f64 = 64.;
 fn main() -> io::Result<ExitCode> {
     let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join("build.log");
     write_log(&log)?;
-    let (mut grep, mut triage, mut peak) = (f64::MAX, f64::MAX, 0_f64);
+    let mut grep = f64::MAX;
+    let mut triage = f64::MAX;
+    let mut peak = 0_f64;
     for _ in 0..ROUNDS {
         let baseline = run(Command::new("grep").env("LC_ALL", "C").args(["-ciE", "error|fail|fatal"]).arg(&log))?;
         let ours = run(Command::new(env!("CARGO_BIN_EXE_autotester")).args(["triage", "--json"]).arg(&log))?;
@@ -31,7 +33,8 @@ fn main() -> io::Result<ExitCode> {
 /// Verbose compiles with `-Werror`, warnings and passing tests, no two alike, and now and then a link error.
 fn write_log(path: &Path) -> io::Result<()> {
     let mut log = BufWriter::new(File::create(path)?);
-    let (mut written, mut n) = (0, 0);
+    let mut written = 0;
+    let mut n = 0;
     while written < LOG_BYTES {
         n += 1;
         let mut text = format!(

@@ -66,7 +66,8 @@ pub fn matrix() {
     grow("jobs", 200, ["seconds", "processor seconds of the bot itself", "peak MiB", "writes"], |jobs| {
         let rig = Rig::new(1);
         let pull = rig.repos[0].propose("maintainer", [("a", "a")]);
-        let (start, process) = (Instant::now(), rig.start(Tool::Autotester, jobs, "true"));
+        let start = Instant::now();
+        let process = rig.start(Tool::Autotester, jobs, "true");
         rig.wait_until("the jobs pass", || has_passed(&pull, jobs));
         [start.elapsed().as_secs_f64(), process.cpu_seconds(), process.peak_mib(), rig.hub.writes().len() as f64]
     });
@@ -133,7 +134,8 @@ pub fn history() {
 
 /// In milliseconds.
 fn visit(dashboard: SocketAddr, path: &str) -> f64 {
-    let (start, mut stream) = (Instant::now(), TcpStream::connect(dashboard).unwrap());
+    let start = Instant::now();
+    let mut stream = TcpStream::connect(dashboard).unwrap();
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
     assert!(std::io::read_to_string(stream).unwrap().starts_with("HTTP/1.0 200"));
     start.elapsed().as_secs_f64() * 1000.

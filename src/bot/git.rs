@@ -183,7 +183,8 @@ impl RepoHost {
     ) -> Result<Vec<DisabledTest>> {
         let mut added = Vec::new();
         for path in BTreeSet::from_iter(jobs.iter().flat_map(|job| &job.disabled_tests)) {
-            let (before, after) = (self.disabled_list(base, path).await, self.disabled_list(commit, path).await);
+            let before = self.disabled_list(base, path).await;
+            let after = self.disabled_list(commit, path).await;
             if *branch == self.watched.client().repo().default_branch {
                 self.services.store.note_disabled_tests(self.watched.id(), path, &before, self.services.clock.now())?;
             }

@@ -124,6 +124,7 @@ async fn find_upstream(watched: &Watched, address: &str) -> Result<Option<Upstre
 
 fn repository_of(dependency: &Dependency) -> Option<RepoName> {
     let mut parts = dependency.url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
-    let (name, owner) = (parts.next()?, parts.next()?);
+    let name = parts.next()?;
+    let owner = parts.next()?;
     Some(format!("{owner}/{name}").into())
 }

@@ -18,7 +18,8 @@ pub async fn run(args: &Args) -> Result<Finish> {
     let [mut hangup, mut terminate, mut interrupt] =
         [signal(SignalKind::hangup())?, signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let settings = args.config.load()?;
-    let (parts, listeners) = (Parts::new(settings.clone(), Clock::default())?, Listeners::bind(&settings, None)?);
+    let parts = Parts::new(settings.clone(), Clock::default())?;
+    let listeners = Listeners::bind(&settings, None)?;
     let mut bot = Bot::open(parts)?;
     let mut serving = start(&mut bot, listeners)?;
     tracing::info!("serving");

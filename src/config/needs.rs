@@ -75,7 +75,8 @@ fn matching(pattern: &str, names: &Names) -> Result<Vec<usize>, String> {
 }
 
 fn check_occasions(job: &Job, need: &Job) -> Result<(), String> {
-    let (name, other) = (&job.name, &need.name);
+    let name = &job.name;
+    let other = &need.name;
     if let Some(occasion) = job.on.iter().find(|occasion| !need.on.contains(occasion)) {
         let occasion = occasion.as_str();
         return Err(format!(

@@ -55,7 +55,8 @@ impl<'a> Pattern<'a> {
     pub fn glob(&self) -> String {
         let mut glob = String::new();
         for (index, piece) in self.0.iter().enumerate() {
-            let (before, after) = (&self.0[..index], &self.0[index + 1..]);
+            let before = &self.0[..index];
+            let after = &self.0[index + 1..];
             if piece.is_double_star() {
                 glob += if is_whole_component(before, after) { "**" } else { ANYTHING };
             } else if piece.text == "/" && ends_last_alternative(after) {

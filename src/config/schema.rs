@@ -21,7 +21,8 @@ pub enum FileKind {
 impl FileKind {
     /// Judged by the top-level keys.
     pub fn of(path: &Path) -> Result<Self, ConfigError> {
-        let (root, settings) = (Document::read(path)?.root, schema(Self::Settings));
+        let root = Document::read(path)?.root;
+        let settings = schema(Self::Settings);
         let known: Vec<_> = settings["properties"].as_object().into_iter().flat_map(|keys| keys.keys()).collect();
         // A misspelt key should get its advice from the right kind of file.
         let is_setting = |key: &String| known.iter().any(|known| strsim::damerau_levenshtein(key, known) <= 2);

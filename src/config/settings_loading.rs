@@ -172,7 +172,8 @@ impl Folder {
             Kind::Slurm => {
                 let host = self.host(&mut keys, node)?;
                 let ExecutorKeys { partition, constraint, gres, memory, account, qos, args, .. } = keys;
-                let (cpus, nodes) = (keys.cpus.map(u32::from), keys.nodes.map(u32::from));
+                let cpus = keys.cpus.map(u32::from);
+                let nodes = keys.nodes.map(u32::from);
                 let defaults = SlurmOptions { partition, constraint, gres, cpus, memory, nodes, account, qos, args };
                 let health = keys.health.map(|command| self.command(command, &host));
                 ExecutorKind::Slurm(SlurmSettings { host, defaults, health })

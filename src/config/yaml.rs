@@ -180,7 +180,8 @@ fn too_deep(text: &str) -> Option<usize> {
 
 /// The parser's words for the commonest slips do not say how to mend them.
 fn advice(text: &str, number: usize, error: &serde_yaml::Error) -> &'static str {
-    let (error, line) = (error.to_string(), text.lines().nth(number - 1).unwrap_or_default());
+    let error = error.to_string();
+    let line = text.lines().nth(number - 1).unwrap_or_default();
     if text.lines().take(number).any(|line| line.contains(":\u{a0}") || line.contains("-\u{a0}")) {
         "; on this line or above it, replace the no-break space after `:` or `-` with a plain one"
     } else if line.starts_with("```") {
@@ -272,7 +273,8 @@ impl<'de> Visitor<'de> for &mut Survey {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut input: A) -> Result<Shape, A::Error> {
-        let (place, mut items) = (self.next()?, Vec::new());
+        let place = self.next()?;
+        let mut items = Vec::new();
         while let Some(item) = input.next_element_seed(&mut *self)? {
             items.push(item);
         }
@@ -280,7 +282,8 @@ impl<'de> Visitor<'de> for &mut Survey {
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut input: A) -> Result<Shape, A::Error> {
-        let (place, mut entries) = (self.next()?, Vec::new());
+        let place = self.next()?;
+        let mut entries = Vec::new();
         while let Some(Shape(key, form)) = input.next_key_seed(&mut *self)? {
             if matches!(form, Form::List(_) | Form::Map(_)) {
                 return Err(Error::custom("put quotes around text that starts with a placeholder"));

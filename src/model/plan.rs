@@ -140,7 +140,9 @@ impl Plan {
         basis: Basis,
         log_tail: usize,
     ) -> Self {
-        let (head, tip, target) = (commit.clone(), commit.clone(), branch.clone());
+        let head = commit.clone();
+        let tip = commit.clone();
+        let target = branch.clone();
         Self {
             repo,
             subject,

@@ -141,7 +141,8 @@ impl CauseInJob<'_> {
 
     fn drift(&self) -> Vec<Drift> {
         let Some(pass) = &self.evidence.last_pass else { return Vec::new() };
-        let (before, after) = (&pass.report.environment, &self.attempt.report.environment);
+        let before = &pass.report.environment;
+        let after = &self.attempt.report.environment;
         let prints = after.fingerprint.iter().filter_map(|now| {
             let then = before.fingerprint.iter().find(|then| then.command == now.command)?;
             let (before, after) = then

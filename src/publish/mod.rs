@@ -112,8 +112,9 @@ impl Publisher {
         }
         // The check run cannot be compared for free, and falls behind when the statuses do. It goes first,
         // since a forgotten status no longer differs.
-        let (store, repo, slot) =
-            (&self.context.store, repo_target.client.repo().id, check_slot(pull.number, &pull.head));
+        let store = &self.context.store;
+        let repo = repo_target.client.repo().id;
+        let slot = check_slot(pull.number, &pull.head);
         if let Some(check) = store.published::<CheckShown>(repo, &slot)? {
             store.set_published(repo, &slot, Some(pull.number), &check.in_doubt())?;
         }

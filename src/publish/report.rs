@@ -190,7 +190,8 @@ impl Publication {
     }
 
     pub fn of_schedule(repo_target: &Arc<RepoTarget>, context: &PublisherContext, view: IssueView) -> Self {
-        let (branch, is_red) = (view.branch.clone(), view.is_red);
+        let branch = view.branch.clone();
+        let is_red = view.is_red;
         Self {
             repo_target: repo_target.clone(),
             subject: Subject::Schedule(branch.clone()),

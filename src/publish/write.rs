@@ -98,7 +98,8 @@ impl Writer<'_> {
             },
             None => client.create_comment(wanted.number.0, &wanted.body).await?,
         };
-        let (digest, phase) = (Some(digest(&wanted.body)), wanted.phase.clone());
+        let digest = Some(digest(&wanted.body));
+        let phase = wanted.phase.clone();
         self.note(&CommentShown { id: Some(id), digest, phase, progress_edits, at: self.context.clock.now() })
     }
 

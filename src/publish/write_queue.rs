@@ -127,7 +127,8 @@ impl WriteQueue {
         if !write_interval.is_zero() {
             store.note_write(self.account, now, horizon)?;
         }
-        let (pull, slot) = (report.subject.pull(), report.items[index].slot());
+        let pull = report.subject.pull();
+        let slot = report.items[index].slot();
         let writer = Writer { context: &self.context, repo_target: &report.repo_target, pull, slot };
         let result = writer.write(&report.items[index]).await;
         self.settle(&key, writer.slot, result)?;

@@ -48,7 +48,8 @@ pub fn text(text: &str) -> String {
     let line = one_line(text);
     let mut out = String::with_capacity(line.len());
     for (at, c) in line.char_indices() {
-        let (before, after) = (&line[..at], &line[at + c.len_utf8()..]);
+        let before = &line[..at];
+        let after = &line[at + c.len_utf8()..];
         let follows =
             |word: &str| before.get(at.saturating_sub(word.len())..).is_some_and(|end| end.eq_ignore_ascii_case(word));
         // The value may start a line, where these begin a list or a rule.
@@ -132,7 +133,9 @@ mod tests {
 
     /// The markup in a document, and its text outside code.
     fn read(markdown: &str) -> (Vec<String>, String) {
-        let (mut markup, mut prose, mut in_block) = (Vec::new(), String::new(), false);
+        let mut markup = Vec::new();
+        let mut prose = String::new();
+        let mut in_block = false;
         for event in
             Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
         {

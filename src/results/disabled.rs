@@ -148,7 +148,8 @@ pub struct ListEffect {
 /// Only `*` is special: test names are full of what a glob library would read as syntax.
 fn matches(wildcard: &str, name: &str) -> bool {
     let mut parts = wildcard.split('*');
-    let (first, last) = (parts.next().unwrap_or(""), parts.next_back().unwrap_or(""));
+    let first = parts.next().unwrap_or("");
+    let last = parts.next_back().unwrap_or("");
     let middle = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
     middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }

@@ -93,7 +93,8 @@ impl<'a> JunitReader<'a> {
                 _ => drop(self.text()?),
             }
         }
-        let (class, name) = (attribute(case, "classname")?, attribute(case, "name")?);
+        let class = attribute(case, "classname")?;
+        let name = attribute(case, "name")?;
         let state = attribute(case, "status")?.to_ascii_lowercase();
         let failure = failures.join("\n");
         let (status, message) = match (&*state, skipped.as_deref()) {
@@ -135,7 +136,8 @@ impl<'a> JunitReader<'a> {
 
     /// An element's `message` and its text, without saying the same twice.
     fn message(&mut self, element: &BytesStart) -> Result<String, Fault> {
-        let (brief, text) = (attribute(element, "message")?, self.text()?);
+        let brief = attribute(element, "message")?;
+        let text = self.text()?;
         Ok(if text.contains(brief.trim()) { text } else { format!("{brief}\n{}", text.trim()) })
     }
 

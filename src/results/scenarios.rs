@@ -104,7 +104,8 @@ fn notes(scenarios: &BTreeMap<u64, Scenario>) -> Vec<String> {
     }
     let classes: Vec<_> = classes.iter().map(|(class, count)| format!("{class} {count}")).collect();
     let hints: Vec<bool> = scenarios.values().filter_map(|scenario| scenario.hint).collect();
-    let (given, errors) = (hints.iter().filter(|given| **given).count(), hints.len());
+    let given = hints.iter().filter(|given| **given).count();
+    let errors = hints.len();
     let rate = (100 * given).checked_div(errors);
     let rate = rate.map(|rate| format!("Hint rate: {rate}% ({given} of {errors} error messages give a hint)"));
     (!classes.is_empty()).then(|| format!("Error classes: {}", classes.join(", "))).into_iter().chain(rate).collect()

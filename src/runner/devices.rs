@@ -68,7 +68,8 @@ pub(super) struct Rechecks {
 
 impl Rechecks {
     pub fn start_due(&mut self, shared: &Arc<Shared>, outages: &[Outage], tasks: &mut JoinSet<()>) -> Result<()> {
-        let (site, now) = (shared.site.clone(), shared.context.clock.now());
+        let site = shared.site.clone();
+        let now = shared.context.clock.now();
         let is_first_look = self.last.is_none();
         let last = self.last.get_or_insert_default();
         for outage in outages.iter().filter(|outage| outage.kind == OutageKind::Quarantined) {
@@ -85,7 +86,9 @@ impl Rechecks {
                 continue;
             }
             last.insert(unit.clone(), now);
-            let (shared, site, under_way) = (shared.clone(), site.clone(), self.under_way.clone());
+            let shared = shared.clone();
+            let site = site.clone();
+            let under_way = self.under_way.clone();
             let guard = shared.context.in_flight.begin(Work::Active);
             tasks.spawn(async move {
                 match check(&shared, &site, &pool, &id).await {

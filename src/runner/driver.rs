@@ -370,7 +370,8 @@ impl AttemptDriver {
 
     /// A log that cannot be masked is not kept.
     async fn mask_log(&self) -> Result<()> {
-        let (log, masker) = (self.folder().log(), self.site.masker.clone());
+        let log = self.folder().log();
+        let masker = self.site.masker.clone();
         let mask = move || {
             let masked = masking::mask_log(&log, &masker);
             if masked.is_err() {
@@ -411,8 +412,12 @@ impl AttemptDriver {
     }
 
     async fn gather(&self, job: &Arc<Job>, exit: &Exit, collected: &Arc<Collected>) -> Result<Gathered> {
-        let (site, folder, tail) = (self.site.clone(), self.folder(), self.plan.log_tail);
-        let (job, exit, collected) = (job.clone(), exit.clone(), collected.clone());
+        let site = self.site.clone();
+        let folder = self.folder();
+        let tail = self.plan.log_tail;
+        let job = job.clone();
+        let exit = exit.clone();
+        let collected = collected.clone();
         spawn_blocking(move || {
             let left = LeftFiles { job: &job, folder: &folder, collected: &collected };
             gather::gather(&site, &left, &exit, tail)
@@ -428,7 +433,9 @@ impl AttemptDriver {
         gathered: Gathered,
         collected: &Arc<Collected>,
     ) -> Result<Option<Transcript>> {
-        let (site, job, collected) = (self.site.clone(), job.clone(), collected.clone());
+        let site = self.site.clone();
+        let job = job.clone();
+        let collected = collected.clone();
         let mut attempt = self.attempt.clone();
         let judging = spawn_blocking(move || {
             let transcript = judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);

@@ -46,7 +46,9 @@ impl Layout<'_> {
             draft = new_draft();
             self.check_out(code, &draft).await?;
         }
-        let (job, supplies, checkout) = (self.job.clone(), self.supplies.to_vec(), draft.checkout());
+        let job = self.job.clone();
+        let supplies = self.supplies.to_vec();
+        let checkout = draft.checkout();
         let finish = move || {
             supplies.iter().try_for_each(|supply| supply.hand_over(&checkout))?;
             anyhow::Ok(mark_inherited_results(&job, &checkout)?)

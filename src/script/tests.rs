@@ -112,7 +112,8 @@ impl Upstream {
     }
 
     fn reproducer(&self, job: &Job, dependencies: &[DependencyPin], failed_step: &str) -> String {
-        let (sources, tag) = (&self.sources, &"tag".into());
+        let sources = &self.sources;
+        let tag = &"tag".into();
         let context = Context { job, sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
         reproducer(&context, Some(failed_step), Some("export SITE=site"))
     }

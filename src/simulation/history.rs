@@ -307,7 +307,8 @@ fn episode(rng: &mut Rng, kind: u8, pull: usize, pulls: usize) -> Vec<Step> {
         3 => on(&[Retarget(target)]),
         4 => on(&[pick(rng, &[Draft(true), Draft(false), Draft(false)])]),
         5 => {
-            let (hold, release) = (Step::On(pull, Add(Tag::Wip, labeller)), Step::On(pull, Remove(Tag::Wip)));
+            let hold = Step::On(pull, Add(Tag::Wip, labeller));
+            let release = Step::On(pull, Remove(Tag::Wip));
             [hold, Step::Poll, release, Step::Poll].repeat(pick(rng, &[1, 1, 1, 3, 5]))
         }
         6 => on(&[pick(rng, &[Add(Tag::Wip, labeller), Remove(Tag::Wip), Remove(tag)])]),

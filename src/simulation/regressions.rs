@@ -65,7 +65,8 @@ fn a_retest_label_outlasts_a_close() {
 
 #[test]
 fn a_cancel_spares_a_retest_that_came_after_it() {
-    let (cancel, retest) = (on(Say(Maintainer, Line::Cancel)), on(Add(Tag::Retest, Maintainer)));
+    let cancel = on(Say(Maintainer, Line::Cancel));
+    let retest = on(Add(Tag::Retest, Maintainer));
     assert_eq!(after(INSIDER, &[cancel, Wait(1), retest, Work]).rounds.len(), 2);
     assert_eq!(after(INSIDER, &[retest, Wait(1), cancel, Work]).rounds.len(), 1);
 }
@@ -101,7 +102,9 @@ fn a_grant_just_after_a_retarget_was_seen_counts() {
 
 #[test]
 fn a_late_event_explains_only_one_retarget() {
-    let (grant, away, back) = (Say(Maintainer, Line::Inspect(0)), Retarget(Target::Topic), Retarget(Target::Release));
+    let grant = Say(Maintainer, Line::Inspect(0));
+    let away = Retarget(Target::Topic);
+    let back = Retarget(Target::Release);
     assert_eq!(after(OUTSIDER, &[RetargetUnannounced(0, Target::Release), on(grant), Poll]).rounds.len(), 1);
     let steps = [RetargetUnannounced(0, Target::Release), on(away), on(grant), on(back), Poll];
     assert_eq!(after(OUTSIDER, &steps).rounds, []);

@@ -379,7 +379,8 @@ impl World {
 }
 
 fn shown(pull: &Proposal, number: usize) -> Pull {
-    let (id, owner) = (if pull.fork_owner.is_some() { FORK } else { REPO }, pull.fork_owner.map(Person::login));
+    let id = if pull.fork_owner.is_some() { FORK } else { REPO };
+    let owner = pull.fork_owner.map(Person::login);
     Pull {
         number: PullNumber(number as u64),
         title: String::new(),

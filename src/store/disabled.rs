@@ -39,7 +39,8 @@ mod tests {
 
     #[test]
     fn an_entry_keeps_its_age_for_as_long_as_it_is_listed() {
-        let (store, repo) = (Store::in_memory().unwrap(), RepoId(1));
+        let store = Store::in_memory().unwrap();
+        let repo = RepoId(1);
         let at = |second| Timestamp::from_second(second).unwrap();
         let test =
             |name: &str, reason: Option<&str>| DisabledTest { name: name.into(), reason: reason.map(Into::into) };

@@ -159,7 +159,8 @@ impl Metrics {
 }
 
 pub fn metrics(backend: &Backend, ended: &EndedAttempts) -> Result<Response> {
-    let (mut metrics, open) = (Metrics(Registry::with_prefix("autotester")), backend.store.open_rounds()?);
+    let mut metrics = Metrics(Registry::with_prefix("autotester"));
+    let open = backend.store.open_rounds()?;
     metrics.add_repositories(backend)?;
     metrics.add_writes(backend);
     metrics.add_executors(backend, &open, &ended.count(&backend.store)?);

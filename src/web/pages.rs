@@ -37,7 +37,8 @@ fn turn_to<T>(visit: &Visit, items: &mut Vec<T>, size: usize, text: impl Fn(&T) 
         let text = |item: &T| visit.backend.masker.mask(&text(item)).to_lowercase();
         items.retain(|item| wanted.split_whitespace().all(|word| text(item).contains(word)));
     }
-    let (total, pages) = (items.len(), items.len().div_ceil(size).max(1));
+    let total = items.len();
+    let pages = items.len().div_ceil(size).max(1);
     let page = visit.query.page.unwrap_or(1).clamp(1, pages);
     items.truncate(page * size);
     items.drain(..(page - 1) * size);
@@ -69,7 +70,8 @@ pub fn overview(visit: &Visit) -> Result<Value> {
         format!("{}#{} {} {author} {} is:{}", pull.repository, pull.number, pull.title, pull.branch, pull.verdict)
     });
     let executors = std::mem::take(&mut view.executors).into_iter().map(|mut executor| {
-        let (busy, waiting) = (executor.active.len(), executor.queue.len());
+        let busy = executor.active.len();
+        let waiting = executor.queue.len();
         executor.active.truncate(JOBS_A_PAGE);
         executor.queue.truncate(QUEUE_SHOWN);
         let more = busy + waiting - executor.active.len() - executor.queue.len();

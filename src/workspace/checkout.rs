@@ -20,7 +20,8 @@ impl Mirrors {
             "bare = false\n[remote \"origin\"]\n\turl = \"{origin}\"\n\tfetch = +refs/heads/*:refs/remotes/origin/*"
         );
         let git = Git::isolated(&git_dir).inside(into).setting("checkout.workers", "0");
-        let (folder, head) = (into.to_owned(), commit.clone());
+        let folder = into.to_owned();
+        let head = commit.clone();
         let make_repository = move |mirror: &Path| {
             fs::create_dir_all(&folder)?;
             if fs::read_dir(&folder)?.next().is_some() {

@@ -20,7 +20,8 @@ impl Mirrors {
     /// The commit that `git merge --no-ff` of `source` makes on `target`: `target` itself if it already holds `source`.
     pub async fn merge(&self, url: &str, target: &Sha, source: &Sha) -> Result<Merge> {
         let mirror = self.mirror(url);
-        let (ours, theirs) = (target.as_str(), source.as_str());
+        let ours = target.as_str();
+        let theirs = source.as_str();
         // A merge in a work tree obeys the target's .gitattributes, such as `merge=union`.
         let merge = mirror.git().setting("attr.tree", ours);
         let merge = merge.args(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]);

@@ -67,7 +67,8 @@ fn only_regular_files_within_the_limit_are_read() {
 #[test]
 fn copies_work_and_never_pass_through_a_link_that_leads_out() {
     let (dir, root) = workspace();
-    let (library, to) = (root.join("lib/libk.so.1"), dir.path().join("to"));
+    let library = root.join("lib/libk.so.1");
+    let to = dir.path().join("to");
     fs::set_permissions(&library, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     fs::File::open(&library).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     symlink("libk.so.1", root.join("lib/libk.so")).and(symlink(&library, root.join("lib/absolute.so"))).unwrap();

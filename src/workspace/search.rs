@@ -32,7 +32,8 @@ struct Lister<'a, P> {
 
 impl<P: PathPatterns> Lister<'_, P> {
     fn list(&mut self, mut visit: FolderVisit) -> io::Result<()> {
-        let (root, patterns) = (self.root, self.patterns);
+        let root = self.root;
+        let patterns = self.patterns;
         let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
         let is_worth_a_look = |entry: &DirEntry| {
             let is_folder = entry.file_type().is_dir();

@@ -129,7 +129,8 @@ async fn conflicts_name_their_files() {
 #[tokio::test]
 async fn a_head_is_had_exactly_or_not_at_all() {
     let (repo, (_dir, mirrors)) = (Repo::new(), mirrors());
-    let (url, base) = (&repo.url(), repo.commit(&[]));
+    let url = &repo.url();
+    let base = repo.commit(&[]);
     let replaced = repo.propose(&base, &[("a", "1")]);
     let head = repo.propose(&base, &[("a", "2")]);
     let fetch =
@@ -145,7 +146,8 @@ async fn a_head_is_had_exactly_or_not_at_all() {
 #[tokio::test]
 async fn names_stay_data() {
     let (repo, (_dir, mirrors)) = (Repo::new(), mirrors());
-    let (url, tip) = (&repo.url(), repo.commit(&[]));
+    let url = &repo.url();
+    let tip = repo.commit(&[]);
     for name in ["-x", "--upload-pack=false", "a'\"$(false)`;`", "a", "a/b"] {
         repo.git(&["update-ref", &format!("refs/heads/{name}"), tip.as_str()]);
         assert_eq!(mirrors.fetch_branch(url, &name.into(), None).await.unwrap(), Some(tip.clone()));
@@ -159,7 +161,8 @@ async fn names_stay_data() {
 #[tokio::test]
 async fn a_reference_is_a_branch_a_tag_or_a_commit() {
     let (repo, (_dir, mirrors)) = (Repo::new(), mirrors());
-    let (url, first) = (&repo.url(), repo.commit(&[]));
+    let url = &repo.url();
+    let first = repo.commit(&[]);
     repo.git(&["tag", "-a", "-m", "release", "v1"]);
     let second = repo.commit(&[]);
     for (name, commit) in [(first.as_str(), &first), ("v1", &first), ("main", &second), ("refs/heads/main", &second)] {
@@ -172,7 +175,8 @@ async fn a_reference_is_a_branch_a_tag_or_a_commit() {
 #[tokio::test]
 async fn files_are_read_within_a_limit() {
     let (repo, (_dir, mirrors)) = (Repo::new(), mirrors());
-    let (url, tip) = (&repo.url(), repo.commit(&[("ci/jobs.yaml", "jobs")]));
+    let url = &repo.url();
+    let tip = repo.commit(&[("ci/jobs.yaml", "jobs")]);
     mirrors.fetch_branch(url, &main(), None).await.unwrap();
     assert_eq!(mirrors.read_file(url, &tip, "./ci/jobs.yaml", 4).await.unwrap().unwrap(), b"jobs");
     assert_eq!(mirrors.read_file(url, &tip, "absent", 4).await.unwrap(), None);
@@ -210,7 +214,8 @@ async fn a_damaged_mirror_is_mended() {
     }
 
     // A fetch reads no old blob, so only the checkout can notice this one.
-    let (tip, blob) = (repo.git(&["rev-parse", "HEAD"]).parse().unwrap(), repo.git(&["rev-parse", "HEAD:a"]));
+    let tip = repo.git(&["rev-parse", "HEAD"]).parse().unwrap();
+    let blob = repo.git(&["rev-parse", "HEAD:a"]);
     overwrite(&format!("objects/{}/{}", &blob[..2], &blob[2..]), "garbage");
     assert!(mirrors.checkout(url, &tip, &dir.path().join("broken")).await.is_err());
     mirrors.fetch_commit(url, &tip, None).await.unwrap();
@@ -248,7 +253,8 @@ async fn a_nested_submodule_is_compared_and_needs_a_url_that_the_target_names() 
     let aware = outer.commit(&[(".gitmodules", &(declare("middle", &middle.url()) + &declare("any", &inner.url())))]);
     middle.link("inner", &inner.commit(&[("new.c", "")]));
     outer.link("middle", &middle.commit(&[(".gitmodules", &declare("inner", &inner.url()))]));
-    let (url, head) = (&outer.url(), outer.commit(&[]));
+    let url = &outer.url();
+    let head = outer.commit(&[]);
     mirrors.fetch_branch(url, &main(), None).await.unwrap();
 
     let usability = async |target, wanted| mirrors.usability(url, &head, target, wanted, None).await.unwrap();

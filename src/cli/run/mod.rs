@@ -72,7 +72,8 @@ pub async fn run(args: &Args) -> Result<Finish> {
 
 async fn plan(setting: &Setting, mirrors: &Mirrors, args: &Args) -> Result<Plan> {
     let pin = mirrors.snapshot(&args.dir).await?;
-    let (commit, tree) = (pin.sha.clone(), mirrors.tree(&pin.url, &pin.sha).await?);
+    let commit = pin.sha.clone();
+    let tree = mirrors.tree(&pin.url, &pin.sha).await?;
     let submodules = match setting.jobs.iter().any(|job| job.submodules) {
         true => mirrors.submodules(&pin.url, &commit, &commit, None).await?,
         false => Vec::new(),

@@ -144,7 +144,8 @@ fn a_wrong_key_of_a_job_gets_its_line_and_cause() {
 devices: { a3: { executor: boards, ids: [0, 1] } }
 secrets: { KEY: { env: KEY } }",
     );
-    let (settings, start) = (settings.unwrap(), "defaults:\n  steps: make\njobs:\n- name: other\n- name: a\n  ");
+    let settings = settings.unwrap();
+    let start = "defaults:\n  steps: make\njobs:\n- name: other\n- name: a\n  ";
     let load = |text: &str| jobs_at(text, SiteSettings::Known(&settings));
     assert_eq!(load(&format!("{start}device: a3")).unwrap()[1].executor.as_str(), "boards");
     let cases = [

@@ -25,7 +25,8 @@ fn assert_faults<T>(cases: &[impl AsRef<str>], load: impl Fn(&str) -> Result<T, 
     let mut wrong = Vec::new();
     for text in cases.iter().map(AsRef::as_ref) {
         let (before, after) = text.split_once("#! ").unwrap();
-        let (line, part) = (before.split('\n').count(), after.lines().next().unwrap());
+        let line = before.split('\n').count();
+        let part = after.lines().next().unwrap();
         match load(text) {
             Err(error) if error.line == Some(line) && error.cause.contains(part) => {}
             other => wrong.push(format!("{text}\n=> {:?}", other.err())),

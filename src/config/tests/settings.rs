@@ -9,7 +9,8 @@ fn defaults_are_filled_in_and_paths_start_at_the_file() {
 devices: { gpu: { ids: [00], health: ./ok.sh now } }
 repositories: [{ name: example/my-kernels2, jobs: jobs.yaml, dependencies: { url: lib, ref: main } }]",
     );
-    let (settings, here) = (settings.unwrap(), folder.path());
+    let settings = settings.unwrap();
+    let here = folder.path();
     let github = settings.github.unwrap();
     assert_eq!(github.auth, GitHubAuth::App { id: 1, key: SecretSource::File(here.join("app.pem")) });
     assert_eq!((github.api_url.as_str(), github.timeout.as_secs()), ("https://api.github.com/", 30));

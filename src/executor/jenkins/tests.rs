@@ -166,7 +166,8 @@ async fn a_submission_whose_answer_was_lost_is_found_by_its_parameters() {
 #[tokio::test]
 async fn a_forgotten_queue_item_is_found_among_the_builds() {
     let rig = Rig::held().await;
-    let (mut kept, mut dropped) = (rig.submit("a").await, rig.submit("b").await);
+    let mut kept = rig.submit("a").await;
+    let mut dropped = rig.submit("b").await;
     rig.server.state().forgetful = true;
     rig.server.state().builds.pop();
     assert_eq!(rig.poll(&mut kept).await, Progress::Running);

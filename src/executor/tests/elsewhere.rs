@@ -20,7 +20,8 @@ pub async fn carries_files(rig: &Rig, host: &str) {
         ln -s "$RIG/key" key.xml; ln -s ../../.. out/up; ln -s /etc out/etc; mkfifo pipe.xml; printf '\0\377 end'"#;
     fs::write(rig.path("key"), "key").unwrap();
     let launch = rig.launch(job(&[step]));
-    let (tag, far) = (launch.tag.clone(), rig.path("far").join(launch.tag.as_str()));
+    let tag = launch.tag.clone();
+    let far = rig.path("far").join(launch.tag.as_str());
     fs::write(launch.folder.checkout().join("stale.xml"), "").unwrap();
     let ended = rig.complete(launch).await.passed().printed("\0\u{fffd} end");
     assert_eq!(ended.collected.workspace, Some(format!("{host}{}/work/src", far.display())));

@@ -12,7 +12,8 @@ use crate::executor::{Exit, Health, Placed};
 #[tokio::test]
 async fn a_tag_starts_once_however_often_it_is_submitted() {
     let rig = Rig::plain();
-    let (executor, launch) = (rig.executor(), rig.launch(job(&["echo ran >>\"$RIG/runs\""])));
+    let executor = rig.executor();
+    let launch = rig.launch(job(&["echo ran >>\"$RIG/runs\""]));
     assert_eq!(executor.find(&launch).await.unwrap(), None);
     let handles = futures::future::try_join_all((0..4).map(|_| executor.submit(&launch))).await.unwrap();
     rig.complete(launch.clone()).await.passed();
@@ -93,7 +94,8 @@ async fn a_killed_supervisor_loses_the_job_and_leaves_no_process() {
 async fn a_process_that_got_the_supervisors_id_is_left_alone() {
     let rig = Rig::plain();
     let mut stranger = tokio::process::Command::new("sleep").arg("300").kill_on_drop(true).spawn().unwrap();
-    let (launch, pid) = (rig.launch(job(&["true"])), stranger.id().unwrap().to_string());
+    let launch = rig.launch(job(&["true"]));
+    let pid = stranger.id().unwrap().to_string();
     fs::create_dir(launch.folder.0.join("control")).unwrap();
     std::os::unix::fs::symlink(&pid, launch.folder.0.join("control/claim")).unwrap();
     let placed = Placed { launch: launch.into(), handle: pid.into() };

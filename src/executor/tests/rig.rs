@@ -87,7 +87,8 @@ impl Rig {
 
     /// Polls until `wanted` gives something.
     pub async fn watch<T>(&self, placed: &Placed, wanted: impl Fn(Progress) -> Option<T>) -> T {
-        let (executor, start) = (self.executor(), Instant::now());
+        let executor = self.executor();
+        let start = Instant::now();
         loop {
             let progress = executor.poll(std::slice::from_ref(placed)).await.unwrap().remove(0).progress;
             assert!(start.elapsed() < PATIENCE, "still {progress:?}: {}", log(placed));

@@ -33,7 +33,8 @@ const WAIT_FOR_GO: &str = "echo ready; until [ -e \"$RIG/go\" ]; do sleep 0.05; 
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn jobs_land_where_their_constraint_and_gres_say() {
-    let (_cluster, rig) = (Cluster::take(), plain());
+    let _cluster = Cluster::take();
+    let rig = plain();
     let options = SlurmOptions { gres: Some("board:1".into()), cpus: Some(2), ..Default::default() };
     // The partition's own limit, which must not leave the job waiting.
     let board = Job { slurm: options, timeout: Duration::from_secs(3600), ..job(&["echo $SLURM_CPUS_PER_TASK"]) };
@@ -47,7 +48,8 @@ async fn jobs_land_where_their_constraint_and_gres_say() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn srun_spans_nodes_with_the_jobs_environment_and_no_more() {
-    let (_cluster, rig) = (Cluster::take(), plain());
+    let _cluster = Cluster::take();
+    let rig = plain();
     let steps = ["export WORD=hello", "srun sh -c 'echo $WORD${CARGO_MANIFEST_DIR-} $SLURM_NODEID'"];
     let job = Job { slurm: SlurmOptions { nodes: Some(2), ..Default::default() }, ..job(&steps) };
     rig.run(job).await.passed().printed("hello 0").printed("hello 1");
@@ -57,10 +59,12 @@ async fn srun_spans_nodes_with_the_jobs_environment_and_no_more() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn waiting_has_a_reason_and_does_not_count_against_the_timeout() {
-    let (cluster, rig) = (Cluster::take(), plain());
+    let cluster = Cluster::take();
+    let rig = plain();
     let mut job = Job { timeout: Duration::from_secs(5), ..job(&["true"]) };
     job.slurm.args.push("--hold".into());
-    let (held, cancelled) = (rig.submit(rig.launch(job.clone())).await, rig.submit(rig.launch(job)).await);
+    let held = rig.submit(rig.launch(job.clone())).await;
+    let cancelled = rig.submit(rig.launch(job)).await;
     let sighting = rig.executor().poll(std::slice::from_ref(&held)).await.unwrap().remove(0);
     assert_eq!(sighting.progress, Progress::Queued { reason: Some("JobHeldUser".into()) });
     assert_eq!(sighting.label, Some(format!("Slurm job {}", held.handle)));
@@ -77,7 +81,8 @@ async fn waiting_has_a_reason_and_does_not_count_against_the_timeout() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn cancel_and_timeout_end_a_running_job() {
-    let (_cluster, rig) = (Cluster::take(), plain());
+    let _cluster = Cluster::take();
+    let rig = plain();
     let placed = rig.start(job(&[DAEMON, "sleep 300"])).await;
     rig.executor().cancel(&placed).await.unwrap();
     rig.finish(&placed).await.lost("was cancelled");
@@ -89,7 +94,8 @@ async fn cancel_and_timeout_end_a_running_job() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn what_slurm_will_never_run_is_refused() {
-    let (_cluster, rig) = (Cluster::take(), plain());
+    let _cluster = Cluster::take();
+    let rig = plain();
     let answer = rig.executor().submit(&rig.launch(on("vax", &["true"]))).await;
     assert!(matches!(&answer, Err(ExecutorError::Refused(why)) if why.contains("feature")), "{answer:?}");
 }
@@ -97,7 +103,8 @@ async fn what_slurm_will_never_run_is_refused() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn a_node_that_goes_down_loses_its_job_and_the_retry_passes() {
-    let (cluster, rig) = (Cluster::take(), plain());
+    let cluster = Cluster::take();
+    let rig = plain();
     let placed = rig.start(on("clang", &[WAIT_FOR_GO])).await;
     cluster.scontrol("update nodename=cpu2 state=down reason=test");
     rig.finish(&placed).await.lost("lost its node");
@@ -109,13 +116,15 @@ async fn a_node_that_goes_down_loses_its_job_and_the_retry_passes() {
 #[tokio::test]
 #[ignore = "needs Slurm"]
 async fn a_controller_that_is_down_loses_no_job() {
-    let (cluster, rig) = (Cluster::take(), plain());
+    let cluster = Cluster::take();
+    let rig = plain();
     let placed = [rig.start(job(&[WAIT_FOR_GO])).await];
     cluster.scontrol("shutdown slurmctld");
     while cluster.folder.join("run/slurmctld.pid").exists() {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    let (executor, next) = (rig.executor(), rig.launch(job(&["true"])));
+    let executor = rig.executor();
+    let next = rig.launch(job(&["true"]));
     let (polled, found, submitted, faults) =
         tokio::join!(executor.poll(&placed), executor.find(&next), executor.submit(&next), executor.faults());
     cluster.start_controller();
@@ -160,7 +169,8 @@ async fn the_sandbox_holds_on_a_node() {
 #[tokio::test]
 #[ignore = "needs Slurm and sshd"]
 async fn a_cluster_is_reached_through_its_login_node() {
-    let (_cluster, sshd) = (Cluster::take(), Sshd::new());
+    let _cluster = Cluster::take();
+    let sshd = Sshd::new();
     let rig = rig(None, |root| Host { ssh: sshd.ssh(), work_dir: Some(root.join("far")), ..PLAIN });
     carries_files(&rig, "board:").await;
     let placed = rig.start(job(&["echo ready; sleep 300"])).await;

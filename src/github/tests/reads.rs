@@ -48,7 +48,8 @@ async fn activity_keeps_what_the_rules_need() {
 
     let activity = client.activity(FIRST).await.unwrap();
     let kinds: Vec<_> = activity.events.iter().map(|event| event.kind.clone()).collect();
-    let (added, removed) = (EventKind::Labeled("AT: RETEST".into()), EventKind::Unlabeled("AT: RETEST".into()));
+    let added = EventKind::Labeled("AT: RETEST".into());
+    let removed = EventKind::Unlabeled("AT: RETEST".into());
     assert_eq!(kinds, [added, removed, EventKind::ForcePushed, EventKind::Retargeted]);
     let bodies: Vec<_> = activity.comments.iter().map(|comment| comment.body.as_str()).collect();
     assert_eq!(bodies, [STATUS_MARKER, "Thanks.\r\n/autotest retest"]);
@@ -91,7 +92,8 @@ async fn deleted_users_and_forks_are_nobody() {
     pull.source().delete();
     hub.delete_user("outsider");
 
-    let (listed, single) = (client.open_pulls().await.unwrap().value, client.pull(FIRST).await.unwrap().value);
+    let listed = client.open_pulls().await.unwrap().value;
+    let single = client.pull(FIRST).await.unwrap().value;
     assert_eq!((&single.author, &single.head_repo, &listed[0]), (&None, &None, &single));
     let activity = client.activity(FIRST).await.unwrap();
     assert_eq!([&activity.events[0].actor, &activity.comments[0].author, &activity.reviews[0].author], [&None; 3]);
@@ -178,7 +180,8 @@ async fn the_app_and_a_machine_account_know_who_they_are() {
 #[tokio::test]
 async fn a_manifest_code_gives_a_working_key_once() {
     let hub = Hub::start().unwrap();
-    let (url, code) = (hub.api_url().parse().unwrap(), hub.manifest_code());
+    let url = hub.api_url().parse().unwrap();
+    let code = hub.manifest_code();
     let app = convert_manifest(&url, None, &code).await.unwrap();
     let pem = secrecy::ExposeSecret::expose_secret(&app.pem);
     let github = connect(pem, hub.clock(), |key| settings(url.as_str(), GitHubAuth::App { id: app.id, key })).unwrap();

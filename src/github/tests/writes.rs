@@ -62,7 +62,8 @@ async fn a_status_description_is_made_to_fit() {
 #[tokio::test]
 async fn a_check_run_is_made_to_fit_and_found_again() {
     let Scene { hub: _hub, pull, client, .. } = scene().await;
-    let (queued, head) = (CheckRun { external_id: "1:7:2".into(), ..check(CheckState::Queued) }, head(&pull));
+    let queued = CheckRun { external_id: "1:7:2".into(), ..check(CheckState::Queued) };
+    let head = head(&pull);
     let id = client.create_check(&head, &queued).await.unwrap();
     let found = FoundCheck { id, generation: 2, has_concluded: false };
     assert_eq!(client.find_check(&head, &queued.name, "1:7").await, Ok(Some(found)));

@@ -67,7 +67,9 @@ fn plan(trigger: Trigger, tip: u64) -> Plan {
 /// a letter each: `w`aiting, `r`unning, `p`assed, `f`ailed, `n`etwork failure, `e`rror, `s`kipped, `b`locked.
 fn round(id: u64, jobs: &str, states: &str) -> Round {
     use AttemptState::*;
-    let (id, plan, jobs) = (RoundId(id), plan(Trigger::First, 1), parse(jobs));
+    let id = RoundId(id);
+    let plan = plan(Trigger::First, 1);
+    let jobs = parse(jobs);
     let attempt = |letter| {
         let state = [Waiting, Running, Passed, Failed, Failed, Error, Skipped, Blocked]["wrpfnesb".find(letter)?];
         let mut attempt = Attempt { kept_bytes: Some(1), ..Attempt::new(id, state, None, minute(0)) };

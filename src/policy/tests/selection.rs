@@ -53,7 +53,8 @@ fn the_trigger_says_what_is_kept() {
         (Trigger::First, "p f p", "keep run keep"),
         (asked(RequestKind::RetestAny(vec!["a,x".into(), "b".into()])), "p p f", "keep run keep"),
     ] {
-        let (plan, earlier) = (plan(trigger, 1), [round(1, THREE, before)]);
+        let plan = plan(trigger, 1);
+        let earlier = [round(1, THREE, before)];
         let selection = JobSelection { earlier: &earlier, ..JobSelection::plain(&plan, &SETTINGS, minute(0)) };
         assert_eq!(dispositions(selection, THREE), expected, "{:?} after {before}", plan.trigger);
     }
@@ -61,7 +62,8 @@ fn the_trigger_says_what_is_kept() {
 
 #[test]
 fn a_pass_is_kept_only_while_it_is_fresh_and_its_inputs_are_the_same() {
-    let (earlier, fresh_for) = ([round(1, THREE, "p p f")], Some(Duration::from_secs(3600)));
+    let earlier = [round(1, THREE, "p p f")];
+    let fresh_for = Some(Duration::from_secs(3600));
     let edited = THREE.replace("name: a", "name: a, env: { CC: clang }");
     for (age, tip, jobs, expected) in [
         (59, 1, THREE, "keep keep run"),

@@ -69,7 +69,8 @@ fn a_parallel_rpm_build() {
 
 #[test]
 fn an_rpm_whose_files_are_missing() {
-    let (error, recap) = ("error: File not found: /BUILDROOT/bin/a\n", "RPM build errors:\n    File not found: /b\n");
+    let error = "error: File not found: /BUILDROOT/bin/a\n";
+    let recap = "RPM build errors:\n    File not found: /b\n";
     let log = repeat(80, "install {}") + error + &repeat(50, "Provides: {}") + recap + MOCK;
     let found = check_shown(&log, &format!("{error}{recap}"), "mockbuild");
     assert_eq!(summary(&found.causes), ["other - error: File not found: /BUILDROOT/bin/a"]);

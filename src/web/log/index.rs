@@ -143,7 +143,8 @@ mod tests {
         };
         let text = String::from_iter((1..=20_000).map(|n| line(n) + "\n")) + "unfinished";
         for piece in [text.len(), 70_001, 4099] {
-            let (mut file, mut index) = (tempfile::tempfile().unwrap(), Index::default());
+            let mut file = tempfile::tempfile().unwrap();
+            let mut index = Index::default();
             for bytes in text.as_bytes().chunks(piece) {
                 file.write_all(bytes).unwrap();
                 index.extend(&file).unwrap();
