@@ -46,8 +46,9 @@ impl Pending {
     fn assess(&mut self, context: &PublisherContext) -> Result<()> {
         let mut all = Vec::new();
         let mut failures = HashMap::new();
+        let sharers = self.report.sharers(&context.store)?;
         for (index, item) in self.report.items.iter().enumerate() {
-            let Some(mut due) = item.due(&context.store, &self.report.repo_target)? else { continue };
+            let Some(mut due) = item.due(&context.store, &self.report.repo_target, &sharers)? else { continue };
             if let Some((slot, failure)) = self.failures.remove_entry(&item.slot()) {
                 due.at = due.at.max(failure.until);
                 failures.insert(slot, failure);

@@ -9,7 +9,7 @@ use super::shown::{
 use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, Reaction};
 use crate::model::{Branch, CommentId, Gate, Label, PullNumber, RoundId, Sha, StatusState, Timestamp, digest, later};
-use crate::policy;
+use crate::policy::{self, Sharer};
 use crate::render::NoticeView;
 use crate::store::Store;
 
@@ -62,16 +62,6 @@ pub enum OneShot {
     RemoveLabel(Label),
 }
 
-/// The status that the head is to show, by what is stored of all the pull requests that share it.
-pub fn wanted_status(
-    store: &Store,
-    target: &RepoTarget,
-    head: &Sha,
-    gate: Gate,
-) -> Result<Option<(StatusState, String)>> {
-    Ok(policy::shown_status(&target.rules, &store.sharers(target.id(), head)?, gate))
-}
-
 /// That an item must be written, and no earlier than when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Due {
@@ -90,14 +80,14 @@ impl Item {
         }
     }
 
-    /// Absent when GitHub shows it already.
-    pub fn due(&self, store: &Store, target: &RepoTarget) -> Result<Option<Due>> {
+    /// Absent when GitHub shows it already. `sharers` are the pull requests that have its report's head.
+    pub fn due(&self, store: &Store, target: &RepoTarget, sharers: &[Sharer]) -> Result<Option<Due>> {
         let repo = target.id();
         let slot = self.slot();
         let urgency = match self {
-            Self::Status { head, gate, .. } => {
+            Self::Status { gate, .. } => {
                 let shown: Option<StatusShown> = store.published(repo, &slot)?;
-                wanted_status(store, target, head, *gate)?.and_then(|wanted| status_urgency(&wanted, shown))
+                policy::shown_status(&target.rules, sharers, *gate).and_then(|wanted| status_urgency(&wanted, shown))
             }
             Self::Comment(comment) => return Ok(comment.due(&store.published(repo, &slot)?.unwrap_or_default())),
             Self::Check { check, digest, .. } => {

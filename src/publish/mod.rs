@@ -62,8 +62,11 @@ impl Publisher {
     /// Has the head's statuses written ahead of the rest of the report, if they show a green that no longer holds.
     pub fn withdraw(&self, repo_target: &Arc<RepoTarget>, pull: &Pull) -> Result<()> {
         let report = Publication { is_last: false, ..Publication::of_statuses(repo_target, pull, None) };
+        let sharers = report.sharers(&self.context.store)?;
         for item in &report.items {
-            if item.due(&self.context.store, repo_target)?.is_some_and(|due| due.urgency == budget::Urgency::Withdrawal)
+            if item
+                .due(&self.context.store, repo_target, &sharers)?
+                .is_some_and(|due| due.urgency == budget::Urgency::Withdrawal)
             {
                 return self.want(report);
             }

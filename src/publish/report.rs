@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::budget::Urgency;
 use super::context::PublisherContext;
 use super::item::{CommentWanted, Item, OneShot};
@@ -12,8 +14,9 @@ use crate::model::{
     Answer, AttemptState, Comment, Gate, Notice, Pull, PullState, RETEST_ALL_BUTTON, RETEST_BUTTON, RemarkId, Reply,
     RepoId, RoundId, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict, digest,
 };
-use crate::policy::{Announcement, LabelChange};
+use crate::policy::{Announcement, LabelChange, Sharer};
 use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView};
+use crate::store::Store;
 
 pub struct Publication {
     pub(super) repo_target: Arc<RepoTarget>,
@@ -30,6 +33,11 @@ pub struct Publication {
 impl Publication {
     pub(super) fn repo(&self) -> RepoId {
         self.repo_target.client.repo().id
+    }
+
+    /// The open pull requests that have its head, as they are stored now.
+    pub(super) fn sharers(&self, store: &Store) -> Result<Vec<Sharer>> {
+        self.head.as_ref().map_or(Ok(Vec::new()), |head| store.sharers(self.repo(), head))
     }
 
     /// Only the statuses of a pull request's head, as the store has them.

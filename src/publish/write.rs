@@ -2,11 +2,12 @@
 //! knows what GitHub shows, and whatever it would create it first looks for.
 
 use super::context::PublisherContext;
-use super::item::{CommentWanted, Item, OneShot, wanted_status};
+use super::item::{CommentWanted, Item, OneShot};
 use super::shown::{CheckShown, CommentShown, IssueShown, StatusShown, comment_slot};
 use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, GitHubError, IssueState, Status};
 use crate::model::{Branch, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
+use crate::policy;
 
 pub struct Writer<'a> {
     pub context: &'a PublisherContext,
@@ -68,7 +69,8 @@ impl Writer<'_> {
 
     async fn status(&self, head: &Sha, gate: Gate, context: &str, url: &Option<String>) -> Result<()> {
         let client = &self.repo_target.client;
-        let Some((state, description)) = wanted_status(&self.context.store, self.repo_target, head, gate)? else {
+        let sharers = self.context.store.sharers(self.repo_target.id(), head)?;
+        let Some((state, description)) = policy::shown_status(&self.repo_target.rules, &sharers, gate) else {
             return Ok(());
         };
         self.note(&StatusShown { status: None })?;

@@ -112,14 +112,17 @@ impl Store {
     /// The open pull requests with this head, which share its statuses.
     pub fn sharers(&self, repo: RepoId, head: &Sha) -> Result<Vec<Sharer>> {
         let sql = "SELECT number, target, standing FROM pulls INDEXED BY pulls_by_head
-                   WHERE repo = ? AND head = ? AND is_open ORDER BY number";
-        self.all(sql, params![repo, head], |row| {
+                   WHERE repo = ? AND head = ? AND is_open";
+        let mut sharers = self.all(sql, params![repo, head], |row| {
             Ok(Sharer {
                 number: row.get("number")?,
                 target: row.get("target")?,
                 standing: optional_json(row, "standing")?,
             })
-        })
+        })?;
+        // There is nearly always just one, and SQLite would set up a sorter even for that.
+        sharers.sort_by_key(|sharer| sharer.number);
+        Ok(sharers)
     }
 
     pub fn head_of(&self, repo: RepoId, number: PullNumber) -> Result<Option<Sha>> {
