@@ -153,7 +153,7 @@ impl RepoHost {
 
     /// Nothing is fetched onto a full disk.
     async fn access(&self) -> Result<Access> {
-        self.services.store.ensure_room()?;
+        self.services.store.look_for_room().await?;
         let ca_file = self.services.settings.github.as_ref().and_then(|github| github.ca_file.clone());
         Ok(Access { url: self.url().into(), token: self.watched.client().git_token().await?, ca_file })
     }

@@ -58,7 +58,7 @@ pub(super) async fn run(
         let mut batch = Vec::new();
         let _ = tokio::time::timeout(LOOK_EVERY, messages.recv_many(&mut batch, usize::MAX)).await;
         let (batch, _guards): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        if let Err(error) = scheduler.pass(batch) {
+        if let Err(error) = scheduler.pass(batch).await {
             tracing::error!("cannot move the jobs along, and will try again: {error:#}");
         }
         while scheduler.tasks.try_join_next().is_some() {}
@@ -66,7 +66,7 @@ pub(super) async fn run(
 }
 
 impl Scheduler {
-    fn pass(&mut self, batch: Vec<Message>) -> Result<()> {
+    async fn pass(&mut self, batch: Vec<Message>) -> Result<()> {
         for message in &batch {
             match message {
                 Message::Saved { attempt, .. } if !attempt.state.holds_a_slot() => {
@@ -100,20 +100,20 @@ impl Scheduler {
                 .filter_map(|id| rounds.get(id))
                 .for_each(|round| self.tell(RoundNews::progress(round)));
         } else {
-            self.move_along(&mut rounds)?;
+            self.move_along(&mut rounds).await?;
         }
         self.retention.start_if_due(&self.shared, &mut self.tasks);
         self.rounds = Some(rounds);
         Ok(())
     }
 
-    fn move_along(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
+    async fn move_along(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let outages = self.shared.context.store.outages()?;
         loop {
             while let Some(id) = self.touched.pop_first() {
                 self.advance(id, rounds)?;
             }
-            self.place(rounds, &outages)?;
+            self.place(rounds, &outages).await?;
             if self.touched.is_empty() {
                 return self.rechecks.start_due(&self.shared, &outages, &mut self.tasks);
             }
@@ -170,16 +170,17 @@ impl Scheduler {
         Ok(())
     }
 
-    fn place(&mut self, rounds: &mut BTreeMap<RoundId, Round>, outages: &[Outage]) -> Result<()> {
+    async fn place(&mut self, rounds: &mut BTreeMap<RoundId, Round>, outages: &[Outage]) -> Result<()> {
         let shared = self.shared.clone();
         let now = shared.context.clock.now();
         let mut placements = policy::place(rounds.values(), &shared.site.settings, outages, now);
-        let starts = placements.iter_mut().map(|(_, placement)| placement);
-        let mut starts = starts.filter(|placement| matches!(placement, Placement::Start(_))).peekable();
-        if starts.peek().is_some()
-            && let Err(full) = shared.context.store.ensure_room()
+        let is_start = |placement: &Placement| matches!(placement, Placement::Start(_));
+        if placements.iter().any(|(_, placement)| is_start(placement))
+            && let Err(full) = shared.context.store.look_for_room().await
         {
-            starts.for_each(|start| *start = Placement::Stuck(full.to_string()));
+            for (_, start) in placements.iter_mut().filter(|(_, placement)| is_start(placement)) {
+                *start = Placement::Stuck(full.to_string());
+            }
         }
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };

@@ -58,6 +58,13 @@ impl Store {
         }
     }
 
+    /// `ensure_room` for async code that asks often.
+    pub async fn look_for_room(&self) -> Result<(), DiskFull> {
+        let store = self.clone();
+        // It fails to run only when the process is on its way out.
+        tokio::task::spawn_blocking(move || store.ensure_room()).await.unwrap_or(Ok(()))
+    }
+
     /// Ask before work that fills the disk. It holds the reserve while there is room, and frees it when there is none.
     pub fn ensure_room(&self) -> Result<(), DiskFull> {
         match &self.folder {

@@ -9,8 +9,6 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 use rustix::process::{Resource, getrlimit};
 
-use super::blocking::off_async_threads;
-
 const MOST_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +29,7 @@ impl Reserve {
 
     /// Until the guard is dropped, the reserve takes none of the free room.
     pub fn keep_steady(&self) -> RwLockReadGuard<'_, ()> {
-        self.free_room.try_read().unwrap_or_else(|| off_async_threads(|| self.free_room.read()))
+        self.free_room.read()
     }
 
     /// Holds the reserve if there is room, and frees it if there is none.

@@ -7,7 +7,6 @@ use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
 
 use super::attempts::{WHOLE_ATTEMPT, add_attempt, read_attempt};
-use super::blocking::off_async_threads;
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
 use super::database::{Store, execute};
 use super::{branches, pulls};
@@ -17,9 +16,6 @@ use crate::model::{
     Sha, Tally, Timestamp,
 };
 use crate::policy::PlannedJob;
-
-/// A larger round is read off the async threads. For a small one, that would cost more than the reading.
-const MOST_JOBS_READ_IN_PLACE: u32 = 16;
 
 /// A round without its jobs.
 pub(super) fn read_round(row: &Row) -> rusqlite::Result<Round> {
@@ -91,12 +87,6 @@ impl Store {
     }
 
     pub(super) fn with_jobs(&self, round: Round) -> Result<Round> {
-        let sql = "SELECT count(*) FROM jobs WHERE round = ?";
-        let is_large = self.one(sql, [round.id], |row| row.get::<_, u32>(0))? > Some(MOST_JOBS_READ_IN_PLACE);
-        if is_large { off_async_threads(|| self.read_jobs(round)) } else { self.read_jobs(round) }
-    }
-
-    fn read_jobs(&self, round: Round) -> Result<Round> {
         let sql = format!(
             "SELECT {WHOLE_ATTEMPT} FROM jobs j
              JOIN attempts a ON a.round = coalesce(j.kept_from, j.round) AND a.job = j.name
