@@ -17,6 +17,11 @@ pub enum Tool {
     Buildbot,
 }
 
+/// The binary under measurement: this build's, or another release's for a comparison.
+fn binary() -> PathBuf {
+    std::env::var_os("AUTOTESTER_BENCH_BINARY").map_or(env!("CARGO_BIN_EXE_autotester").into(), PathBuf::from)
+}
+
 pub struct Rig {
     pub hub: Hub,
     pub repos: Vec<HubRepo>,
@@ -82,7 +87,7 @@ impl Rig {
         ] {
             fs::write(self.path(name), text).unwrap();
         }
-        let mut process = Command::new(env!("CARGO_BIN_EXE_autotester"));
+        let mut process = Command::new(binary());
         process.args(args).current_dir(self.path("")).env("AUTOTESTER_LOG", "warn");
         process
     }
