@@ -54,11 +54,28 @@ pub struct Job {
     /// It reads commits and not only their files, so an amended commit is a new input.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub history: bool,
+    /// Absent for its executor's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue_timeout: Option<QueueTimeout>,
 }
 
 impl Job {
     pub fn sees(&self, label: &Label) -> bool {
         self.labels.as_ref().is_none_or(|globs| globs.matches(label))
+    }
+}
+
+/// How long an attempt may wait to start before it is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QueueTimeout {
+    Never,
+    After(Duration),
+}
+
+impl From<Option<Duration>> for QueueTimeout {
+    fn from(limit: Option<Duration>) -> Self {
+        limit.map_or(Self::Never, Self::After)
     }
 }
 

@@ -9,7 +9,8 @@ use serde::de::IgnoredAny;
 
 use super::error::Fault;
 use super::values::{
-    Count, CronLine, Filled, Inside, MainKey, Period, Reference, Short, Threshold, Title, Variable, Wait, Word, resolve,
+    Count, CronLine, Filled, Inside, Lifetime, MainKey, Period, Reference, Short, Threshold, Title, Variable, Wait,
+    Word, resolve,
 };
 use super::yaml::Node;
 use super::{Dependency, Occasion, Retry, SlurmOptions};
@@ -56,6 +57,8 @@ pub struct JobKeys {
     pub jenkins: Option<JenkinsKeys>,
     /// The longest that the job may run; 1h by default.
     pub timeout: Option<Period>,
+    /// How long the job may wait to start before its attempt is an error; by default its executor's.
+    pub queue_timeout: Option<Lifetime>,
     /// Test results or review findings to read.
     pub results: Vec<Short<ResultKeys>>,
     /// The mildest finding that fails the job; P1 by default.

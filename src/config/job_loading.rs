@@ -153,6 +153,7 @@ impl Loader<'_> {
             },
             labels: keys.labels.map(|patterns| label_globs::compile(patterns, node.at("labels"))).transpose()?,
             history: keys.history,
+            queue_timeout: keys.queue_timeout.map(|limit| limit.0.into()),
         };
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;

@@ -1,4 +1,6 @@
 //! The settings as the rest of the program sees them: checked, with defaults filled in and paths absolute.
+//!
+//! An attempt stores its executor and its pool as JSON, so a new field of theirs needs a `#[serde(default)]`.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -7,9 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Repository, SlurmOptions};
+use super::{QueueTimeout, Repository, SlurmOptions};
 use crate::model::{DeviceId, ExecutorName, PoolName};
 
 #[derive(Clone, Debug)]
@@ -56,7 +59,7 @@ impl Settings {
 }
 
 /// Where a secret is kept. It is read when it is needed, so `check` works without it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SecretSource {
     File(PathBuf),
     Env(String),
@@ -103,16 +106,18 @@ pub struct DashboardSettings {
     pub public_url: Option<Url>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExecutorSettings {
     /// How many attempts it holds at once: `slots` or `max_jobs`.
     pub slots: usize,
     /// A log is cut, and its job failed, at this many bytes.
     pub max_log: u64,
+    /// For the jobs that have none of their own.
+    pub queue_timeout: QueueTimeout,
     pub kind: ExecutorKind,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ExecutorKind {
     Local(Host),
     Slurm(SlurmSettings),
@@ -129,7 +134,7 @@ impl ExecutorSettings {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Host {
     /// Absent for the bot's own machine.
     pub ssh: Option<Ssh>,
@@ -139,7 +144,7 @@ pub struct Host {
     pub sandbox: Sandbox,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ssh {
     /// As OpenSSH takes it: `user@host`, an alias, or `ssh://user@host:port`.
     pub destination: String,
@@ -147,30 +152,36 @@ pub struct Ssh {
     pub config: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sandbox {
     None,
     Bubblewrap { binds: Vec<PathBuf>, network: bool },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SlurmSettings {
     pub host: Host,
     /// What a job's own `slurm:` leaves open.
     pub defaults: SlurmOptions,
     /// Run on the node before a job and after a failure; a node that fails it is excluded.
     pub health: Option<String>,
+    /// More of the login's variables that Slurm's commands get.
+    pub keep_env: Vec<String>,
+    /// How often Slurm is asked about jobs; absent for the usual pace.
+    pub poll_interval: Option<Duration>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JenkinsSettings {
     pub url: Url,
     pub user: String,
     pub token: SecretSource,
     pub ca_file: Option<PathBuf>,
+    /// How often Jenkins is asked about each build; absent for the usual pace.
+    pub poll_interval: Option<Duration>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pool {
     pub executor: ExecutorName,
     pub ids: Vec<DeviceId>,

@@ -86,14 +86,16 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Its name, and the keys of `ExecutorKeys` that it takes besides `kind` and `max_log`.
+    /// Its name, and the keys of `ExecutorKeys` that it takes besides `kind`, `max_log` and `queue_timeout`.
     pub fn keys(self) -> (&'static str, Vec<&'static str>) {
         let host = ["ssh", "ssh_config", "work_dir", "setup", "sandbox", "binds", "network"];
         let slurm = ["partition", "constraint", "gres", "cpus", "memory", "nodes", "account", "qos", "args"];
         match self {
             Self::Local => ("local", [&host[..], &["slots"]].concat()),
-            Self::Slurm => ("slurm", [&host[..], &slurm, &["max_jobs", "health"]].concat()),
-            Self::Jenkins => ("jenkins", vec!["url", "user", "token_file", "ca_file", "max_jobs"]),
+            Self::Slurm => {
+                ("slurm", [&host[..], &slurm, &["max_jobs", "health", "keep_env", "poll_interval"]].concat())
+            }
+            Self::Jenkins => ("jenkins", vec!["url", "user", "token_file", "ca_file", "max_jobs", "poll_interval"]),
         }
     }
 }
@@ -113,10 +115,14 @@ pub struct ExecutorKeys {
     pub kind: Kind,
     /// A longer log is cut, and its job failed; 2GiB by default.
     pub max_log: Option<Size>,
+    /// How long a job may wait to start before its attempt is an error; never by default.
+    pub queue_timeout: Option<Lifetime>,
     /// local: jobs at once; 2 by default.
     pub slots: Option<Count>,
     /// slurm, jenkins: jobs queued or running at once; 20 by default.
     pub max_jobs: Option<Count>,
+    /// slurm, jenkins: how often it is asked about its jobs.
+    pub poll_interval: Option<Period>,
     /// local, slurm: the host to work on, as OpenSSH takes it.
     pub ssh: Option<Argument>,
     /// local, slurm: a file for ssh -F.
@@ -143,6 +149,8 @@ pub struct ExecutorKeys {
     pub args: Vec<String>,
     /// slurm: a command for the node; nodes that fail it are excluded.
     pub health: Option<Filled>,
+    /// slurm: more of the login's variables that Slurm's commands get.
+    pub keep_env: Vec<Variable>,
     /// jenkins: required.
     pub url: Option<WebUrl>,
     /// jenkins: required.

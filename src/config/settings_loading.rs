@@ -17,7 +17,7 @@ use super::settings::{
 use super::settings_file::{ExecutorKeys, GitHubKeys, Kind, PoolKeys, SandboxKind, SettingsFile};
 use super::values::{Filled, folder_of, resolve};
 use super::yaml::{Document, Node};
-use super::{JobSource, Labels, SlurmOptions, StatusNames};
+use super::{JobSource, Labels, QueueTimeout, SlurmOptions, StatusNames};
 use crate::model::ExecutorName;
 
 impl Settings {
@@ -56,7 +56,12 @@ impl Settings {
     /// For `run` without a settings file: one `local` executor, unsandboxed.
     pub fn local(state_dir: PathBuf) -> Self {
         let host = Host { ssh: None, work_dir: None, setup: None, sandbox: Sandbox::None };
-        let local = ExecutorSettings { slots: SLOTS, max_log: MAX_LOG, kind: ExecutorKind::Local(host) };
+        let local = ExecutorSettings {
+            slots: SLOTS,
+            max_log: MAX_LOG,
+            queue_timeout: QueueTimeout::Never,
+            kind: ExecutorKind::Local(host),
+        };
         Self {
             file: None,
             github: None,
@@ -160,13 +165,14 @@ impl Folder {
     fn executor(&self, mut keys: ExecutorKeys, written: Option<&Node>, root: &Node) -> Result<ExecutorSettings, Fault> {
         let (kind_name, allowed) = keys.kind.keys();
         for (key, value) in written.map(Node::entries).transpose()?.into_iter().flatten() {
-            if !allowed.contains(&key.as_str()) && key != "kind" && key != "max_log" {
+            if !allowed.contains(&key.as_str()) && !["kind", "max_log", "queue_timeout"].contains(&key.as_str()) {
                 let cause = format!("an executor of kind {kind_name} has no `{key}`; it takes {}", allowed.join(", "));
                 return Err(value.fault(cause));
             }
         }
         let node = written.unwrap_or(root);
         let missing = |key| node.fault(format_args!("the key `{key}` is missing"));
+        let poll_interval = keys.poll_interval.take().map(|period| period.0);
         let kind = match keys.kind {
             Kind::Local => ExecutorKind::Local(self.host(&mut keys, node)?),
             Kind::Slurm => {
@@ -176,18 +182,22 @@ impl Folder {
                 let nodes = keys.nodes.map(u32::from);
                 let defaults = SlurmOptions { partition, constraint, gres, cpus, memory, nodes, account, qos, args };
                 let health = keys.health.map(|command| self.command(command, &host));
-                ExecutorKind::Slurm(SlurmSettings { host, defaults, health })
+                let keep_env = keys.keep_env.into_iter().map(|variable| variable.0).collect();
+                ExecutorKind::Slurm(SlurmSettings { host, defaults, health, keep_env, poll_interval })
             }
             Kind::Jenkins => ExecutorKind::Jenkins(JenkinsSettings {
                 url: keys.url.ok_or_else(|| missing("url"))?.0,
                 user: keys.user.ok_or_else(|| missing("user"))?.0,
                 token: self.secret(keys.token_file.ok_or_else(|| missing("token_file"))?),
                 ca_file: keys.ca_file.map(|path| self.path(path)),
+                poll_interval,
             }),
         };
         let usual = if matches!(kind, ExecutorKind::Local(_)) { SLOTS } else { MAX_JOBS };
         let slots = keys.slots.or(keys.max_jobs).map_or(usual, |count| count.0);
-        Ok(ExecutorSettings { slots, max_log: keys.max_log.map_or(MAX_LOG, |size| size.0), kind })
+        let max_log = keys.max_log.map_or(MAX_LOG, |size| size.0);
+        let queue_timeout = keys.queue_timeout.map_or(QueueTimeout::Never, |limit| limit.0.into());
+        Ok(ExecutorSettings { slots, max_log, queue_timeout, kind })
     }
 
     fn host(&self, keys: &mut ExecutorKeys, node: &Node) -> Result<Host, Fault> {

@@ -29,6 +29,11 @@ impl Folder {
         self.work().join("src")
     }
 
+    /// The git objects that the checkouts borrow, if there are any. The job may read them and must not change them.
+    pub fn history(&self) -> PathBuf {
+        self.0.join("history")
+    }
+
     /// The declared artifacts, copied out of the checkout once the job has ended.
     pub fn artifacts(&self) -> PathBuf {
         self.0.join("artifacts")

@@ -80,6 +80,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         on: _,
         paths: _,
         controls: _,
+        queue_timeout: _,
     } = job;
     let executor_setup = settings.executors.get(executor).and_then(|executor| executor.host()?.setup.as_ref());
     let keys = json!({

@@ -23,6 +23,7 @@ pub fn job(steps: &[&str]) -> Job {
     Job {
         labels: None,
         history: false,
+        queue_timeout: None,
         name: "build".into(),
         matrix: Default::default(),
         executor: "local".into(),

@@ -36,7 +36,11 @@ impl Rig {
     fn executor(&self) -> Jenkins {
         let url = self.server.url().trim_end_matches('/').parse().unwrap();
         let token = SecretSource::File(self.dir.path().join("token"));
-        Jenkins::new(&JenkinsSettings { url, user: JenkinsServer::USER.into(), token, ca_file: None }, MAX_LOG).unwrap()
+        Jenkins::new(
+            &JenkinsSettings { url, user: JenkinsServer::USER.into(), token, ca_file: None, poll_interval: None },
+            MAX_LOG,
+        )
+        .unwrap()
     }
 
     fn launch(&self, sha: &str) -> Launch {

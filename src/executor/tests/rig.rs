@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::sshd::Sshd;
-use crate::config::{ExecutorKind, ExecutorSettings, Globs, Host, Job, Sandbox, Settings, Ssh};
+use crate::config::{ExecutorKind, ExecutorSettings, Globs, Host, Job, QueueTimeout, Sandbox, Settings, Ssh};
 use crate::executor::*;
 use crate::model::AttemptTag;
 pub use crate::script::tests::job;
@@ -40,7 +40,12 @@ impl Rig {
     /// `kind` is given the rig's folder, whose name needs quoting.
     pub fn new(kind: impl FnOnce(&Path) -> ExecutorKind) -> Self {
         let root = TempDir::with_prefix("it's a rig ").unwrap();
-        let executor = ExecutorSettings { slots: 1, max_log: 1 << 20, kind: kind(root.path()) };
+        let executor = ExecutorSettings {
+            slots: 1,
+            max_log: 1 << 20,
+            queue_timeout: QueueTimeout::Never,
+            kind: kind(root.path()),
+        };
         let mut settings = Settings::local(root.path().join("state"));
         settings.executors.insert("local".into(), executor);
         Self { root, settings }

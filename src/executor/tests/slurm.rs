@@ -16,7 +16,13 @@ use crate::executor::{ExecutorError, Exit, Launch, Progress};
 fn rig(health: Option<&str>, host: impl FnOnce(&Path) -> Host) -> Rig {
     let defaults = SlurmOptions { partition: Some("ci".into()), ..Default::default() };
     Rig::new(|root| {
-        ExecutorKind::Slurm(SlurmSettings { host: host(root), defaults, health: health.map(str::to_owned) })
+        ExecutorKind::Slurm(SlurmSettings {
+            host: host(root),
+            defaults,
+            health: health.map(str::to_owned),
+            keep_env: Vec::new(),
+            poll_interval: None,
+        })
     })
 }
 

@@ -1,0 +1,1 @@
+//! Slurm and Jenkins as real sites have them.

@@ -1,0 +1,1 @@
+//! Jobs in Apptainer and Podman images.

@@ -1,0 +1,1 @@
+//! Whatever a job leaves behind costs bounded memory and disk.

@@ -1,0 +1,1 @@
+//! A reload loses and doubles nothing.

@@ -1,0 +1,1 @@
+//! A value that a job was given stays masked.

@@ -1,0 +1,1 @@
+//! Whatever a stranger posts costs bounded memory, disk and quota.
