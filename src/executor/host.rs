@@ -1,6 +1,6 @@
 //! The host on which an executor's scripts run, and each attempt's folder there.
 //!
-//! That folder holds `work` for the job, and `log` and `control` for its supervisor. It is the attempt's own
+//! That folder holds `work` and `history` for the job, and `log` and `control` for its supervisor. It is the attempt's own
 //! folder, or, with `work_dir`, a copy from which the log and the wanted files are brought back.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,7 +31,7 @@ impl ShellHost {
             SecretSource::Env(_) => host.ssh.is_none().then(|| format!("/proc/{}/environ", std::process::id())),
         });
         let credentials: BTreeSet<_> = credentials.collect();
-        let hosts = settings.executors.values().filter_map(|executor| executor.host());
+        let hosts = settings.executors.values().filter_map(|executor| executor.host()).chain([host]);
         let private =
             hosts.filter_map(|host| host.work_dir.as_ref()).chain([&settings.state_dir]).chain(&settings.file);
         let supervisor = Supervisor {
@@ -61,7 +61,7 @@ impl ShellHost {
     pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &Script) -> ExecutorResult<String> {
         let folder = self.folder(launch);
         if self.is_copy() {
-            transfer::send(&self.transport, &launch.folder.work(), &folder).await?;
+            transfer::send(&self.transport, &launch.folder, &folder).await?;
         }
         self.transport.text(&self.supervisor.install(launch, &folder, inherited).then(start)).await
     }
@@ -104,14 +104,15 @@ impl ShellHost {
 
     pub async fn discard(&self, tag: &AttemptTag) -> ExecutorResult<()> {
         if let Some(folder) = self.copy_of(tag) {
-            self.transport.run(&Script::new(shell::HOST).call("discard_copy", [folder])).await?;
+            self.transport.run(&Script::new(shell::TREES).include(shell::HOST).call("discard_copy", [folder])).await?;
         }
         Ok(())
     }
 
     pub async fn bytes_of_copy(&self, tag: &AttemptTag) -> ExecutorResult<u64> {
         let Some(folder) = self.copy_of(tag) else { return Ok(0) };
-        let said = self.transport.text(&Script::new(shell::HOST).call("measure_copy", [folder])).await?;
+        let said =
+            self.transport.text(&Script::new(shell::TREES).include(shell::HOST).call("measure_copy", [folder])).await?;
         Ok(said.split('\t').next().and_then(|bytes| bytes.parse().ok()).unwrap_or(0))
     }
 

@@ -38,12 +38,17 @@ pub use self::launch::{CacheUse, CacheWrites, Folder, Launch, Placed};
 use self::local::Local;
 pub use self::progress::{Collected, Exit, Health, Progress, Sighting};
 use self::slurm::Slurm;
-use crate::config::{ExecutorKind, Settings};
+use crate::config::{ExecutorKind, ExecutorSettings, Settings};
 use crate::model::ExecutorName;
 
 /// The executor of this name. Nothing is contacted until it is used.
 pub fn open(name: &ExecutorName, settings: &Settings) -> anyhow::Result<Arc<dyn Executor>> {
     let executor = settings.executors.get(name).with_context(|| format!("there is no executor named {name}"))?;
+    open_with(executor, settings)
+}
+
+/// An executor that `settings` need not have any more. They still say what its jobs must not see.
+pub fn open_with(executor: &ExecutorSettings, settings: &Settings) -> anyhow::Result<Arc<dyn Executor>> {
     Ok(match &executor.kind {
         ExecutorKind::Local(host) => Arc::new(Local(ShellHost::new(host, executor.max_log, None, settings))),
         ExecutorKind::Slurm(slurm) => {

@@ -1,5 +1,6 @@
 //! Puts together the script that starts and watches an attempt on its host. Pure.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
@@ -27,7 +28,7 @@ pub struct Supervisor {
     /// The folder that holds the caches of all repositories.
     pub caches: String,
     /// What no sandbox may show.
-    pub hidden: Vec<String>,
+    pub hidden: BTreeSet<String>,
 }
 
 impl Supervisor {
@@ -57,6 +58,7 @@ impl Supervisor {
             .set_list("caches", &launch.job.cache)
             .then(&self.sandbox(&devices, &[format!("{folder}/..")]))
             .include(shell::PROCESSES)
+            .include(shell::TREES)
             .include(shell::SUPERVISOR);
 
         let kept = [&["PATH", "HOME", "USER", "LOGNAME"], inherited].concat().join(" ");

@@ -21,14 +21,22 @@ use crate::model::{AttemptTag, FoundFiles};
 const MOST_BYTES: u64 = 16 << 30;
 const MOST_FILES: usize = 200_000;
 
-/// Makes `folder/work` a copy of `work`. It appears whole or not at all, and one that is there already stays.
-pub async fn send(transport: &Transport, work: &Path, folder: &str) -> ExecutorResult<()> {
+/// Gives `folder` the `work` and the `history` of `local`. Each appears whole or not at all, and one that is there
+/// already stays.
+pub async fn send(transport: &Transport, local: &Folder, folder: &str) -> ExecutorResult<()> {
+    let has_history = tokio::fs::try_exists(local.history()).await?;
+    let is_here = transport.destination().is_none();
     let mut tar = Command::new("tar");
-    tar.args(["-cf", "-", "-C"]).arg(work).arg(".").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    tar.args(["-cf", "-", "-C"]).arg(&local.0).arg("work").args((has_history && !is_here).then_some("history"));
+    tar.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut tar = tar.kill_on_drop(true).spawn()?;
     let archive = tar.stdout.take().expect("it is a pipe");
     let incoming = format!("incoming-{}", AttemptTag::random());
-    let unpack = Script::new(shell::TRANSFER).call("unpack_workspace", [folder, &incoming]);
+    let mut unpack = Script::new(shell::TRANSFER).call("unpack_workspace", [folder, &incoming]);
+    if has_history && is_here {
+        let history = std::path::absolute(local.history())?;
+        unpack = unpack.call("link_history", [folder, &incoming, &history.to_string_lossy()]);
+    }
     let (sent, packed) =
         tokio::join!(transport.transfer(&unpack, archive, tokio::io::sink(), 0), tar.wait_with_output());
     sent?;
@@ -54,12 +62,14 @@ pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &
         transport.transfer(&pack, &names[..], &mut archive, 2 * MOST_BYTES).await?;
     }
     let mut archive = archive.into_std().await;
+    let mut remove = Script::new(shell::TREES);
+    for sent in [local.work(), local.history()] {
+        remove = remove.call_on_path("remove_tree", &std::path::absolute(sent)?, &[]);
+    }
+    Transport::Here.run(&remove).await?;
     let local = local.clone();
     let wanted = wanted.clone();
     let replace = move || {
-        if local.work().exists() {
-            fs::remove_dir_all(local.work())?;
-        }
         fs::create_dir_all(local.checkout())?;
         archive.rewind()?;
         unpack(archive, &wanted, &local.checkout())

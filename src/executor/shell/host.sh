@@ -16,16 +16,20 @@ install_attempt() {
   export PATH "${@:5}"
 }
 
-# discard_copy FOLDER
+# discard_copy FOLDER: needs trees.sh. The files of `history` may be other attempts' too, so their modes stay.
 discard_copy() {
-  # Builds leave folders that are read-only.
-  chmod -R u+rwX "$1" 2>/dev/null || :
+  remove_tree "$1/work"
   rm -rf "$1"
 }
 
-# measure_copy FOLDER: prints a total even if some folders cannot be read, and none if the copy is gone.
+# measure_copy FOLDER: needs trees.sh. Prints the bytes that discarding it would free, and nothing if it is gone.
 measure_copy() {
-  timeout 120 du -sb "$1" 2>/dev/null || :
+  cd "$1" 2>/dev/null || return 0
+  open_tree work
+  {
+    find . -mindepth 1 -maxdepth 1 ! -name history -print0
+    [ ! -d history ] || find history -type f -links 1 -print0
+  } | timeout 120 du -scb --files0-from=- 2>/dev/null | tail -n 1 || :
 }
 
 # check_device COMMAND [NAME=VALUE...]: prints the command's status on one line, and then the end of its output.

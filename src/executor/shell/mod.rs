@@ -17,6 +17,7 @@ pub const SLURM: &str = include_str!("slurm.sh");
 pub const SUPERVISOR: &str = include_str!("supervisor.sh");
 pub const SURVEY: &str = include_str!("survey.sh");
 pub const TRANSFER: &str = include_str!("transfer.sh");
+pub const TREES: &str = include_str!("trees.sh");
 
 /// A bash script made of those files. Values enter it only as quoted variables and arguments, so they stay text.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2329,SC2317
 # Runs one attempt from outside its sandbox, and records how it ended in control/exit.
 # records.rs reads what it writes, so a change to any of that needs a new version there.
-# Expects the variables that supervisor.rs sets, processes.sh, and $sandbox (empty for none).
+# Expects the variables that supervisor.rs sets, processes.sh, trees.sh, and $sandbox (empty for none).
 
 work=$folder/work control=$folder/control
 
@@ -22,7 +22,7 @@ end_job() {
 finish() {
   trap '' TERM INT HUP
   rm -f "$control/output"
-  if [ "$cache_writes" = discard ]; then chmod -R u+rwX "$work" && rm -rf "$cache"; fi
+  if [ "$cache_writes" = discard ]; then chmod u+rwx "$work"; remove_tree "$cache"; fi
   printf 'version %s\n%s\n%s' "$records_version" "$1" "${2-}" >"$control/exit.new" &&
     mv "$control/exit.new" "$control/exit"
   exit
@@ -43,6 +43,8 @@ prepare() {
   printf 'host\0%s\0started\0%s\0' "$host" "$(stat -c %.9Y "$control/claim")" >"$control/notes" || return
   for name in "${caches[@]}"; do
     mkdir -p "$shared_cache/$name" "$cache/$name" || return
+    # A cache holds what was built from private sources.
+    [ ! -O "$shared_cache" ] || chmod go= "$shared_cache"
     # Other jobs may be changing it, and part of a cache is still a cache.
     [ "$cache_writes" = keep ] || cp -aT --reflink=auto "$shared_cache/$name" "$cache/$name" || :
   done
@@ -54,6 +56,7 @@ check_health
 
 if ((${#sandbox[@]})); then
   sandbox+=(--bind "$work" "$work" --ro-bind "$control/job.sh" "$control/job.sh")
+  [ ! -d "$folder/history" ] || sandbox+=(--ro-bind "$folder/history" "$folder/history")
   if [ "$cache_writes" = keep ]; then
     for name in "${caches[@]}"; do sandbox+=(--bind "$cache/$name" "$cache/$name"); done
   fi

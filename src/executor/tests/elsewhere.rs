@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use super::environment::{keeps_caches, keeps_secrets};
+use super::environment::{keeps_caches, keeps_secrets, shows_history};
 use super::rig::{DAEMON, PLAIN, Rig, job};
 use super::sshd::Sshd;
-use crate::config::{ExecutorKind, Host, SecretSource, Ssh};
+use crate::config::{ExecutorKind, Host, Job, SecretSource, Ssh};
 use crate::executor::{ExecutorError, Health, Progress};
 
 fn rig(ssh: Option<Ssh>) -> Rig {
@@ -47,6 +47,25 @@ async fn a_work_dir_gets_the_checkout_and_returns_the_wanted_files() {
 }
 
 #[tokio::test]
+async fn a_work_dir_on_the_same_disk_shares_the_history() {
+    shows_history(&rig(None), "test $(stat -c %h ../../history/objects/pack) = 3").await;
+}
+
+#[tokio::test]
+async fn other_users_can_enter_neither_an_attempts_folder_nor_a_cache() {
+    let rig = rig(None);
+    let launch = rig.launch(Job { cache: vec!["pip".into()], ..job(&["true"]) });
+    let folders = [rig.path("far").join(launch.tag.as_str()), rig.path("far/caches/repo")];
+    for folder in &folders {
+        // As the usual umask leaves them.
+        fs::create_dir_all(folder).unwrap();
+        fs::set_permissions(folder, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    rig.complete(launch).await.passed();
+    assert_eq!(folders.map(|folder| fs::metadata(folder).unwrap().permissions().mode() & 0o777), [0o700; 2]);
+}
+
+#[tokio::test]
 async fn a_checkout_that_the_job_replaced_by_a_link_returns_nothing() {
     let rig = rig(None);
     fs::write(rig.path("key.xml"), "key").unwrap();
@@ -83,6 +102,7 @@ async fn one_connection_carries_files_secrets_caches_and_checks() {
     carries_files(&rig, "board:").await;
     keeps_secrets(&rig).await;
     keeps_caches(&rig).await;
+    shows_history(&rig, "true").await;
     rig.run(job(&["test -z \"${SSH_CONNECTION-}\"; exit 5"])).await.failed("s1", 5);
     assert_eq!(rig.executor().check_device("test -n \"$SSH_CONNECTION\"", &[].into()).await.unwrap(), Health::Healthy);
     assert_eq!(sshd.logins(), 1);

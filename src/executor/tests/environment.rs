@@ -1,6 +1,7 @@
 //! What a job is given: variables, modules, secrets and caches; and what is recorded of it.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use super::rig::{PLAIN, Rig, job};
@@ -72,6 +73,26 @@ pub async fn keeps_caches(rig: &Rig) {
         rig.complete(launch).await.passed().printed(content);
     }
 }
+
+/// Shows that a job finds the history beside its workspace, and that the file which it shares stays as it is.
+pub async fn shows_history(rig: &Rig, also: &str) {
+    let shared = rig.path("pack");
+    fs::write(&shared, "objects\n").unwrap();
+    fs::set_permissions(&shared, fs::Permissions::from_mode(0o444)).unwrap();
+    let launch = rig.launch(job(&["cat ../../history/objects/pack", also]));
+    fs::create_dir_all(launch.folder.history().join("objects")).unwrap();
+    fs::hard_link(&shared, launch.folder.history().join("objects/pack")).unwrap();
+    let tag = launch.tag.clone();
+    let ended = rig.complete(launch).await.passed().printed("objects");
+    rig.executor().bytes_elsewhere(&tag).await.unwrap();
+    rig.executor().discard(&tag, &ended.folder.0).await.unwrap();
+    assert_eq!(fs::read_to_string(&shared).unwrap(), "objects\n");
+    assert_eq!(fs::metadata(&shared).unwrap().permissions().mode() & 0o777, 0o444);
+    fs::remove_file(shared).unwrap();
+}
+
+/// For [`shows_history`], in a sandbox or an image.
+pub const HISTORY_IS_READ_ONLY: &str = "cd ../../history/objects; if chmod u+w pack || touch new; then exit 1; fi";
 
 #[tokio::test]
 async fn caches_last_unless_their_writes_are_discarded() {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use super::environment::{keeps_caches, keeps_secrets};
+use super::environment::{HISTORY_IS_READ_ONLY, keeps_caches, keeps_secrets, shows_history};
 use super::rig::{PLAIN, Rig, job};
 use crate::config::{ExecutorKind, Host, Job, Sandbox, SecretSource};
 use crate::executor::{Exit, Launch};
@@ -93,6 +93,12 @@ async fn compilers_secrets_caches_timeouts_and_cancel_work_inside() {
     let placed = rig.start(job(&["echo ready; sleep 300"])).await;
     rig.executor().cancel(&placed).await.unwrap();
     rig.finish(&placed).await.lost("stopped");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_history_is_shown_and_cannot_be_changed() {
+    shows_history(&rig(|root| vec![root.into()]), HISTORY_IS_READ_ONLY).await;
 }
 
 #[tokio::test]
