@@ -1,6 +1,6 @@
 //! Why an executor failed, sorted by whether asking again can help.
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ExecutorError {
     /// Asking again later may work, and the call may have taken effect. It never means a lost job.
     #[error("{0}")]

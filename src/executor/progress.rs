@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::error::{ExecutorError, ExecutorResult};
 use crate::model::{Case, Environment, FoundFiles, Handle};
 
 /// What one poll has seen of one job.
@@ -15,6 +16,21 @@ pub struct Sighting {
     pub url: Option<String>,
 }
 
+impl Sighting {
+    /// Of a job that could not be seen.
+    pub fn failed(error: ExecutorError) -> Self {
+        Self { progress: Progress::Unknown(error), handle: None, label: None, url: None }
+    }
+
+    /// The error, for a job that could not be seen.
+    pub fn into_result(self) -> ExecutorResult<Self> {
+        match self.progress {
+            Progress::Unknown(error) => Err(error),
+            _ => Ok(self),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Progress {
     Queued {
@@ -23,6 +39,8 @@ pub enum Progress {
     Running,
     /// Nothing of the job runs any more.
     Ended(Exit),
+    /// The poll failed for this job, though perhaps not for the others.
+    Unknown(ExecutorError),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
