@@ -53,9 +53,11 @@ executors:
     work_dir: /scratch/ci # the compute nodes must see it too
     partition: ci
     max_jobs: 20
-    # srun and MPI launchers start tasks outside a sandbox. Without one, `ci` must not be able to read the bot's key.
+    # srun, and MPI across nodes, cannot work in a sandbox. Without one, `ci` must not be able to read the bot's key.
     sandbox: none
     # health: /opt/ci/node-ok.sh
+    # container: /images/gcc13.sif # for the jobs that name no image
+    # runtimes: { apptainer: { setup: "source /etc/profile.d/modules.sh; module load apptainer" } }
 
   jenkins:
     kind: jenkins

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use super::observe::observe;
 use super::services::Services;
 use super::watched::Watched;
+use crate::config::Job;
 use crate::engine::{Forge, Machines, SavedWith, Wake, Waker};
+use crate::executor;
 use crate::github::MergeAnswer;
 use crate::model::{
     Attempt, Branch, ButtonPress, CancelReason, Plan, Pull, PullNumber, RoundId, Sha, Snapshot, Timestamp,
@@ -83,5 +85,9 @@ impl Machines for RepoHost {
 
     async fn has_artifacts(&self, pass: &Attempt) -> bool {
         self.services.runner.has_artifacts(pass).await
+    }
+
+    async fn pin_images(&self, jobs: &mut [Job]) {
+        executor::pin_images(jobs, &self.services.settings).await;
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Globs, LabelGlobs, Schedule};
+use super::{Container, Globs, LabelGlobs, Schedule};
 use crate::model::{Alias, Branch, ExecutorName, JobName, Label, PoolName, ResultFormat, Severity};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +57,9 @@ pub struct Job {
     /// Absent for its executor's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue_timeout: Option<QueueTimeout>,
+    /// Its own, or else its executor's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<Container>,
 }
 
 impl Job {

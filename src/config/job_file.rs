@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::container_file::ContainerKeys;
 use super::error::Fault;
 use super::values::{
     Count, CronLine, Filled, Inside, Lifetime, MainKey, Period, Reference, Short, Threshold, Title, Variable, Wait,
@@ -77,6 +78,8 @@ pub struct JobKeys {
     pub secrets: Vec<Variable>,
     /// By default the device pool's executor, or `local`.
     pub executor: Option<Word>,
+    /// The image that the job runs in, in place of the sandbox; by default its executor's.
+    pub container: Option<Short<ContainerKeys>>,
     /// Devices to lease while the job runs.
     pub device: Option<Short<DeviceKeys>>,
     /// What to ask of Slurm, over the executor's own values.

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::cell::Cell;
+use super::container_file::container;
 use super::error::{ConfigError, Fault, unknown};
 use super::globs::compile;
 use super::job_file::{self, JobFile, JobKeys, StepKeys};
@@ -15,7 +16,8 @@ use super::placeholders::{Spent, fill, has_placeholder};
 use super::values::{Inside, Short, folder_of};
 use super::yaml::{Document, Node};
 use super::{
-    Dependency, DeviceRequest, ExecutorKind, Globs, Inherited, JenkinsJob, Job, Occasion, ResultSource, Settings, Step,
+    Dependency, DeviceRequest, ExecutorKind, ExecutorSettings, Globs, Inherited, JenkinsJob, Job, Occasion,
+    ResultSource, Settings, Step,
 };
 use crate::model::{Alias, ExecutorName, Severity};
 
@@ -78,8 +80,10 @@ impl Loader<'_> {
             for key in ["matrix", "exclude", "include"] {
                 template.remove(key);
             }
-            if own.get("jenkins").is_some() && own.get("steps").is_none() {
-                template.remove("steps");
+            for key in ["steps", "container"] {
+                if own.get("jenkins").is_some() && own.get(key).is_none() {
+                    template.remove(key);
+                }
             }
             let named_by_cell = entry.at("name").text().is_ok_and(has_placeholder);
             if jobs.len() + cells.len() > MAX_JOBS {
@@ -117,10 +121,20 @@ impl Loader<'_> {
             let path = self.globs(result.path, node.at("path"))?;
             results.push(ResultSource { format: result.format, path, inherited: result.inherited });
         }
+        let executor = self.executor(keys.executor.map(|name| name.0.into()), device.as_ref(), node)?;
+        let host = match self.site {
+            SiteSettings::Known(settings) => settings.executors.get(&executor).and_then(ExecutorSettings::host),
+            SiteSettings::Unknown => None,
+        };
+        let container = match keys.container {
+            Some(own) => Some(container(own, node.at("container"), self.folder, host)?),
+            None if keys.jenkins.is_some() => None,
+            None => host.and_then(|host| host.containers.default.clone()),
+        };
         let job = Job {
             name: name.into(),
             matrix: cell.iter().map(|(axis, choice)| ((*axis).to_owned(), choice.name.to_owned())).collect(),
-            executor: self.executor(keys.executor.map(|name| name.0.into()), device.as_ref(), node)?,
+            executor,
             setup: keys.setup.filter(|setup| !setup.trim().is_empty()),
             // A row with nothing to load leaves an empty item, and one item may name several.
             modules: keys.modules.iter().flat_map(|item| item.split_whitespace()).map(str::to_owned).collect(),
@@ -154,6 +168,7 @@ impl Loader<'_> {
             labels: keys.labels.map(|patterns| label_globs::compile(patterns, node.at("labels"))).transpose()?,
             history: keys.history,
             queue_timeout: keys.queue_timeout.map(|limit| limit.0.into()),
+            container,
         };
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;
@@ -249,6 +264,8 @@ fn check_alone(job: &Job, node: &Node) -> Result<(), Fault> {
     let scheduled = job.on.contains(&Occasion::Schedule);
     let (key, cause) = if job.jenkins.is_some() && !job.steps.is_empty() {
         ("steps", "has both `steps` and `jenkins`; a Jenkins job has its steps in Jenkins")
+    } else if job.jenkins.is_some() && job.container.is_some() {
+        ("container", "has both `container` and `jenkins`; a Jenkins job runs where Jenkins says")
     } else if job.jenkins.is_none() && job.steps.is_empty() {
         ("steps", "has no `steps`")
     } else if job.on.is_empty() {

@@ -4,6 +4,8 @@
 //! of the program uses (`job`, `settings`). A job's tree is copied for each cell (`matrix`, `placeholders`) on the way.
 
 mod cell;
+mod container;
+mod container_file;
 mod error;
 mod globs;
 mod job;
@@ -27,6 +29,7 @@ mod typed;
 mod values;
 mod yaml;
 
+pub use container::*;
 pub use error::ConfigError;
 pub use globs::{Globs, name_glob};
 pub use job::*;

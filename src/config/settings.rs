@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{QueueTimeout, Repository, SlurmOptions};
+use super::{ContainerSettings, QueueTimeout, Repository, SlurmOptions};
 use crate::model::{DeviceId, ExecutorName, PoolName};
 
 #[derive(Clone, Debug)]
@@ -118,6 +118,7 @@ pub struct ExecutorSettings {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a site has a few executors")]
 pub enum ExecutorKind {
     Local(Host),
     Slurm(SlurmSettings),
@@ -141,7 +142,10 @@ pub struct Host {
     /// Required with `ssh`; otherwise jobs run in the state folder.
     pub work_dir: Option<PathBuf>,
     pub setup: Option<String>,
+    /// For the jobs that have no image.
     pub sandbox: Sandbox,
+    #[serde(default)]
+    pub containers: ContainerSettings,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Runtimes;
+use super::container_file::ContainerKeys;
 use super::job_file::{DependencyKeys, RetryKeys};
 use super::values::{
-    Account, Address, Argument, Automerge, Count, Device, Filled, Inside, Lifetime, OwnerAndName, Period, Size, Title,
-    Variable, Wait, WebUrl, Word,
+    Account, Address, Argument, Automerge, Count, Device, Filled, Inside, Lifetime, OwnerAndName, Period, Short, Size,
+    Title, Variable, Wait, WebUrl, Word,
 };
 
 /// The settings of autotester. Relative paths start at this file.
@@ -88,7 +90,7 @@ pub enum Kind {
 impl Kind {
     /// Its name, and the keys of `ExecutorKeys` that it takes besides `kind`, `max_log` and `queue_timeout`.
     pub fn keys(self) -> (&'static str, Vec<&'static str>) {
-        let host = ["ssh", "ssh_config", "work_dir", "setup", "sandbox", "binds", "network"];
+        let host = ["ssh", "ssh_config", "work_dir", "setup", "sandbox", "binds", "network", "container", "runtimes"];
         let slurm = ["partition", "constraint", "gres", "cpus", "memory", "nodes", "account", "qos", "args"];
         match self {
             Self::Local => ("local", [&host[..], &["slots"]].concat()),
@@ -133,10 +135,14 @@ pub struct ExecutorKeys {
     pub setup: Option<String>,
     /// local, slurm: bubblewrap by default.
     pub sandbox: SandboxKind,
-    /// local, slurm: more folders that the sandbox shows.
+    /// local, slurm: more folders that the sandbox or the container shows.
     pub binds: Vec<Filled>,
-    /// local, slurm: whether the sandbox has the network; false by default.
+    /// local, slurm: whether the sandbox or the container has the network; false by default.
     pub network: bool,
+    /// local, slurm: the image for the jobs that name none, in place of the sandbox.
+    pub container: Option<Short<ContainerKeys>>,
+    /// local, slurm: how each container runtime is started.
+    pub runtimes: Runtimes,
     pub partition: Option<String>,
     pub constraint: Option<String>,
     pub gres: Option<String>,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::container_file::container;
 use super::error::{ConfigError, Fault, unknown};
 use super::job_loading::{SiteSettings, load_jobs};
 use super::repository::DAY;
@@ -17,7 +18,7 @@ use super::settings::{
 use super::settings_file::{ExecutorKeys, GitHubKeys, Kind, PoolKeys, SandboxKind, SettingsFile};
 use super::values::{Filled, folder_of, resolve};
 use super::yaml::{Document, Node};
-use super::{JobSource, Labels, QueueTimeout, SlurmOptions, StatusNames};
+use super::{ContainerSettings, JobSource, Labels, QueueTimeout, SlurmOptions, StatusNames};
 use crate::model::ExecutorName;
 
 impl Settings {
@@ -55,7 +56,8 @@ impl Settings {
 
     /// For `run` without a settings file: one `local` executor, unsandboxed.
     pub fn local(state_dir: PathBuf) -> Self {
-        let host = Host { ssh: None, work_dir: None, setup: None, sandbox: Sandbox::None };
+        let containers = ContainerSettings::default();
+        let host = Host { ssh: None, work_dir: None, setup: None, sandbox: Sandbox::None, containers };
         let local = ExecutorSettings {
             slots: SLOTS,
             max_log: MAX_LOG,
@@ -212,12 +214,17 @@ impl Folder {
             _ => Ok(self.path(path)),
         };
         let work_dir = keys.work_dir.take().map(|path| on_host(path, "work_dir")).transpose()?;
-        let binds = keys.binds.drain(..).map(|path| on_host(path, "binds")).collect::<Result<_, _>>()?;
+        let binds: Vec<_> = keys.binds.drain(..).map(|path| on_host(path, "binds")).collect::<Result<_, _>>()?;
+        let runtimes = std::mem::take(&mut keys.runtimes);
+        let containers = ContainerSettings { default: None, binds: binds.clone(), network: keys.network, runtimes };
         let sandbox = match keys.sandbox {
             SandboxKind::Bubblewrap => Sandbox::Bubblewrap { binds, network: keys.network },
             SandboxKind::None => Sandbox::None,
         };
-        Ok(Host { ssh, work_dir, setup: keys.setup.take(), sandbox })
+        let mut host = Host { ssh, work_dir, setup: keys.setup.take(), sandbox, containers };
+        let resolve = |keys| container(keys, node.at("container"), Some(&self.0), Some(&host));
+        host.containers.default = keys.container.take().map(resolve).transpose()?;
+        Ok(host)
     }
 
     /// A command that starts with `./` names a file beside the settings, if it runs on this machine.

@@ -99,6 +99,11 @@ value!(
     matching!("^[A-Za-z0-9_][A-Za-z0-9._-]{0,99}$")
 );
 value!(Argument(String), "one word that does not start with `-`", matching!(r"^[^-\s]\S*$"));
+value!(
+    Image(String),
+    "an image's path or name, on one line and with no `-` first",
+    matching!(r"^[^-\s\p{Cc}]\P{Cc}*$")
+);
 value!(Device(String), "a device id, without spaces or commas", matching!(r"^[^\s,]+$"));
 value!(Account(String), "a GitHub login, without `@`", matching!(r"^[A-Za-z0-9_-]+(\[bot\])?$"));
 value!(

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::branch::{decide, scheduled_jobs};
 use super::context::Engine;
 use super::host::{Completed, Draft};
+use super::images::pinned;
 use super::ledger::SavedWith;
 use super::memory::KnownJobFile;
 use super::prepare::basis_of;
@@ -87,7 +88,8 @@ pub(super) async fn recheck(engine: &Engine, branch: &Branch, job: &JobName, lab
     }
     host.fetch_commit(branch, tip).await?;
     let file = engine.job_file(tip).await?;
-    let jobs = policy::with_suppliers(file.jobs.as_deref().unwrap_or_default(), job);
+    let jobs = pinned(engine, &policy::with_suppliers(file.jobs.as_deref().unwrap_or_default(), job)).await;
+    let jobs = Vec::from_iter(&jobs);
     let basis = basis_of(basis_at(engine, branch, tip, labels, &jobs).await?);
     let plan = engine.target_plan(Subject::Control, branch, tip, basis);
     let now = host.now();
@@ -124,7 +126,8 @@ pub(super) async fn start_scheduled(engine: &Engine, branch: &Branch, group: &BT
     }
     let Some(due) = due_jobs()? else { return Ok(()) };
     let all = scheduled_jobs(engine, branch).unwrap_or_default();
-    let jobs = policy::with_needs(&all, |job| due.contains(&job.name), |_| true);
+    let jobs = pinned(engine, &policy::with_needs(&all, |job| due.contains(&job.name), |_| true)).await;
+    let jobs = Vec::from_iter(&jobs);
     let mut plan = None;
     if let Some(tip) = &tip {
         let basis = match basis_at(engine, branch, tip, &[], &jobs).await? {

@@ -97,6 +97,8 @@ pub trait Machines {
     fn open_round(&self, plan: &Plan, jobs: &[PlannedJob], with: SavedWith) -> Result<RoundId>;
     fn cancel(&self, round: RoundId, reason: &CancelReason) -> Result<()>;
     async fn has_artifacts(&self, pass: &Attempt) -> bool;
+    /// Notes in each job that has an image what that holds now. It may take long.
+    async fn pin_images(&self, jobs: &mut [Job]);
 }
 
 /// All that GitHub is to show of a pull request.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 
 use super::agenda::Ending;
 use super::context::Engine;
+use super::images::outdated_round;
 use super::task::{Freshness, Task};
 use crate::model::{Branch, PullNumber};
 use crate::policy::{self, MergeAttempt, QueueEntry};
@@ -52,6 +53,10 @@ async fn try_merge(
     // Branch protection goes by what GitHub shows.
     let shows_green = host.shows_green(head).await?;
     let row = engine.ledger.pull(number)?.context("the pull request is not known")?;
+    if outdated_round(engine, row.standing.as_ref()).await?.is_some() {
+        // The pull request finds that too when it is woken, and is tested again.
+        return Ok(None);
+    }
     let Some(snapshot) = engine.observe(&row).await? else { return Ok(None) };
     let Some(tip) = snapshot.tip.clone().filter(|_| snapshot.pull.target == *branch) else { return Ok(None) };
     // The pull request's own reconcile may have stored more during the reading.

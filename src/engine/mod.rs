@@ -10,6 +10,7 @@ mod context;
 mod decide;
 mod errands;
 mod host;
+mod images;
 mod ledger;
 mod memory;
 mod merging;

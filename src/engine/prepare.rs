@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::context::Engine;
 use super::host::{Completed, Draft, Merged};
+use super::images::pinned;
 use super::ledger::{PullRow, SavedWith};
 use crate::config::{Job, Occasion};
 use crate::model::{Basis, JobsStamp, Plan, Pull, Round, Sha, Subject};
@@ -14,7 +15,7 @@ use crate::policy::{self, JobSelection, PresentJobs, Record, Start};
 /// A round whose jobs are yet to be selected.
 pub(super) struct Prepared {
     pub plan: Plan,
-    /// All of the job file's.
+    /// Those of the round, with their images pinned.
     jobs: Arc<[Job]>,
     /// Absent where no job filters by path.
     changed: Option<Vec<String>>,
@@ -72,7 +73,7 @@ pub(super) async fn pull_round(engine: &Engine, pull: &Pull, start: &Start) -> R
     };
     let basis = basis_of(host.complete(draft, &jobs).await?);
     let changed = changed_paths(engine, &jobs, &basis).await?;
-    Ok(Some(Prepared { plan: plan(basis, Some(used)), jobs: all, changed }))
+    Ok(Some(Prepared { plan: plan(basis, Some(used)), jobs: pinned(engine, &jobs).await.into(), changed }))
 }
 
 /// Selects the jobs and creates the round, if it is worth creating. Gives the row as it is to be from now on.
@@ -146,6 +147,8 @@ pub(super) async fn check_jobs(engine: &Engine, record: &mut Record, round: &Rou
         host.merge(&plan.tip, &plan.head).await?;
         changed = changed_paths(engine, &Vec::from_iter(jobs.unwrap_or_default()), &plan.basis).await?;
     }
+    let in_images = pinned(engine, &policy::jobs_for(jobs.unwrap_or_default(), Occasion::PullRequest)).await;
+    let jobs = jobs.and(Some(&in_images[..]));
     let present =
         PresentJobs { tip, stamp: &stamp, jobs, changed: changed.as_deref(), settings: &engine.setting.settings };
     policy::note_job_check(record, round, &present);
@@ -198,6 +201,8 @@ pub(super) async fn follow_merge(
         }
     };
     let changed = changed_paths(engine, &jobs, &basis).await?;
+    let jobs = pinned(engine, &jobs).await;
+    let jobs = Vec::from_iter(&jobs);
     let plan = engine.target_plan(Subject::Merged(pull.number), &pull.target, commit, basis);
     let selection = JobSelection::plain(&plan, &engine.setting.settings, host.now());
     let planned = JobSelection { changed: changed.as_deref(), ..selection }.select(&jobs);

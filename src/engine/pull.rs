@@ -7,9 +7,9 @@ use super::host::PullReport;
 use super::ledger::PullRow;
 use super::memory::AUDIT_AFTER;
 use super::task::{Freshness, Task};
-use super::{blame, prepare};
+use super::{blame, images, prepare};
 use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, between};
-use crate::policy::{self, Asks, Decision, Effect, Start};
+use crate::policy::{self, Asks, Decision, Effect, Readiness, Start};
 
 /// Each step changes what the next decides, so a few always suffice.
 const MOST_STEPS: usize = 30;
@@ -69,6 +69,12 @@ impl Reconcile<'_> {
             let (decision, rounds) = engine.decide(&self.row, self.read_at())?;
             if decision.effects == [Effect::Read] {
                 self.read().await?;
+                continue;
+            }
+            if decision.queue_entry.as_ref().is_some_and(|entry| matches!(entry.readiness, Readiness::Ready(_)))
+                && let Some(round) = images::outdated_round(engine, decision.standing.as_ref()).await?
+                && policy::note_changed_image(&mut self.row.record, &round)
+            {
                 continue;
             }
             self.row.record.clone_from(&decision.record);

@@ -34,11 +34,13 @@ impl ShellHost {
         let hosts = settings.executors.values().filter_map(|executor| executor.host()).chain([host]);
         let private =
             hosts.filter_map(|host| host.work_dir.as_ref()).chain([&settings.state_dir]).chain(&settings.file);
+        let home = host.work_dir.as_ref().unwrap_or(&settings.state_dir);
         let supervisor = Supervisor {
             host: host.clone(),
             max_log,
             health: health.map(str::to_owned),
-            caches: text(&host.work_dir.as_ref().unwrap_or(&settings.state_dir).join("caches")),
+            caches: text(&home.join("caches")),
+            memos: text(&home.join("image-digests")),
             hidden: private.map(|path| text(path)).chain(credentials.clone()).collect(),
         };
         Self { transport: Transport::new(host.ssh.as_ref(), &settings.state_dir), supervisor, credentials }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::enclosure::Enclosure;
 use super::error::ExecutorResult;
 use super::faults;
 use super::host::ShellHost;
@@ -16,7 +17,7 @@ use super::records::SANDBOX_ADVICE;
 use super::shell::{self, Script};
 use super::supervisor::mark;
 use super::survey::Survey;
-use crate::config::{Globs, Sandbox};
+use crate::config::Globs;
 use crate::model::{AttemptTag, Handle};
 
 pub struct Local(pub ShellHost);
@@ -30,9 +31,10 @@ impl Local {
             return Ok(Progress::Running);
         }
         // Nothing else would end what a dead supervisor left running.
+        let arguments = [self.0.folder(launch), mark(&launch.tag).to_string()];
         self.0
             .transport
-            .run(&Script::new(shell::PROCESSES).call("end_marked", [mark(&launch.tag).to_string()]))
+            .run(&Script::new(shell::PROCESSES).include(shell::LOCAL).call("end_abandoned", arguments))
             .await?;
         let why =
             "the job's supervisor is gone and left no result: it was killed, the host restarted or the disk is full";
@@ -52,7 +54,7 @@ impl Executor for Local {
 
     async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
         let mut start = Script::new(shell::LOCAL);
-        if self.0.supervisor.host.sandbox != Sandbox::None {
+        if matches!(self.0.supervisor.enclosure(launch), Enclosure::Bubblewrap { .. }) {
             start = start.call("require_bwrap", [SANDBOX_ADVICE]);
         }
         start = start.call("start_supervisor", [self.0.folder(launch)]);
@@ -91,6 +93,6 @@ impl Executor for Local {
     }
 
     async fn faults(&self) -> Vec<String> {
-        faults::of_host(&self.0, &Script::default()).await
+        faults::of_host(&self.0, &faults::check_enclosure(&self.0)).await
     }
 }

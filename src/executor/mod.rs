@@ -7,9 +7,11 @@
 //! and reads it after `collect`. An executor that runs the job elsewhere carries it there and back.
 
 mod blocking;
+mod enclosure;
 mod error;
 mod faults;
 mod host;
+mod images;
 mod interface;
 mod jenkins;
 mod launch;
@@ -32,6 +34,7 @@ use anyhow::Context;
 
 pub use self::error::{ExecutorError, ExecutorResult};
 use self::host::ShellHost;
+pub use self::images::pin_images;
 pub use self::interface::Executor;
 use self::jenkins::Jenkins;
 pub use self::launch::{CacheUse, CacheWrites, Folder, Launch, Placed};

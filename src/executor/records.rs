@@ -41,10 +41,27 @@ pub fn exit(record: &str, notes: &[u8], sandbox: &Sandbox) -> Exit {
         ("timeout", _) => Exit::TimedOut,
         ("unhealthy", node) => Exit::UnhealthyNode { node: node.to_owned(), output: detail },
         ("unstarted", _) if *sandbox == Sandbox::None => Exit::Lost(format!("the job did not start: {detail}")),
-        ("unstarted", _) => Exit::Lost(format!("the sandbox did not start ({detail}): {SANDBOX_ADVICE}")),
+        ("unstarted", _) => Exit::Lost(sandbox_fault(&detail)),
         ("lost", _) => Exit::Lost(detail),
         _ => damaged(),
     }
+}
+
+/// Why the sandbox did not start, with the remedy that fits what bubblewrap `said`.
+pub fn sandbox_fault(said: &str) -> String {
+    let has = |words| said.contains(words);
+    let advice = if has("setting up uid map") || has("RTM_NEWADDR") {
+        "if AppArmor restricts user namespaces, as on Ubuntu 24.04, load the profile `bwrap-userns-restrict` from the \
+         package apparmor-profiles"
+    } else if has("ENOSPC") {
+        "raise the sysctls user.max_user_namespaces and user.max_net_namespaces above 0; `network: true` needs only \
+         the first"
+    } else if has("Can't find source path") {
+        "every path in the executor's `binds` and in a pool's `nodes` must exist where the job runs"
+    } else {
+        SANDBOX_ADVICE
+    };
+    format!("the sandbox does not start ({said}): {advice}")
 }
 
 fn split_version(record: &str) -> Option<(u32, &str)> {

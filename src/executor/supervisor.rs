@@ -6,17 +6,18 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 
+use super::enclosure::{Enclosure, Sight};
 use super::launch::{CacheWrites, Launch};
 use super::records;
 use super::shell::{self, Script};
-use crate::config::{Host, Sandbox};
+use crate::config::{Host, Runtime};
 use crate::model::AttemptTag;
 use crate::script::{self, Placement};
 
 /// `sbatch` takes no script without this first line.
 const INTERPRETER: &str = "#!/usr/bin/env bash\n";
 
-/// To `timeout`, 0 means no limit.
+/// To `read`, a time of 0 means not to wait at all.
 const SHORTEST_TIMEOUT: Duration = Duration::from_millis(1);
 
 /// What is the same for all attempts of an executor.
@@ -27,57 +28,100 @@ pub struct Supervisor {
     pub health: Option<String>,
     /// The folder that holds the caches of all repositories.
     pub caches: String,
-    /// What no sandbox may show.
+    /// The folder where the digests of images are noted.
+    pub memos: String,
+    /// What no sandbox or container may show.
     pub hidden: BTreeSet<String>,
 }
 
+/// The folder with a repository's caches, and the one that a job has as `$AUTOTESTER_CACHE`.
+struct CacheFolders {
+    shared: String,
+    own: String,
+}
+
+impl CacheFolders {
+    fn is_copy(&self) -> bool {
+        self.own != self.shared
+    }
+}
+
 impl Supervisor {
-    /// Shell that writes `job.sh` and `supervisor.sh` to `folder/control`, then leaves only the environment
+    /// Shell that writes the attempt's scripts to `folder/control` and enters that, then leaves only the environment
     /// that the supervisor is to inherit. It holds the secrets, so it must never be stored.
     pub fn install(&self, launch: &Launch, folder: &str, inherited: &[&str]) -> Script {
-        let shared_cache = format!("{}/{}", self.caches, launch.cache.scope);
         let work = format!("{folder}/work");
-        let (cache_writes, cache) = match launch.cache.writes {
-            CacheWrites::Discard if !launch.job.cache.is_empty() => ("discard", format!("{work}/cache")),
-            _ => ("keep", shared_cache.clone()),
-        };
-        let placement = Placement { work: &work, cache: &cache, executor_setup: self.host.setup.as_deref() };
-        let job = script::attempt(&launch.job, &launch.variables, &placement);
+        let cache = self.cache_of(launch, &work);
+        let placement = Placement { work: &work, cache: &cache.own, executor_setup: self.host.setup.as_deref() };
+        let enclosure = self.enclosure(launch);
+        let name = format!("autotester-{}", launch.tag);
+        let scripts = [
+            ("job.sh", script::attempt(&launch.job, &launch.variables, &placement)),
+            ("inside.sh", shell::INSIDE.to_owned()),
+            ("enter.sh", enclosure.entrance(&self.sight(launch, folder, &cache), &name).into_text()),
+        ];
+        let removal = enclosure.removal(&name).map(|script| ("remove.sh", script.into_text()));
+        let supervisor = ("supervisor.sh", self.script(launch, folder, &cache).into_text());
 
-        let devices = Vec::from_iter(launch.device_nodes.iter().map(|node| node.display().to_string()));
-        let supervisor = Script::new(INTERPRETER)
+        let mut install = Script::new(shell::HOST);
+        for (name, text) in scripts.into_iter().chain(removal).chain([supervisor]) {
+            install = install.call("install_script", [folder, name, &text]);
+        }
+        let kept = [&["PATH", "HOME", "USER", "LOGNAME"], inherited].concat().join(" ");
+        let secrets = launch.secrets.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
+        install.call("clear_environment", [kept].into_iter().chain(secrets))
+    }
+
+    pub fn enclosure<'a>(&'a self, launch: &'a Launch) -> Enclosure<'a> {
+        Enclosure::of(&self.host, launch.job.container.as_ref())
+    }
+
+    fn cache_of(&self, launch: &Launch, work: &str) -> CacheFolders {
+        let shared = format!("{}/{}", self.caches, launch.cache.scope);
+        match launch.cache.writes {
+            CacheWrites::Discard if !launch.job.cache.is_empty() => {
+                CacheFolders { own: format!("{work}/cache"), shared }
+            }
+            _ => CacheFolders { own: shared.clone(), shared },
+        }
+    }
+
+    fn sight(&self, launch: &Launch, folder: &str, cache: &CacheFolders) -> Sight {
+        let caches = launch.job.cache.iter().filter(|_| !cache.is_copy()).map(|name| format!("{}/{name}", cache.own));
+        Sight {
+            writable: [format!("{folder}/work")].into_iter().chain(caches).collect(),
+            readable: ["job.sh", "inside.sh"].map(|name| format!("{folder}/control/{name}")).into(),
+            history: format!("{folder}/history"),
+            devices: launch.device_nodes.iter().map(|node| node.display().to_string()).collect(),
+            hidden: self.hidden.iter().cloned().chain([format!("{folder}/..")]).collect(),
+            memos: self.memos.clone(),
+        }
+    }
+
+    fn script(&self, launch: &Launch, folder: &str, cache: &CacheFolders) -> Script {
+        let enclosure = self.enclosure(launch);
+        let seconds = launch.job.timeout.max(SHORTEST_TIMEOUT).as_secs_f64();
+        let ticks = seconds.ceil();
+        Script::new(INTERPRETER)
             .set("records_version", records::VERSION.to_string())
             .set("folder", folder)
             .set("mark", mark(&launch.tag).to_string())
-            .set("seconds", launch.job.timeout.max(SHORTEST_TIMEOUT).as_secs_f64().to_string())
+            .set("ticks", ticks.to_string())
+            .set("tick", format!("{:.6}", seconds / ticks))
             .set("max_log_kib", (self.max_log / 1024).max(1).to_string())
             .set("health", self.health.as_deref().map(|check| self.after_setup(check)).unwrap_or_default())
-            .set("shared_cache", shared_cache)
-            .set("cache", cache)
-            .set("cache_writes", cache_writes)
+            .set("shared_cache", &cache.shared)
+            .set("cache", &cache.own)
+            .set("cache_writes", if cache.is_copy() { "discard" } else { "keep" })
             .set_list("caches", &launch.job.cache)
-            .then(&self.sandbox(&devices, &[format!("{folder}/..")]))
+            .set("is_confined", (!matches!(enclosure, Enclosure::None)).to_string())
+            .set("network", enclosure.has_network().to_string())
+            .set("runtime", enclosure.runtime().map_or("", Runtime::as_str))
+            .set_list("namespaces", enclosure.doubtful_namespaces())
             .include(shell::PROCESSES)
             .include(shell::TREES)
-            .include(shell::SUPERVISOR);
-
-        let kept = [&["PATH", "HOME", "USER", "LOGNAME"], inherited].concat().join(" ");
-        let secrets = launch.secrets.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
-        let arguments = [folder.to_owned(), job, supervisor.into_text(), kept];
-        Script::new(shell::HOST).call("install_attempt", arguments.into_iter().chain(secrets))
-    }
-
-    /// Shell that sets `$sandbox` to the words that go before a command.
-    pub fn sandbox(&self, devices: &[String], also_hidden: &[String]) -> Script {
-        match &self.host.sandbox {
-            Sandbox::None => Script::default().set_list("sandbox", std::iter::empty::<&str>()),
-            Sandbox::Bubblewrap { binds, network } => Script::default()
-                .set("network", network.to_string())
-                .set_list("binds", binds.iter().map(|path| path.to_string_lossy()))
-                .set_list("devices", devices)
-                .set_list("hidden", self.hidden.iter().chain(also_hidden))
-                .include(shell::SANDBOX),
-        }
+            .include(shell::ENTRY)
+            .include(shell::SUPERVISOR)
     }
 
     /// An operator's check, with the executor's setup first, since that is what finds a vendor's tools.

@@ -74,6 +74,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         dependencies,
         labels,
         history,
+        container,
         required: _,
         retry: _,
         schedule: _,
@@ -111,6 +112,8 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         // An empty list is not an absent one: it means no labels, where that means all.
         "labels": labels.as_ref().map(|globs| [globs]),
         "history": history,
+        // With what its image held when the round began.
+        "container": present(container),
     });
     Recipe(digest(&present(&keys)).into())
 }

@@ -37,7 +37,11 @@ pub fn settings_digest(rules: &Repository, settings: &Settings) -> String {
         JobSource::InRepo(path) => Some(path),
     };
     let inherited = (&rules.inherited.dependencies, rules.inherited.submodules);
-    digest(&(rules.jobs.known(), path, inherited, BTreeMap::from_iter(setups)))
+    let without_images = digest(&(rules.jobs.known(), path, inherited, BTreeMap::from_iter(setups)));
+    let images =
+        settings.executors.iter().filter_map(|(name, it)| Some((name, it.host()?.containers.default.as_ref()?)));
+    let images = BTreeMap::from_iter(images);
+    if images.is_empty() { without_images } else { digest(&(without_images, images)) }
 }
 
 /// The jobs of a pull request's round or what is in their way, and the note of this that the round keeps.
@@ -188,4 +192,16 @@ pub fn note_job_check(record: &mut Record, round: &Round, present: &PresentJobs)
         gating: gating.into_iter().map(|job| job.name.clone()).collect(),
     });
     record.testing.start_error = None;
+}
+
+/// Notes that an image in which `round` passed has changed. That leaves it green, but it is not merged so.
+/// It tells whether the record has changed.
+pub fn note_changed_image(record: &mut Record, round: &Round) -> bool {
+    let Some((tip, stamp)) = last_checked(round, record) else { return false };
+    let earlier = record.testing.job_check.as_ref().filter(|check| check.round == round.id);
+    let gating = earlier.map(|check| check.gating.clone()).unwrap_or_default();
+    let check = Some(JobCheck { round: round.id, tip: tip.clone(), stamp: stamp.clone(), gating, is_redefined: true });
+    let is_news = record.testing.job_check != check;
+    record.testing.job_check = check;
+    is_news
 }

@@ -42,7 +42,8 @@ pub use flakiness::flaky_cases;
 pub use identity::cards;
 pub use inspection::{Arrival, first_record, is_idle, whose_trust_matters};
 pub use job_file::{
-    JobFile, JobFileError, PresentJobs, choose_job_file, note_job_check, note_same_jobs, settings_digest,
+    JobFile, JobFileError, PresentJobs, choose_job_file, note_changed_image, note_job_check, note_same_jobs,
+    settings_digest,
 };
 pub use merge::{note_merged, was_merged_by_bot};
 pub use next_step::{Fault, NextStep, NextStepFacts, Parked, bars_a_required_job, next_step};

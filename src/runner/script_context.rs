@@ -31,7 +31,7 @@ pub(super) fn with_context<T>(
 /// Runs the attempt's steps up to the one that failed. Absent for a Jenkins job, whose steps are its own.
 pub fn reproducer(settings: &Settings, plan: &Plan, job: &Job, attempt: &Attempt) -> Option<String> {
     let step = attempt.report.failed_step.as_ref().map(|step| step.name.as_str());
-    let setup = settings.executors.get(&job.executor).and_then(|executor| executor.host()?.setup.as_deref());
-    with_context(plan, job, &attempt.tag, |context| script::reproducer(context, step, setup))
+    let host = settings.executors.get(&job.executor).and_then(|executor| executor.host());
+    with_context(plan, job, &attempt.tag, |context| script::reproducer(context, step, host))
         .filter(|_| job.jenkins.is_none())
 }

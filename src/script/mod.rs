@@ -1,6 +1,7 @@
 //! The shell script of an attempt, and its reproducer. Pure.
 
 mod attempt;
+mod contained;
 mod context;
 mod pieces;
 mod quoting;

@@ -1,23 +1,37 @@
 //! Shell for people: repeating an attempt from nothing, or in the workspace that it left.
 
 use super::attempt::SAVED_ENVIRONMENT;
+use super::contained;
 use super::context::{Context, variables};
 use super::pieces::Pieces;
 use super::quoting::{export, here_document, quote, quote_all};
 use super::stages::{Stage, Stages};
-use crate::config::Job;
+use crate::config::{Host, Job};
 use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha};
 
 const SHELL: Pieces = Pieces(include_str!("reproducer.sh"));
 
 /// A block to paste into a shell in an empty folder. It stops after `failed_step`, with that step's status.
-pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: Option<&str>) -> String {
+/// `host` is that of the job's executor.
+pub fn reproducer(context: &Context, failed_step: Option<&str>, host: Option<&Host>) -> String {
     let job = context.job;
     let require = |name: &String| SHELL.filled("require_secret", &[("NAME", name)]);
     let mut text: String = job.secrets.iter().map(require).collect();
     text += &SHELL.text("start");
     text += &checkouts(context);
-    text += &SHELL.text("exports_file");
+    let steps = steps(context, failed_step, host.and_then(|host| host.setup.as_deref()));
+    let containers = host.map(|host| host.containers.clone()).unwrap_or_default();
+    text += &match &job.container {
+        Some(container) => contained::in_image(job, container, &containers, &steps),
+        None => steps,
+    };
+    format!("bash -e {}\n", here_document("REPRODUCE", &text))
+}
+
+/// Starts in the checkout, with `$work` naming the folder above.
+fn steps(context: &Context, failed_step: Option<&str>, executor_setup: Option<&str>) -> String {
+    let job = context.job;
+    let mut text = SHELL.text("exports_file");
     if !job.cache.is_empty() {
         let folders = Vec::from_iter(job.cache.iter().map(|name| format!("../cache/{}", quote(name))));
         text += &SHELL.filled("caches", &[("FOLDERS", &folders.join(" "))]);
@@ -28,7 +42,7 @@ pub fn reproducer(context: &Context, failed_step: Option<&str>, executor_setup: 
     let failed = stages.iter().rposition(|stage| stage.name.is_some() && stage.name.as_deref() == failed_step);
     text += &preamble;
     text.extend(stages.iter().take(failed.map_or(usize::MAX, |index| index + 1)).map(|stage| stage.call("") + "\n"));
-    format!("bash -e {}\n", here_document("REPRODUCE", &text))
+    text
 }
 
 /// Lays out `src` and `deps` as an attempt has them, and ends in `src`.
@@ -64,8 +78,12 @@ pub fn rebuild_in_place(job: &Job, workspace: &str, failed_step: Option<&str>) -
         Some((host, path)) => (SHELL.filled("log_in", &[("HOST", &quote(host))]), format!("/{path}")),
         None => (String::new(), workspace.to_owned()),
     };
+    let step = job.steps.iter().find(|step| Some(step.name.as_str()) == failed_step);
+    if job.container.is_some() {
+        return text + &contained::in_place(&folder, step.map(|step| step.run.as_str()));
+    }
     text += &SHELL.filled("enter_workspace", &[("WORKSPACE", &quote(folder)), ("SAVED", SAVED_ENVIRONMENT)]);
-    let Some(step) = job.steps.iter().find(|step| Some(step.name.as_str()) == failed_step) else { return text };
+    let Some(step) = step else { return text };
     // The step keeps its own lines, for whoever wants to edit it.
     let rerun = SHELL.filled("rerun_step", &[("STEP", &step.run.trim_end().replace('\'', r"'\''"))]);
     format!("{} &&\n{rerun}", text.trim_end())

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::config::{Dependency, Globs, Job, Retry, Step};
+use crate::config::{Dependency, Globs, Host, Job, Retry, Sandbox, Step};
 use crate::model::{
     Change, DependencyPin, MERGE_IDENTITY, MERGE_MESSAGE, Pin, PullNumber, Purpose, Sha, Sources, Submodule,
 };
@@ -24,6 +24,7 @@ pub fn job(steps: &[&str]) -> Job {
         labels: None,
         history: false,
         queue_timeout: None,
+        container: None,
         name: "build".into(),
         matrix: Default::default(),
         executor: "local".into(),
@@ -54,6 +55,12 @@ pub fn job(steps: &[&str]) -> Job {
         submodules: false,
         dependencies: Vec::new(),
     }
+}
+
+/// A host whose setup exports `SITE`.
+pub fn site() -> Host {
+    let setup = Some("export SITE=site".to_owned());
+    Host { ssh: None, work_dir: None, setup, sandbox: Sandbox::None, containers: Default::default() }
 }
 
 fn shell(program: &str, folder: &Path, input: &str) -> Output {
@@ -116,7 +123,7 @@ impl Upstream {
         let sources = &self.sources;
         let tag = &"tag".into();
         let context = Context { job, sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
-        reproducer(&context, Some(failed_step), Some("export SITE=site"))
+        reproducer(&context, Some(failed_step), Some(&site()))
     }
 }
 

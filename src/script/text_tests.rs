@@ -1,8 +1,8 @@
 //! The reproducer's exact text. Comments show it, so any change to it rewrites every red pull request's comment.
 
-use super::tests::job;
+use super::tests::{job, site};
 use super::{Context, rebuild_in_place, reproducer};
-use crate::config::{Dependency, Job};
+use crate::config::{Container, Dependency, ImageContent, Job, Runtime};
 use crate::model::{Change, DependencyPin, Pin, PullNumber, Purpose, Sources, Submodule};
 
 #[test]
@@ -35,11 +35,35 @@ fn a_reproducer_with_every_piece() {
     let context =
         Context { job: &job, sources: &sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
     let texts = [
-        reproducer(&context, Some("s2"), Some("export SITE=site")),
+        reproducer(&context, Some("s2"), Some(&site())),
         rebuild_in_place(&job, "login:/scratch/a b/src", Some("s2")),
         rebuild_in_place(&job, "/state/src", None),
     ];
     // The filters are one piece without blanks, and long.
     let filters = include_str!("disabled_filters.sh").split_once("autotester_disabled_filters() {").unwrap().1;
     insta::assert_snapshot!(texts.join("\n").replace(filters, " ... }\n"));
+}
+
+#[test]
+fn reproducers_in_an_image() {
+    let pin =
+        Pin { url: "https://example.org/lib".into(), branch: "main".into(), sha: "1".repeat(40).parse().unwrap() };
+    let sources = &Sources::of_commit("LIB".into(), pin, "5".repeat(40).parse().unwrap());
+    let mut host = site();
+    host.containers.binds = vec!["/opt/my tools".into()];
+    let texts = [(Runtime::Apptainer, "/images/cuda 12.sif"), (Runtime::Podman, "localhost/tools:3")].map(
+        |(runtime, image)| {
+            let content = Some(ImageContent::Digest("sha256:0123".into()));
+            let container = Some(Container { image: image.into(), runtime, content });
+            let job = &Job { container, secrets: vec!["KEY".into()], ..job(&["echo 'it'"]) };
+            let tag = &"tag".into();
+            let context = Context { job, sources, dependencies: &[], purpose: Purpose::Control, tag, cases: &[] };
+            let whole = reproducer(&context, Some("s1"), Some(&host));
+            // From the first of its variables to the last step, it is the same as without an image.
+            let (before, rest) = whole.split_once("export AUTOTESTER_ATTEMPT").unwrap();
+            let after = &rest[rest.find("\nSTEPS").unwrap()..];
+            format!("{before}...{after}{}", rebuild_in_place(job, "login:/scratch/a b/src", Some("s1")))
+        },
+    );
+    insta::assert_snapshot!(texts.join("\n"));
 }

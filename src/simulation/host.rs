@@ -245,6 +245,9 @@ impl Machines for SimulatedHost {
         let state = self.state.lock();
         pass.id.0 > state.machines.lost_up_to || state.sabotage == Some(Sabotage::TrustLostArtifacts)
     }
+
+    /// No simulated job has an image.
+    async fn pin_images(&self, _jobs: &mut [Job]) {}
 }
 
 #[async_trait]

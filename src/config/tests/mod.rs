@@ -2,6 +2,7 @@
 
 use super::*;
 
+mod containers;
 mod jobs;
 mod patterns;
 mod settings;

@@ -24,12 +24,18 @@ check_unreadable() {
   done
 }
 
-# check_sandbox ADVICE: needs $sandbox from sandbox.sh.
-# shellcheck disable=SC2154
+# check_sandbox ENTER_SCRIPT ADVICE: faults.rs adds the remedy to what bubblewrap says.
 check_sandbox() {
   if ! type bwrap &>/dev/null; then
-    fault "bwrap is missing: $1"
-  elif ! said=$("${sandbox[@]}" "$BASH" -c : 2>&1); then
-    fault "the sandbox does not start ($said): check binds, $1"
+    fault "bwrap is missing: $2"
+  elif ! said=$("$BASH" --norc -c "$1" enter -c : 2>&1 </dev/null); then
+    fault "bubblewrap said: $said"
   fi
+}
+
+# check_container ENTER_SCRIPT
+check_container() {
+  local inside='type env grep head readlink rm timeout tr >/dev/null && echo has-entered'
+  said=$("$BASH" --norc -c "$1" enter --norc -c "$inside" 2>&1 </dev/null)
+  [[ $said == *has-entered* ]] || fault "the container does not start: ${said:-its bash did not run}"
 }

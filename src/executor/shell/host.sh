@@ -1,19 +1,20 @@
 # shellcheck shell=bash
 # What the local and the Slurm executor do alike on their host.
 
-# install_attempt FOLDER JOB_SCRIPT SUPERVISOR_SCRIPT KEPT_NAMES [SECRET=VALUE...]
-# Writes both scripts and enters their folder. Afterwards only the kept variables and the secrets are exported, and
-# no function is defined, so whatever starts the supervisor must be included after the call.
-install_attempt() {
-  mkdir -p "$1/control"
-  cd "$1/control" || exit
+# install_script FOLDER NAME TEXT: enters the attempt's control folder, and writes a script there.
+install_script() {
+  [ "$PWD" = "$1/control" ] || { mkdir -p "$1/control"; cd "$1/control" || exit; }
   # A script that may be running already is left as it is.
-  [ -e job.sh ] || { printf %s "$2" >"job.$$"; mv "job.$$" job.sh; }
-  [ -e supervisor.sh ] || { printf %s "$3" >"supervisor.$$"; mv "supervisor.$$" supervisor.sh; }
-  for name in $(compgen -e); do [[ " $4 " == *" $name "* ]] || export -n "${name?}"; done
+  [ -e "$2" ] || { printf %s "$3" >"$2.$$"; mv "$2.$$" "$2"; }
+}
+
+# clear_environment KEPT_NAMES [SECRET=VALUE...]: afterwards only the kept variables and the secrets are exported,
+# and no function is defined, so whatever starts the supervisor must be included after the call.
+clear_environment() {
+  for name in $(compgen -e); do [[ " $1 " == *" $name "* ]] || export -n "${name?}"; done
   # shellcheck disable=SC2046
   unset -f $(compgen -A function)
-  export PATH "${@:5}"
+  export PATH "${@:2}"
 }
 
 # discard_copy FOLDER: needs trees.sh. The files of `history` may be other attempts' too, so their modes stay.

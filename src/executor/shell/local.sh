@@ -19,3 +19,10 @@ stop_supervisor() {
   pid=$(supervisor_of "$1") || return 0
   kill "$pid" || :
 }
+
+# end_abandoned FOLDER MARK: needs processes.sh. Ends all of a job whose supervisor has died.
+end_abandoned() {
+  end_marked "$2"
+  kill_marked "$2"
+  [ ! -e "$1/control/remove.sh" ] || "$BASH" --norc "$1/control/remove.sh" </dev/null &>/dev/null || :
+}

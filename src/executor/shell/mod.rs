@@ -5,12 +5,20 @@ use std::path::Path;
 
 use crate::script::{quote, quote_all};
 
+pub const APPTAINER: &str = include_str!("apptainer.sh");
 pub const BEGIN: &str = include_str!("begin.sh");
 pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
+pub const CONFINEMENT: &str = include_str!("confinement.sh");
+pub const CONTAINER: &str = include_str!("container.sh");
+pub const ENTRY: &str = include_str!("entry.sh");
 pub const FAULTS: &str = include_str!("faults.sh");
 pub const HOST: &str = include_str!("host.sh");
+pub const IMAGE: &str = include_str!("image.sh");
+pub const INSIDE: &str = include_str!("inside.sh");
 pub const LISTING: &str = include_str!("listing.sh");
 pub const LOCAL: &str = include_str!("local.sh");
+pub const PODMAN: &str = include_str!("podman.sh");
+pub const PODMAN_REMOVAL: &str = include_str!("podman_removal.sh");
 pub const PROCESSES: &str = include_str!("processes.sh");
 pub const SANDBOX: &str = include_str!("sandbox.sh");
 pub const SLURM: &str = include_str!("slurm.sh");
@@ -18,6 +26,7 @@ pub const SUPERVISOR: &str = include_str!("supervisor.sh");
 pub const SURVEY: &str = include_str!("survey.sh");
 pub const TRANSFER: &str = include_str!("transfer.sh");
 pub const TREES: &str = include_str!("trees.sh");
+pub const UNCONFINED: &str = include_str!("unconfined.sh");
 
 /// A bash script made of those files. Values enter it only as quoted variables and arguments, so they stay text.
 #[derive(Default)]

@@ -3,26 +3,36 @@
 #
 # A daemon can leave its parent, its session and its environment behind, but it keeps its resource limits.
 # So a job gets a number of its own, its mark, as the limit on file locks, which Linux does not enforce.
+# The processes that hold its sandbox or container open have the next number.
 
-# signal_marked MARK SIGNAL: fails if no process has the mark.
+# signal_marked MARK SIGNAL: fails if no process has the mark, which may be a pattern.
 signal_marked() {
-  local limits stat found=1
+  local limits stat marked=()
   # shellcheck disable=SC2013
-  for limits in $(grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits); do
+  for limits in $(grep -lsE "^Max file locks +($1) " /proc/[0-9]*/limits); do
     read -r stat 2>/dev/null <"${limits%limits}stat" || continue
     [[ ${stat##*) } == Z* && ! $(echo "${limits%limits}"task/*) == *' '* ]] && continue
-    kill -"$2" "${stat%% *}" 2>/dev/null && found=0
+    marked+=("${stat%% *}")
   done
-  return $found
+  # All at once, so that no shell sees its child die before it has the signal itself.
+  ((${#marked[@]})) && kill -"$2" "${marked[@]}" 2>/dev/null
 }
 
-# end_marked MARK: gives the processes two seconds to release their devices, then kills them.
+# end_marked MARK [FIRST_SIGNAL]: gives the processes two seconds to release their devices, then kills them.
 end_marked() {
   local round
-  signal_marked "$1" TERM || return 0
+  signal_marked "$1" "${2-TERM}" || return 0
   for round in {1..140}; do
     sleep 0.05
     signal_marked "$1" $((round < 40 ? 0 : 9)) || return 0
+  done
+}
+
+# kill_marked MARK: kills the job's processes, and those that hold its sandbox or container open.
+kill_marked() {
+  for _ in {1..100}; do
+    signal_marked "$1|$(($1 + 1))" 9 || return 0
+    sleep 0.05
   done
 }
 

@@ -57,6 +57,15 @@ async fn a_job_past_its_timeout_is_ended() {
 }
 
 #[tokio::test]
+async fn a_job_can_trap_every_signal_and_its_group_is_its_own() {
+    let rig = Rig::plain();
+    let step = "for name in INT QUIT TERM HUP; do trap \"echo $name\" $name; kill -$name $$; done";
+    rig.run(job(&[step])).await.passed().printed("INT").printed("QUIT").printed("TERM").printed("HUP");
+    let killed = Exit::Failure { code: None, detail: Some("was killed by signal 9".to_owned()) };
+    assert_eq!(rig.run(job(&["kill -9 0"])).await.exit, killed);
+}
+
+#[tokio::test]
 async fn a_job_that_prints_for_ever_fails_at_the_limit() {
     let ended = Rig::plain().run(job(&["trap '' PIPE; set +e; while :; do yes; done"])).await;
     let detail = Some("printed more than the 1024 KiB that `max_log` allows".to_owned());

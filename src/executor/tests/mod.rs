@@ -1,9 +1,15 @@
-//! The executors, through their trait, against real processes, bubblewrap, sshd and Slurm.
+//! The executors, through their trait, against real processes, bubblewrap, container runtimes, sshd and Slurm.
 
 mod cluster;
+mod containers;
+mod digests;
 mod elsewhere;
 mod environment;
+mod grace;
+mod hostile_trees;
+mod image;
 mod lifecycle;
+mod mpi;
 mod records;
 mod rig;
 mod sandbox;

@@ -9,12 +9,28 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::sshd::Sshd;
-use crate::config::{ExecutorKind, ExecutorSettings, Globs, Host, Job, QueueTimeout, Sandbox, Settings, Ssh};
+use crate::config::{
+    ContainerSettings, ExecutorKind, ExecutorSettings, Globs, Host, Job, QueueTimeout, Runtimes, Sandbox, Settings,
+    SlurmSettings, Ssh,
+};
 use crate::executor::*;
 use crate::model::AttemptTag;
 pub use crate::script::tests::job;
 
-pub const PLAIN: Host = Host { ssh: None, work_dir: None, setup: None, sandbox: Sandbox::None };
+pub const PLAIN: Host =
+    Host { ssh: None, work_dir: None, setup: None, sandbox: Sandbox::None, containers: NO_CONTAINERS };
+const NO_CONTAINERS: ContainerSettings = ContainerSettings {
+    default: None,
+    binds: Vec::new(),
+    network: false,
+    runtimes: Runtimes { apptainer: None, podman: None },
+};
+
+/// On the cluster's default partition.
+pub fn on_slurm(host: Host) -> ExecutorKind {
+    let defaults = Default::default();
+    ExecutorKind::Slurm(SlurmSettings { host, defaults, health: None, keep_env: Vec::new(), poll_interval: None })
+}
 
 /// Long enough for a loaded machine; only a failing test waits it out.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -86,8 +102,17 @@ impl Rig {
     /// Submits a job, and waits until it has printed the line `ready`.
     pub async fn start(&self, job: Job) -> Placed {
         let placed = self.submit(self.launch(job)).await;
-        self.watch(&placed, |_| log(&placed).contains("\nready\n").then_some(())).await;
+        self.await_ready(&placed).await;
         placed
+    }
+
+    pub async fn await_ready(&self, placed: &Placed) {
+        self.watch(placed, |progress| {
+            let is_ready = log(placed).contains("\nready\n");
+            assert!(is_ready || !matches!(progress, Progress::Ended(_)), "{progress:?}: {}", log(placed));
+            is_ready.then_some(())
+        })
+        .await;
     }
 
     /// Polls until `wanted` gives something.

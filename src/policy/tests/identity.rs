@@ -1,7 +1,7 @@
 //! What a job's identity holds, and what it leaves out.
 
 use super::*;
-use crate::config::ExecutorKind;
+use crate::config::{ExecutorKind, ImageContent};
 
 /// Of the last of the jobs.
 fn identity(jobs: &str, settings: &Settings, code: &Code) -> Inputs {
@@ -69,6 +69,9 @@ fn every_other_key_counts() {
         "dependencies: []",
         "labels: []",
         "history: true",
+        "container: /a.sif",
+        "container: /b.sif",
+        "container: { image: /b.sif, runtime: podman }",
     ];
     let mut seen = std::collections::BTreeSet::from([of("{ name: a }")]);
     for key in keys {
@@ -118,4 +121,16 @@ fn an_amended_commit_counts_only_with_history() {
     amended.sources.commit = sha(7);
     assert_eq!(identity("{ name: a }", &SETTINGS, &amended), of("{ name: a }"));
     assert_ne!(identity("{ name: a, history: true }", &SETTINGS, &amended), of("{ name: a, history: true }"));
+}
+
+#[test]
+fn what_the_image_held_counts() {
+    let holding = |digest: Option<&str>| {
+        let mut job = parse("{ name: a, container: /a.sif }")[0].clone();
+        job.container.as_mut().unwrap().content = digest.map(|digest| ImageContent::Digest(digest.into()));
+        cards(&[&job], &SETTINGS, &code(1)).pop().unwrap().inputs
+    };
+    assert_ne!(holding(Some("sha256:1")), holding(None));
+    assert_ne!(holding(Some("sha256:1")), holding(Some("sha256:2")));
+    assert_eq!(holding(Some("sha256:1")).as_str(), "eef4ce96cdf87f3f783dd03f5f0f5ed1");
 }
