@@ -96,7 +96,7 @@ impl Bot {
             refused_writes: handle.refused_writes.clone(),
             failed_writes: handle.failed_writes.clone(),
         };
-        let runner = Runner::start(context, site, changes_in, &loops);
+        let runner = Runner::start(context, site.owning_state(), changes_in, &loops);
         let publisher = Publisher::new(publishing, loops.clone());
         let services =
             Arc::new(Services { settings, store, clock, in_flight, github, mirrors, runner, publisher, handle });

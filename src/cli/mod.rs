@@ -9,6 +9,7 @@ use tracing_subscriber::EnvFilter;
 use self::config_arg::ConfigArg;
 use self::finish::Finish;
 use self::output::{print, print_json, table};
+use crate::runner::{REHEARSE_COMMAND, rehearse};
 
 mod app;
 mod backup;
@@ -84,6 +85,9 @@ enum Command {
     Triage(triage::Args),
     /// Print completions for a shell
     Completions(completions::Args),
+    /// The bot runs this itself, to try out a reading that it did not live through
+    #[command(name = REHEARSE_COMMAND, hide = true)]
+    Rehearse,
 }
 
 impl Command {
@@ -132,6 +136,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Finish> {
         Command::Results(args) => results::run(&args),
         Command::Triage(args) => triage::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
+        Command::Rehearse => rehearse().map(|()| Finish::Success),
     }
 }
 

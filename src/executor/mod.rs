@@ -7,6 +7,7 @@
 //! and reads it after `collect`. An executor that runs the job elsewhere carries it there and back.
 
 mod blocking;
+mod caches;
 mod enclosure;
 mod error;
 mod faults;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+pub use self::caches::{Cache, CacheFolder};
 pub use self::error::{ExecutorError, ExecutorResult};
 use self::host::ShellHost;
 pub use self::images::pin_images;

@@ -107,6 +107,13 @@ impl AttemptState {
     }
 }
 
+/// What an attempt's slot and devices are, whatever the settings call them. Both are digests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Station {
+    pub machine: String,
+    pub devices: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub id: AttemptId,
@@ -122,6 +129,8 @@ pub struct Attempt {
     pub handle: Option<Handle>,
     /// Its lease, for as long as it holds a slot.
     pub devices: Vec<DeviceId>,
+    /// Absent before it has a slot, and for the attempts of older releases.
+    pub station: Option<Station>,
     /// Why it waits, or why it ended as it did.
     pub note: Option<String>,
     /// The executor's own name and page for it.
@@ -146,6 +155,7 @@ impl Attempt {
             ended_at: state.has_ended().then_some(now),
             handle: None,
             devices: Vec::new(),
+            station: None,
             note,
             label: None,
             url: None,

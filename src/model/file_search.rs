@@ -7,6 +7,9 @@ use super::found_files::{FoundFile, FoundFiles, Obstacle, ObstacleKind, PathPatt
 
 const MOST_ENTRIES: usize = 5_000_000;
 const MOST_LINKED_FOLDERS: usize = 10_000;
+const MOST_OBSTACLES: usize = 100_000;
+/// Of all the paths that are found together.
+const MOST_PATH_BYTES: usize = 16 << 20;
 /// How many names are looked at behind one link out of the checkout.
 pub const MOST_NAMES_OUTSIDE: usize = 100_000;
 
@@ -46,8 +49,12 @@ impl FolderVisit {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the workspace holds more than {MOST_ENTRIES} files or {MOST_LINKED_FOLDERS} linked folders to search")]
-pub struct SearchTooLarge;
+pub enum SearchTooLarge {
+    #[error("the workspace holds more than {MOST_ENTRIES} files or {MOST_LINKED_FOLDERS} linked folders to search")]
+    Searched,
+    #[error("more than {MOST_OBSTACLES} matches cannot be read, or the paths that match are over {} MiB", MOST_PATH_BYTES >> 20)]
+    Found,
+}
 
 /// Every name that the patterns can reach ends up among the files or the obstacles, so none is passed over in silence.
 /// The one exception is that `**` takes no link back to a folder that it came through.
@@ -57,12 +64,20 @@ pub struct FileSearch<'a, P> {
     found: FoundFiles,
     entries: usize,
     linked_folders: usize,
+    path_bytes: usize,
 }
 
 impl<'a, P: PathPatterns> FileSearch<'a, P> {
     pub fn new(patterns: &'a P) -> Self {
         let checkout = FolderVisit { direct_path: Some(PathBuf::new()), ..FolderVisit::default() };
-        Self { patterns, pending: vec![checkout], found: FoundFiles::default(), entries: 0, linked_folders: 0 }
+        Self {
+            patterns,
+            pending: vec![checkout],
+            found: FoundFiles::default(),
+            entries: 0,
+            linked_folders: 0,
+            path_bytes: 0,
+        }
     }
 
     /// The folders to list next. The search is over when there are none.
@@ -78,7 +93,10 @@ impl<'a, P: PathPatterns> FileSearch<'a, P> {
             self.note_obstacle(&visit.path, ObstacleKind::LinkToUnsearchedFolder);
         }
         if self.entries > MOST_ENTRIES || self.linked_folders > MOST_LINKED_FOLDERS {
-            return Err(SearchTooLarge);
+            return Err(SearchTooLarge::Searched);
+        }
+        if self.found.obstacles.len() > MOST_OBSTACLES || self.path_bytes > MOST_PATH_BYTES {
+            return Err(SearchTooLarge::Found);
         }
         Ok(())
     }
@@ -95,6 +113,7 @@ impl<'a, P: PathPatterns> FileSearch<'a, P> {
         let direct_path = direct_folder.join(path.strip_prefix(&visit.path).unwrap_or(path));
         match listed {
             Listed::File { size, modified } if self.patterns.matches(path) => {
+                self.path_bytes += path.as_os_str().len();
                 self.found.files.push(FoundFile { path: path.to_owned(), direct_path, size, modified });
             }
             Listed::File { .. } => {}
@@ -127,6 +146,7 @@ impl<'a, P: PathPatterns> FileSearch<'a, P> {
     fn enter(&mut self, visit: FolderVisit) {
         if self.patterns.may_match_within(&visit.path) {
             self.linked_folders += 1;
+            self.path_bytes += visit.links.iter().map(|link| link.as_os_str().len()).sum::<usize>();
             self.pending.push(visit);
         }
     }
@@ -134,6 +154,7 @@ impl<'a, P: PathPatterns> FileSearch<'a, P> {
     fn note_obstacle(&mut self, path: &Path, kind: ObstacleKind) {
         let obstacle = Obstacle { path: path.to_owned(), kind };
         if obstacle.concerns(self.patterns) {
+            self.path_bytes += path.as_os_str().len();
             self.found.obstacles.push(obstacle);
         }
     }

@@ -15,16 +15,19 @@ mod job_file;
 mod merge;
 mod next_step;
 mod outcome;
+mod patience;
 mod pull;
 mod reading;
 mod record;
 mod reporting;
 mod review;
+mod room;
 mod round;
 mod selection;
 mod situation;
 mod slots;
 mod start;
+mod stations;
 mod statuses;
 #[cfg(test)]
 mod tests;
@@ -48,10 +51,12 @@ pub use job_file::{
 pub use merge::{note_merged, was_merged_by_bot};
 pub use next_step::{Fault, NextStep, NextStepFacts, Parked, bars_a_required_job, next_step};
 pub use outcome::{outcome, round_to_report};
+pub use patience::{Silence, is_past_hope, overdue_in_queue};
 pub use pull::{Decision, Effect, decide};
 pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_branches};
 pub use record::Record;
 pub use reporting::{Announcement, LabelChange, Shown, announcements, asks_meanwhile, label_changes, shown_rounds};
+pub use room::{expired_caches, fills_the_disk, share_of_disk};
 pub use round::{is_final, next_steps, with_supplier_cards};
 #[cfg(test)]
 pub use selection::Disposition;
@@ -61,5 +66,6 @@ pub use selection::{
 pub use situation::{Situation, is_fresh};
 pub use slots::{Candidate, Placement, place};
 pub use start::{Start, note_start, note_start_failed};
+pub use stations::{machine, station};
 pub use statuses::{Sharer, shown_status};
 pub use verdict::{Milestone, milestone, of_jobs};

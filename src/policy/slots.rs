@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use super::stations::{heirs, holds_ids_of};
 use crate::config::Settings;
 use crate::model::{
     Attempt, AttemptState, DeviceId, ExecutorName, JobCard, Outage, OutageKind, PoolName, Round, RoundId, RoundJob,
@@ -27,7 +28,7 @@ pub enum Placement {
     Stuck(String),
     /// It was stuck, and now only waits for its turn.
     Freed,
-    /// The settings no longer have what it needs.
+    /// The settings no longer have what it needs, or it has waited too long.
     Impossible(String),
 }
 
@@ -81,7 +82,10 @@ pub fn place<'a>(
             line.yields = round.plan.subject == Subject::Control && between(round.started_at, now) < CONTROL_PATIENCE;
             if attempt.state.holds_a_slot() {
                 line.held += 1;
-                if let Some(ids) = job.card.devices.as_ref().and_then(|(pool, _)| free.get_mut(pool)) {
+                for heir in heirs(&job.card, attempt, settings) {
+                    executors.entry(heir).or_default().entry(round.id).or_default().held += 1;
+                }
+                for (_, ids) in free.iter_mut().filter(|(pool, _)| holds_ids_of(&job.card, attempt, pool, settings)) {
                     ids.retain(|id| !attempt.devices.contains(id));
                 }
             } else if attempt.state == AttemptState::Waiting && round.cancelled.is_none() {

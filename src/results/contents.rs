@@ -16,17 +16,6 @@ pub struct Results {
     pub notes: Vec<String>,
 }
 
-impl Results {
-    /// Adds another file's contents. Its summary becomes a note.
-    pub fn append(&mut self, other: Self) {
-        self.class_lengths.resize(self.cases.len(), 0);
-        self.class_lengths.extend(other.class_lengths);
-        self.cases.extend(other.cases);
-        self.findings.extend(other.findings);
-        self.notes.extend(other.summary.into_iter().chain(other.notes));
-    }
-}
-
 /// The cases read so far, within the limits.
 #[derive(Default)]
 pub(super) struct Cases {

@@ -2,16 +2,16 @@
 //!
 //! `script/disabled_filters.sh` reads the same lists inside jobs, and must find the same names.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
 
-use super::contents::Results;
 use super::error::ResultsError;
 use super::input::{document, pattern};
-use crate::model::{Case, CaseStatus, DisabledTest};
+use super::limits::{MAX_LIST, MAX_WILDCARDS};
+use crate::model::DisabledTest;
 
 /// Names and prose share one JSON array. A name is one word, or starts with an identifier, or has ` - ` and a type.
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^ ]*([_*./<]|$| - )"));
@@ -39,15 +39,19 @@ struct HipConfig {
 
 impl DisabledList {
     pub fn parse(bytes: &[u8]) -> Result<Self, ResultsError> {
+        if bytes.len() > MAX_LIST {
+            return Err(ResultsError::Malformed(format!("over the limit of {} MiB", MAX_LIST >> 20)));
+        }
         // Names that were copied from a web page come with no-break spaces.
         let text = document(bytes)?.replace('\u{a0}', " ");
         let start = text.trim_start();
         let is_array = start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('"'));
-        if start.starts_with('{') || is_array || text.contains("\"DisabledTests\"") {
-            Self::from_json(&text)
-        } else {
-            Ok(Self::from_plain(&text))
+        let is_json = start.starts_with('{') || is_array || text.contains("\"DisabledTests\"");
+        let list = if is_json { Self::from_json(&text)? } else { Self::from_plain(&text) };
+        if list.with_wildcards.len() > MAX_WILDCARDS {
+            return Err(ResultsError::Malformed(format!("over the limit of {MAX_WILDCARDS} entries with `*`")));
         }
+        Ok(list)
     }
 
     fn from_json(text: &str) -> Result<Self, ResultsError> {
@@ -117,32 +121,6 @@ impl DisabledList {
             self.by_name.get(name).or_else(wildcard).map(|at| &self.entries[*at])
         })
     }
-
-    /// Turns listed failures into skips.
-    pub fn apply(&self, results: &mut Results) -> ListEffect {
-        let mut excused = Vec::new();
-        let mut all_passed = BTreeMap::<&str, bool>::new();
-        let class_lengths = results.class_lengths.iter().copied().chain(std::iter::repeat(0));
-        for (case, class_length) in results.cases.iter_mut().zip(class_lengths) {
-            let entry = self.find(&case.name, class_length).filter(|_| case.status != CaseStatus::Skipped);
-            let Some(entry) = entry else { continue };
-            *all_passed.entry(&entry.name).or_insert(true) &= case.status == CaseStatus::Passed;
-            if case.status == CaseStatus::Failed {
-                excused.push((case.clone(), entry.reason.clone()));
-                case.status = CaseStatus::Skipped;
-                case.message = Some(entry.reason.as_ref().map_or("disabled".into(), |why| format!("disabled: {why}")));
-            }
-        }
-        let revived = all_passed.into_iter().filter(|(_, passed)| *passed).map(|(name, _)| name.to_owned());
-        ListEffect { excused, revived: revived.collect() }
-    }
-}
-
-pub struct ListEffect {
-    /// The failed cases that now count as skipped, as they were, each with the list's reason.
-    pub excused: Vec<(Case, Option<String>)>,
-    /// The entries that may no longer be needed: their cases ran, and all passed.
-    pub revived: Vec<String>,
 }
 
 /// Only `*` is special: test names are full of what a glob library would read as syntax.

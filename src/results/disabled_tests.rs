@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
-use super::{DisabledList, Results, read};
+use super::{DisabledList, Results, Sifted, read};
 use crate::model::{Case, CaseStatus, ResultFormat};
 
 const FILTERS: &str = include_str!("../script/disabled_filters.sh");
@@ -76,9 +76,9 @@ fn entries_match_cases_as_the_readers_name_them() {
     let list = DisabledList::parse(b"Unit_Add - int\nBlas.Gemm\nSpmv*Rows/*\nab*ba\ndir\n5").unwrap();
     let is_excused = |(class, name): (&str, &str)| {
         let junit = format!("<testsuite><testcase classname='{class}' name='{name}'><failure/></testcase></testsuite>");
-        let mut results = read(ResultFormat::Tap, &b"1..1\nok 1 - from another file"[..]).unwrap();
-        results.append(read(ResultFormat::Junit, junit.as_bytes()).unwrap());
-        list.apply(&mut results).excused.len() == 1
+        let mut sifted = Sifted::default();
+        sifted.add(read(ResultFormat::Junit, junit.as_bytes()).unwrap(), &list);
+        sifted.excused.len() == 1
     };
     for case in [
         ("", "Unit_Add - int"),
@@ -112,13 +112,23 @@ fn listed_failures_are_skipped_and_listed_passes_are_named() {
     let list = DisabledList::parse(b"a* # hangs\nmended\nunrun").unwrap();
     let cases = [("a1", Failed), ("a2", Passed), ("mended", Passed), ("unrun", Skipped), ("new", Failed)]
         .map(|(name, status)| Case { name: name.into(), status, message: None });
-    let mut results = Results { cases: cases.into(), ..Results::default() };
-    assert_eq!(list.apply(&mut results).revived, ["mended"]);
-    assert_eq!(results.cases[0].message.as_deref(), Some("disabled: hangs"));
-    assert_eq!(
-        Vec::from_iter(results.cases.iter().map(|case| case.status)),
-        [Skipped, Passed, Passed, Skipped, Failed]
-    );
+    let mut sifted = Sifted::default();
+    for case in cases {
+        sifted.add(Results { cases: vec![case], ..Results::default() }, &list);
+    }
+    assert_eq!(Vec::from_iter(sifted.revived()), ["mended"]);
+    assert_eq!((&*sifted.excused[0].0.name, sifted.excused[0].1.as_deref()), ("a1", Some("hangs")));
+    assert_eq!((&*sifted.failed[0].name, &*sifted.totals.to_string()), ("new", "1 failed, 2 passed, 2 skipped"));
+}
+
+#[test]
+fn small_files_that_would_cost_much_are_refused() {
+    let wildcards = String::from_iter((0..5001).map(|n| format!("t{n}*\n")));
+    for list in [wildcards, "a\n".repeat(3 << 20)] {
+        assert!(DisabledList::parse(list.as_bytes()).unwrap_err().to_string().starts_with("over the limit"));
+    }
+    let sarif = format!(r#"{{"runs":[{{"results":[{}{{}}]}}]}}"#, "{},".repeat(500_000));
+    assert!(read(ResultFormat::Sarif, sarif.as_bytes()).unwrap_err().to_string().starts_with("over the limit"));
 }
 
 #[test]

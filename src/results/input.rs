@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 
 use super::error::ResultsError;
-use super::limits::{MAX_FILE, MAX_MESSAGE};
+use super::limits::{MAX_FILE, MAX_MESSAGE, MAX_OBJECTS};
 
 /// As Jenkins and GitHub Actions put it before each line.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?[0-9]{4}-[0-9-]{5}T[0-9:.]+Z\]? "));
@@ -18,7 +18,20 @@ pub(super) fn document(input: impl Read) -> Result<String, ResultsError> {
     if input.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
         return Err(ResultsError::TooLarge);
     }
-    Ok(UTF_8.decode(&bytes).0.into_owned())
+    // The usual file needs no decoding, and so no second copy in memory.
+    match UTF_8.decode(&bytes).0 {
+        Cow::Borrowed(text) if text.len() == bytes.len() => Ok(String::from_utf8(bytes).map_err(io::Error::other)?),
+        text => Ok(text.into_owned()),
+    }
+}
+
+/// An object of three bytes takes far more than that once it is read, so their number has a limit too.
+pub(super) fn json_document(input: impl Read) -> Result<String, ResultsError> {
+    let text = document(input)?;
+    if memchr::memchr_iter(b'{', text.as_bytes()).count() > MAX_OBJECTS {
+        return Err(ResultsError::Malformed(format!("over the limit of {MAX_OBJECTS} JSON objects")));
+    }
+    Ok(text)
 }
 
 /// Lines that end in LF, CRLF or CR, without colours or timestamps, and cut at [`MAX_MESSAGE`].

@@ -3,6 +3,10 @@
 /// The most bytes of a JUnit, findings or SARIF document. The other formats stream, and keep at most this much.
 pub const MAX_FILE: u64 = 128 << 20;
 pub(super) const MAX_CASES: usize = 1_000_000;
+pub(super) const MAX_OBJECTS: usize = 500_000;
+/// Of a list of disabled tests. Every case is held against each wildcard.
+pub(super) const MAX_LIST: usize = 4 << 20;
+pub(super) const MAX_WILDCARDS: usize = 5000;
 /// A message stops at the last whole line within this size, so that no secret is cut before it is masked.
 pub(super) const MAX_MESSAGE: usize = 64 << 10;
 

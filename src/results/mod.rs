@@ -14,6 +14,7 @@ mod junit;
 mod limits;
 mod sarif;
 mod scenarios;
+mod sifted;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -24,16 +25,17 @@ use std::io::BufRead;
 pub use contents::Results;
 pub use disabled::DisabledList;
 pub use error::ResultsError;
-use input::{Lines, document};
+use input::{Lines, document, json_document};
 pub use limits::MAX_FILE;
+pub use sifted::Sifted;
 
 use crate::model::ResultFormat;
 
 pub fn read(format: ResultFormat, input: impl BufRead) -> Result<Results, ResultsError> {
     match format {
         ResultFormat::Junit => junit::read(&document(input)?),
-        ResultFormat::Findings => findings::read(&document(input)?),
-        ResultFormat::Sarif => sarif::read(&document(input)?),
+        ResultFormat::Findings => findings::read(&json_document(input)?),
+        ResultFormat::Sarif => sarif::read(&json_document(input)?),
         ResultFormat::Ctest => ctest::read(Lines::new(input)?),
         ResultFormat::Tap => tap::read(Lines::new(input)?),
         ResultFormat::Tsv => tsv::read(Lines::new(input)?),

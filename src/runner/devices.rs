@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::shared::{Message, Shared};
-use super::site::Installation;
+use super::watch::Watch;
+use crate::config::Pool;
 use crate::executor::{ExecutorError, Health};
 use crate::model::{DeviceId, Outage, OutageKind, PoolName, Timestamp, Unit, Work, between};
 
@@ -25,30 +26,37 @@ pub(super) enum CheckError {
     Other(#[from] anyhow::Error),
 }
 
-/// Checks one device and records the result.
+/// A pool, and the executor on whose host its devices are.
+#[derive(Clone, Copy)]
+pub(super) struct Checker<'a> {
+    pub pool: &'a Pool,
+    pub watch: &'a Watch,
+}
+
+/// Checks one device and records the result. One whose pool is gone counts as healthy.
 pub(super) async fn check(
     shared: &Shared,
-    site: &Installation,
+    checker: Option<Checker<'_>>,
     pool: &PoolName,
     id: &DeviceId,
 ) -> Result<Health, CheckError> {
-    let health = match site.settings.devices.get(pool).and_then(|pool| Some((pool, pool.health.as_ref()?))) {
-        Some((pool, command)) => {
+    let health = match checker.and_then(|checker| Some((checker, checker.pool.health.as_ref()?))) {
+        Some((Checker { pool, watch }, command)) => {
             let env: BTreeMap<_, _> = pool.env.iter().map(|name| (name.clone(), id.to_string())).collect();
-            site.executor(&pool.executor)?.executor.check_device(command, &env).await?
+            watch.executor.check_device(command, &env).await?
         }
         None => Health::Healthy,
     };
     let unit = Unit::Device { pool: pool.clone(), id: id.clone() };
     match &health {
         Health::Healthy => shared.context.store.end_outage(&unit, OutageKind::Quarantined)?,
-        Health::Unhealthy(output) => quarantine(shared, site, unit, output)?,
+        Health::Unhealthy(output) => quarantine(shared, unit, output)?,
     }
     Ok(health)
 }
 
-pub(super) fn quarantine(shared: &Shared, site: &Installation, unit: Unit, output: &str) -> Result<()> {
-    let reason = site.masker.mask(output.trim());
+pub(super) fn quarantine(shared: &Shared, unit: Unit, output: &str) -> Result<()> {
+    let reason = shared.site.masker.mask(output.trim());
     tracing::warn!(%unit, reason, "failed its health check");
     shared.context.store.begin_outage(&Outage {
         unit,
@@ -91,7 +99,10 @@ impl Rechecks {
             let under_way = self.under_way.clone();
             let guard = shared.context.in_flight.begin(Work::Active);
             tasks.spawn(async move {
-                match check(&shared, &site, &pool, &id).await {
+                let present = site.settings.devices.get(&pool);
+                let checker =
+                    present.and_then(|pool| Some(Checker { pool, watch: site.executor(&pool.executor).ok()? }));
+                match check(&shared, checker, &pool, &id).await {
                     Ok(Health::Healthy) => tracing::info!(%unit, "passed its health check, and is readmitted"),
                     Ok(Health::Unhealthy(_)) => {}
                     Err(error) => tracing::warn!(%unit, "cannot be checked: {error:#}"),

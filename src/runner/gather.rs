@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -13,7 +13,7 @@ use super::site::Installation;
 use super::{judge, kept_artifacts, result_files};
 use crate::config::{Globs, Job};
 use crate::executor::Exit;
-use crate::model::{Case, Cause, DisabledTest};
+use crate::model::{Case, Cause};
 use crate::results::{self, DisabledList, Results};
 use crate::{triage, workspace};
 
@@ -29,15 +29,18 @@ pub(super) fn wanted_files(job: &Job) -> Result<Globs> {
 
 pub(super) fn gather(site: &Installation, left: &LeftFiles, exit: &Exit, tail: usize) -> Result<Gathered> {
     let job = left.job;
-    let results = left.collected.cases.clone().map(|cases| Results { cases, ..Results::default() });
-    let mut gathered = Gathered { results, ..Gathered::default() };
-    for source in &job.results {
-        result_files::read(source, left, exit, &mut gathered);
+    let mut gathered = Gathered::default();
+    let (disabled, list_faults) = disabled_tests(job, &left.folder.checkout());
+    if let Some(cases) = left.collected.cases.clone() {
+        gathered.results.add(Results { cases, ..Results::default() }, &disabled);
     }
-    let excused = excuse(job, &left.folder.checkout(), &mut gathered);
+    result_files::read_all(left, exit, &disabled, &mut gathered);
+    gathered.faults.extend(list_faults);
     if !job.artifacts.is_empty() {
         match kept_artifacts::keep(left, site.settings.retention.size) {
             Ok(paths) => gathered.artifacts = paths,
+            // That is the machine's trouble, and not the job's failure.
+            Err(error) if is_lack_of_room(&error) => return Err(error.context("cannot keep its artifacts")),
             Err(error) => gathered.faults.push(format!("cannot keep its artifacts: {error:#}")),
         }
     }
@@ -53,43 +56,45 @@ pub(super) fn gather(site: &Installation, left: &LeftFiles, exit: &Exit, tail: u
         gathered.tail = triage::tail(&log, tail, &site.masker).context("cannot read its log")?;
         // The log shows the disabled tests' failures too, and no control that passes would share them.
         if *exit == Exit::Success {
-            let signature = |case| triage::of_case(case, &site.rules, &site.masker).signature;
-            let harmless = BTreeSet::from_iter(excused.iter().map(signature));
+            let signature = |(case, _): &(Case, _)| triage::of_case(case, &site.rules, &site.masker).signature;
+            let harmless = BTreeSet::from_iter(gathered.results.excused.iter().map(signature));
             gathered.log_causes.retain(|cause| !harmless.contains(&cause.signature));
         }
     }
     Ok(gathered)
 }
 
-/// Applies the disabled-test lists, and gives the failed cases that they excuse.
-fn excuse(job: &Job, checkout: &Path, gathered: &mut Gathered) -> Vec<Case> {
+fn is_lack_of_room(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
+/// The job's lists as one, and the faults of those that cannot be read.
+fn disabled_tests(job: &Job, checkout: &Path) -> (DisabledList, Vec<String>) {
     let mut list = DisabledList::default();
+    let mut faults = Vec::new();
     for path in &job.disabled_tests {
         let bytes = workspace::read_file(checkout, Path::new(path), results::MAX_FILE).map_err(anyhow::Error::from);
         match bytes.and_then(|bytes| DisabledList::parse(&bytes).context(path.clone())) {
             Ok(more) => list.extend(more),
-            Err(error) => gathered.faults.push(format!("{error:#}")),
+            Err(error) => faults.push(format!("{error:#}")),
         }
     }
-    let Some(results) = &mut gathered.results else { return Vec::new() };
-    let effect = list.apply(results);
-    gathered.revived = effect.revived;
-    let mut failures = Vec::new();
-    for (case, reason) in effect.excused {
-        gathered.excused.push(DisabledTest { name: case.name.clone(), reason });
-        failures.push(case);
-    }
-    failures
+    (list, faults)
 }
 
 /// These only add to the explanation of a job that has failed already, so what cannot be read is passed over.
 fn causes_in_more_logs(site: &Installation, left: &LeftFiles) -> Vec<Cause> {
-    let most_bytes = site.settings.executors.get(&left.job.executor).map_or(0, |executor| executor.max_log);
     let checkout = left.folder.checkout();
     let found = left.find(&left.job.logs).unwrap_or_default();
     let mut seen = BTreeSet::new();
     let files = found.files.iter().filter(|file| seen.insert(&file.direct_path)).take(MOST_LOGS);
-    let logs = files.filter_map(|file| workspace::open_file(&checkout, &file.path).ok());
-    let read = logs.filter_map(|log| triage::read(log.take(most_bytes), &site.rules, &site.masker).ok());
+    // Together they are read as far as the job's own log may go.
+    let mut room = left.max_log;
+    let read = files.filter_map(|file| {
+        let log = workspace::open_file(&checkout, &file.path).ok()?.take(room);
+        room = room.saturating_sub(file.size);
+        triage::read(log, &site.rules, &site.masker).ok()
+    });
     triage::merge(read.flat_map(|triage| triage.causes).map(|cause| Cause { log_line: None, ..cause }))
 }

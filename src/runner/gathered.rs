@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::model::{Cause, DisabledTest, LogLine, Signature};
-use crate::results::Results;
+use crate::model::{Cause, LogLine, Signature};
+use crate::results::Sifted;
 
 #[derive(Default)]
 pub(super) struct Gathered {
-    /// Absent when no result was read.
-    pub results: Option<Results>,
+    pub results: Sifted,
     /// Declared files that are missing, empty, unreadable or not the job's own.
     pub faults: Vec<String>,
-    pub excused: Vec<DisabledTest>,
-    pub revived: Vec<String>,
     pub artifacts: Vec<PathBuf>,
     pub log_causes: Vec<Cause>,
     /// The failed tests that are only echoes of the log's causes.

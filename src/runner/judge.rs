@@ -7,8 +7,8 @@ use super::site::Installation;
 use crate::config::Job;
 use crate::executor::{Collected, Exit};
 use crate::model::{
-    Attempt, AttemptReport, AttemptState, AttemptTag, Case, CaseStatus, Cause, CauseKind, DisabledTest, Environment,
-    FailedCase, FailedStep, Finding, Fingerprint, Signature, Timestamp, Totals, Transcript, clip,
+    Attempt, AttemptReport, AttemptState, AttemptTag, Case, Cause, CauseKind, DisabledTest, Environment, FailedCase,
+    FailedStep, Finding, Fingerprint, Signature, Timestamp, Totals, Transcript, clip,
 };
 use crate::triage;
 
@@ -18,16 +18,25 @@ const LONGEST_TEXT: usize = 2000;
 
 /// Whether the job itself failed, as against passing or being lost.
 pub(super) fn is_failure(job: &Job, exit: &Exit, gathered: &Gathered) -> bool {
-    let results = gathered.results.iter();
     match exit {
         Exit::Failure { .. } | Exit::TimedOut => true,
         Exit::Lost(_) | Exit::UnhealthyNode { .. } => false,
         Exit::Success => {
             !gathered.faults.is_empty()
-                || results.clone().flat_map(|read| &read.cases).any(|case| case.status == CaseStatus::Failed)
-                || results.flat_map(|read| &read.findings).any(|finding| fails(job, finding))
+                || gathered.results.totals.failed > 0
+                || gathered.results.findings.iter().any(|finding| fails(job, finding))
         }
     }
+}
+
+/// Whether the attempt ended for lack of room on a disk, here or on its executor's host.
+pub(super) fn ran_out_of_disk(attempt: &Attempt) -> bool {
+    let is_about_disk = |cause: &Cause| {
+        let message = cause.message.to_lowercase();
+        ["no space", "quota exceeded", "disk is full", "disk full"].iter().any(|words| message.contains(words))
+    };
+    let is_of_machine = |cause: &&Cause| cause.kind == CauseKind::Resource || attempt.state == AttemptState::Error;
+    attempt.report.causes.iter().filter(is_of_machine).any(is_about_disk)
 }
 
 fn fails(job: &Job, finding: &Finding) -> bool {
@@ -76,10 +85,9 @@ pub(super) fn judge(
 ) -> Option<Transcript> {
     let has_failed = is_failure(job, exit, &gathered);
     let text = |text: &str| clip(&site.masker.mask(text), LONGEST_TEXT);
-    let totals = gathered.results.as_ref().filter(|read| !read.cases.is_empty()).map(|read| Totals::of(&read.cases));
-    let mut results = gathered.results.unwrap_or_default();
-    results.findings.sort_by_key(|finding| finding.severity);
-    let failed: Vec<_> = results.cases.iter().filter(|case| case.status == CaseStatus::Failed).collect();
+    let results = &gathered.results;
+    let totals = Some(results.totals).filter(|totals| *totals != Totals::default());
+    let failed = &results.failed;
     let case_causes: Vec<_> = failed.iter().map(|case| triage::of_case(case, &site.rules, &site.masker)).collect();
     let failed_cases = failed.iter().zip(&case_causes).take(MOST_ITEMS).map(|(case, cause)| FailedCase {
         case: Case { name: text(&case.name), status: case.status, message: case.message.as_deref().map(text) },
@@ -91,7 +99,7 @@ pub(super) fn judge(
         file: finding.file.as_deref().map(|file| text(within_checkout(file, &attempt.tag))),
         ..finding.clone()
     });
-    let excused = gathered.excused.iter().take(MOST_ITEMS);
+    let excused = results.excused.iter().take(MOST_ITEMS);
     let environment = &collected.environment;
     let prints = environment
         .fingerprint
@@ -103,12 +111,16 @@ pub(super) fn judge(
         totals,
         failed_cases: failed_cases.collect(),
         excused: excused
-            .map(|test| DisabledTest { name: text(&test.name), reason: test.reason.as_deref().map(text) })
+            .map(|(case, reason)| DisabledTest { name: text(&case.name), reason: reason.as_deref().map(text) })
             .collect(),
-        revived: gathered.revived.iter().take(MOST_ITEMS).map(|name| text(name)).collect(),
+        revived: results.revived().take(MOST_ITEMS).map(text).collect(),
         findings: findings.collect(),
         notes: results.notes.iter().take(MOST_ITEMS).map(|note| text(note)).collect(),
-        environment: Environment { fingerprint: prints.collect(), ..environment.clone() },
+        environment: Environment {
+            host: environment.host.as_deref().map(text),
+            modules: environment.modules.iter().map(|module| text(module)).collect(),
+            fingerprint: prints.collect(),
+        },
         artifacts: gathered.artifacts.iter().take(MOST_ITEMS).map(|path| path.display().to_string()).collect(),
     };
     let now = attempt.ended_at.unwrap_or(attempt.created_at);

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use indicatif::HumanBytes;
 
 use super::left_files::LeftFiles;
 use crate::config::Globs;
@@ -25,9 +26,14 @@ pub(super) fn keep(left: &LeftFiles, limit: u64) -> Result<Vec<PathBuf>> {
     if let Some(obstacle) = found.obstacles.iter().find(|obstacle| !is_harmless(obstacle)) {
         bail!("{obstacle}");
     }
+    let size = found.files.iter().fold(0_u64, |size, file| size.saturating_add(file.size));
+    ensure!(size <= limit, "they are {}, over the limit of {}", HumanBytes(size), HumanBytes(limit));
     let paths = Vec::from_iter(found.files.into_iter().map(|file| file.path));
     workspace::remove_tree(&folder.artifacts())?;
-    workspace::copy_files(&folder.checkout(), &folder.artifacts(), &paths, limit)?;
+    if let Err(error) = workspace::copy_files(&folder.checkout(), &folder.artifacts(), &paths, limit) {
+        workspace::remove_tree(&folder.artifacts())?;
+        return Err(error.into());
+    }
     let mut inventory = Vec::new();
     for path in &paths {
         let size = fs::metadata(folder.artifacts().join(path))?.len();

@@ -33,6 +33,8 @@ pub(super) struct LeftFiles<'a> {
     pub job: &'a Job,
     pub folder: &'a Folder,
     pub collected: &'a Collected,
+    /// Its executor's.
+    pub max_log: u64,
 }
 
 impl LeftFiles<'_> {

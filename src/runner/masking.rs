@@ -1,24 +1,27 @@
 //! Takes the secrets out of an ended job's stored log.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 
-use crate::model::Masker;
+use crate::model::{MaskedChunks, Masker};
 
+/// A log that cannot be masked is not kept.
 pub(super) fn mask_log(log: &Path, masker: &Masker) -> io::Result<()> {
-    const LONGEST_LINE: u64 = 16 << 20;
-    let mut input = match File::open(log) {
+    let input = match File::open(log) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        input => BufReader::new(input?),
+        input => input?,
     };
     let masked = log.with_extension("masked");
-    let mut output = BufWriter::new(File::create(&masked)?);
-    let mut line = Vec::new();
-    while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
-        output.write_all(&masker.mask_bytes(&line))?;
-        line.clear();
-    }
-    output.flush()?;
-    std::fs::rename(masked, log)
+    let rewrite = || {
+        let mut output = File::create(&masked)?;
+        for chunk in MaskedChunks::of_whole(input, masker.clone()) {
+            output.write_all(&chunk?)?;
+        }
+        fs::rename(&masked, log)
+    };
+    rewrite().inspect_err(|_| {
+        let _ = fs::remove_file(log);
+        let _ = fs::remove_file(&masked);
+    })
 }

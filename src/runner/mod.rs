@@ -3,13 +3,18 @@
 mod dependencies;
 mod devices;
 mod driver;
+mod equipment;
 mod gather;
 mod gathered;
+mod given_secrets;
 mod judge;
 mod kept_artifacts;
 mod layout;
 mod left_files;
 mod masking;
+mod queue_limits;
+mod reading_lock;
+mod rehearsal;
 mod result_files;
 mod retention;
 mod scheduler;
@@ -25,6 +30,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
 pub use dependencies::pin_dependencies;
+pub use rehearsal::{REHEARSE_COMMAND, rehearse};
 pub use script_context::reproducer;
 pub use shared::{GitAccess, RoundChange, RunnerContext};
 pub use site::Installation;

@@ -7,16 +7,16 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
 use super::devices::Rechecks;
-use super::driver::{AttemptDriver, Provenance};
+use super::driver::{AttemptDriver, Orders, Provenance};
 use super::judge;
+use super::queue_limits::QueueLimits;
 use super::retention::Retention;
 use super::shared::{Message, RoundChange, Shared};
 use crate::engine::{AttemptSink, Milestones, RoundNews};
 use crate::model::{
-    Attempt, AttemptId, AttemptState, InFlightGuard, JobName, Outage, Round, RoundId, Tally, Timestamp, Work,
+    Attempt, AttemptId, AttemptState, InFlightGuard, JobName, Outage, Round, RoundId, RoundJob, Tally, Timestamp, Work,
 };
 use crate::policy::{self, Candidate, Placement};
 use crate::store::Store;
@@ -32,10 +32,11 @@ struct Scheduler {
     /// The rounds whose jobs may have a next step.
     touched: BTreeSet<RoundId>,
     milestones: Milestones,
-    driven: HashMap<AttemptId, CancellationToken>,
+    driven: HashMap<AttemptId, Orders>,
     tasks: JoinSet<()>,
     rechecks: Rechecks,
     retention: Retention,
+    queue_limits: QueueLimits,
 }
 
 pub(super) async fn run(
@@ -53,6 +54,7 @@ pub(super) async fn run(
         tasks: JoinSet::new(),
         rechecks: Rechecks::default(),
         retention: Retention::default(),
+        queue_limits: QueueLimits::default(),
     };
     loop {
         let mut batch = Vec::new();
@@ -61,6 +63,8 @@ pub(super) async fn run(
         if let Err(error) = scheduler.pass(batch).await {
             tracing::error!("cannot move the jobs along, and will try again: {error:#}");
         }
+        // A pass that has failed for lack of room needs this most.
+        scheduler.retention.start_if_due(&scheduler.shared, &mut scheduler.tasks);
         while scheduler.tasks.try_join_next().is_some() {}
     }
 }
@@ -71,9 +75,10 @@ impl Scheduler {
             match message {
                 Message::Saved { attempt, .. } if !attempt.state.holds_a_slot() => {
                     self.driven.remove(&attempt.id);
-                    self.retention.note_end(Some(attempt.id));
+                    self.retention.note_attempt_end(attempt.id);
                 }
                 Message::Dropped(id) => _ = self.driven.remove(id),
+                Message::Evict(id) => _ = self.driven.get(id).inspect(|orders| orders.evict.cancel()),
                 Message::Cleaned(total) => self.retention.note_cleaned(*total),
                 _ => {}
             }
@@ -102,7 +107,6 @@ impl Scheduler {
         } else {
             self.move_along(&mut rounds).await?;
         }
-        self.retention.start_if_due(&self.shared, &mut self.tasks);
         self.rounds = Some(rounds);
         Ok(())
     }
@@ -145,7 +149,7 @@ impl Scheduler {
                     *known = *attempt;
                 }
             }
-            Message::Dropped(_) | Message::Look | Message::Cleaned(_) => {}
+            Message::Dropped(_) | Message::Evict(_) | Message::Look | Message::Cleaned(_) => {}
         }
         Ok(())
     }
@@ -164,8 +168,8 @@ impl Scheduler {
         self.tell(news);
         if round.ended_at.is_some() {
             tracing::info!(round = %id, "round ended: {}", Tally::of(&round.jobs));
+            self.retention.note_round_end(round);
             rounds.remove(&id);
-            self.retention.note_end(None);
         }
         Ok(())
     }
@@ -182,9 +186,11 @@ impl Scheduler {
                 *start = Placement::Stuck(full.to_string());
             }
         }
+        self.queue_limits.refuse_overdue(&shared, rounds, &mut placements, now)?;
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };
-            let Some(attempt) = round.jobs[job].attempts.last_mut() else { continue };
+            let RoundJob { card, attempts } = &mut round.jobs[job];
+            let Some(attempt) = attempts.last_mut() else { continue };
             // The store may have been read again before its driver's last word was heard.
             if self.driven.contains_key(&attempt.id) {
                 continue;
@@ -192,6 +198,9 @@ impl Scheduler {
                 judge::lose(attempt, reason, now);
             } else if !placement.apply(attempt, now) {
                 continue;
+            }
+            if attempt.state == AttemptState::Submitting {
+                attempt.station = policy::station(card, &shared.site.settings);
             }
             // Recorded before it is submitted, so that a crash cannot lose the job or its lease.
             shared.context.store.save_attempt(attempt, None)?;
@@ -205,9 +214,9 @@ impl Scheduler {
     }
 
     fn carry(&mut self, round: &Round, job: usize, origin: Provenance) {
-        let cancel = CancellationToken::new();
-        let Some(driver) = AttemptDriver::new(self.shared.clone(), round, job, origin, cancel.clone()) else { return };
-        self.driven.insert(driver.attempt_id(), cancel);
+        let orders = Orders::default();
+        let Some(driver) = AttemptDriver::new(self.shared.clone(), round, job, origin, orders.clone()) else { return };
+        self.driven.insert(driver.attempt_id(), orders);
         self.tasks.spawn(driver.run());
     }
 }
@@ -215,7 +224,7 @@ impl Scheduler {
 /// Puts a round's changes into the store, and stops attempts through their drivers.
 struct Sink<'a> {
     store: &'a Store,
-    driven: &'a HashMap<AttemptId, CancellationToken>,
+    driven: &'a HashMap<AttemptId, Orders>,
 }
 
 impl AttemptSink for Sink<'_> {
@@ -228,7 +237,7 @@ impl AttemptSink for Sink<'_> {
     }
 
     fn stop(&mut self, attempt: AttemptId) -> bool {
-        self.driven.get(&attempt).inspect(|driver| driver.cancel()).is_some()
+        self.driven.get(&attempt).inspect(|orders| orders.cancel.cancel()).is_some()
     }
 
     fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {

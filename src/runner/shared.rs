@@ -53,6 +53,8 @@ pub(super) enum Message {
     },
     /// Its driver could not write to the store, and it must be adopted anew.
     Dropped(AttemptId),
+    /// Its job has filled the disk, and must end.
+    Evict(AttemptId),
     /// A device's health has changed, or time has passed.
     Look,
     /// Retention has finished a cleanup.

@@ -8,7 +8,7 @@ use super::columns::{Json, Millis, json, optional_json};
 use super::database::{Store, execute};
 use crate::model::{
     Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, FailedCase, Handle, JobCard, JobName,
-    RoundId, Timestamp, Transcript,
+    RoundId, Station, Timestamp, Transcript,
 };
 
 /// What to select for `read_attempt`, where `a` is a row of `attempts`.
@@ -24,6 +24,8 @@ pub(super) struct AttemptData {
     ended_at: Option<Timestamp>,
     handle: Option<Handle>,
     devices: Vec<DeviceId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    station: Option<Station>,
     note: Option<String>,
     label: Option<String>,
     url: Option<String>,
@@ -39,6 +41,7 @@ impl AttemptData {
             ended_at: attempt.ended_at,
             handle: attempt.handle.clone(),
             devices: attempt.devices.clone(),
+            station: attempt.station.clone(),
             note: attempt.note.clone(),
             label: attempt.label.clone(),
             url: attempt.url.clone(),
@@ -60,6 +63,7 @@ pub(super) fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         ended_at: data.ended_at,
         handle: data.handle,
         devices: data.devices,
+        station: data.station,
         note: data.note,
         label: data.label,
         url: data.url,

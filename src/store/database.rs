@@ -65,6 +65,11 @@ impl Store {
         tokio::task::spawn_blocking(move || store.ensure_room()).await.unwrap_or(Ok(()))
     }
 
+    /// Whether the disk was full when someone last asked for room.
+    pub fn was_disk_full(&self) -> bool {
+        self.folder.as_ref().is_some_and(|folder| folder.reserve.is_spent())
+    }
+
     /// Ask before work that fills the disk. It holds the reserve while there is room, and frees it when there is none.
     pub fn ensure_room(&self) -> Result<(), DiskFull> {
         match &self.folder {

@@ -32,6 +32,11 @@ impl Reserve {
         self.free_room.read()
     }
 
+    /// Whether the last try to hold it found no room.
+    pub fn is_spent(&self) -> bool {
+        !self.file.exists()
+    }
+
     /// Holds the reserve if there is room, and frees it if there is none.
     pub fn hold_or_free(&self) -> Result<(), DiskFull> {
         let _no_writes = self.free_room.write();

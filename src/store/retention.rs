@@ -34,6 +34,12 @@ impl Store {
         Ok(())
     }
 
+    /// Its comment no longer offers to go on in its workspace.
+    pub fn forget_workspace(&self, attempt: AttemptId) -> Result<()> {
+        let sql = "UPDATE transcripts SET data = json_set(data, '$.in_place', NULL) WHERE attempt = ?";
+        self.execute(sql, [attempt]).map(drop)
+    }
+
     pub fn total_kept_bytes(&self) -> Result<i64> {
         let sql = "SELECT coalesce(sum(kept_bytes), 0) FROM attempts WHERE kept_bytes IS NOT NULL";
         Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(0))

@@ -4,16 +4,15 @@
 //! its job gains nothing by swapping a folder for a link meanwhile.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, mkdirat, openat, readlinkat, statat, unlinkat};
 use rustix::io::Errno;
-use walkdir::{DirEntry, WalkDir};
 
 const MAX_LINKS: usize = 40;
 const NO_LINK: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
@@ -52,33 +51,6 @@ pub fn copy_files(from_root: &Path, to_root: &Path, relative: &[PathBuf], limit:
         copied += copy().map_err(|error| about(path, &error))?;
     }
     Ok(copied)
-}
-
-/// The bytes in the files at or under `path`.
-pub fn size_of(path: &Path) -> u64 {
-    let files = walk(path).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files.filter_map(|file| file.metadata().ok()).fold(0, |sum, metadata| sum.saturating_add(metadata.len()))
-}
-
-/// Removes whatever is at `path`, if anything, even folders that were made read-only.
-pub fn remove_tree(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        Ok(metadata) if !metadata.is_dir() => fs::remove_file(path),
-        _ => fs::remove_dir_all(path).or_else(|_| {
-            let mut folders = vec![path.to_owned()];
-            while let Some(folder) = folders.pop() {
-                fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-                let inner = walk(&folder).min_depth(1).max_depth(1).into_iter().flatten();
-                folders.extend(inner.filter(|entry| entry.file_type().is_dir()).map(DirEntry::into_path));
-            }
-            fs::remove_dir_all(path)
-        }),
-    }
-}
-
-fn walk(root: &Path) -> WalkDir {
-    WalkDir::new(root).follow_root_links(false)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

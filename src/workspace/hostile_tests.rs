@@ -43,7 +43,10 @@ fn no_link_leads_out_of_a_workspace() {
     assert_eq!(refused, ["absolute.xml", "detour.xml", "relative.xml"].map(Path::new));
     let refused = Vec::from_iter(find(&root, "**/key").unwrap().obstacles.iter().map(ToString::to_string));
     assert_eq!(refused, ["up: it is a link out of the workspace, and files behind it match"]);
-    assert_eq!(size_of(&root), 4);
+    fs::write(dir.path().join("large"), vec![1; 1 << 20])
+        .and_then(|()| symlink("../large", root.join("large")))
+        .unwrap();
+    assert!(size_of(&root) < 1 << 20);
 
     remove_tree(&root).and_then(|()| symlink(".", &root)).unwrap();
     assert!(read_file(&root.join(""), Path::new("key"), 99).is_err());
@@ -92,11 +95,14 @@ fn copies_work_and_never_pass_through_a_link_that_leads_out() {
 }
 
 #[test]
-fn read_only_folders_are_removed() {
+fn closed_folders_are_measured_and_removed_and_a_file_counts_once() {
     let (_dir, root) = workspace();
+    fs::write(root.join("lib/core"), vec![1; 1 << 20]).unwrap();
+    (0..9).for_each(|n| fs::hard_link(root.join("lib/core"), root.join(format!("lib/core.{n}"))).unwrap());
     for folder in [root.join("lib"), root.clone()] {
         fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o000)).unwrap();
     }
+    assert!((1_000_000..2_000_000).contains(&size_of(&root)));
     remove_tree(&root).unwrap();
     assert!(!root.exists());
 }

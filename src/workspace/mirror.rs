@@ -14,8 +14,8 @@ use tokio::sync::{Mutex, RwLock};
 use walkdir::WalkDir;
 
 use super::blocking::off_thread;
+use super::disposal::remove_tree;
 use super::git::Git;
-use super::hostile::remove_tree;
 use crate::model::Sha;
 
 /// The file that marks a mirror as possibly damaged.

@@ -1,86 +1,101 @@
 //! Lists the files in a job's checkout that match its patterns. It reads names only; `hostile` opens the files.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use walkdir::{DirEntry, WalkDir};
+use rustix::fs::{CWD, FileType, Mode, OFlags, openat};
 
 use super::hostile::{open_file, open_root};
+use super::tree_walk::{Entry, FOLDER, Next, Visitor, walk};
 use crate::model::{FileSearch, FolderVisit, FoundFiles, Listed, ObstacleKind, PathPatterns};
 
 const MAX_MATCHES: usize = 100_000;
 
+/// Each name's whole path is matched, so the work grows with the square of the depth.
+const LONGEST_PATH: usize = 64 << 10;
+
 /// The files that match, also behind linked folders, and whatever kept a match from being read.
 pub fn find_files(root: &Path, patterns: &impl PathPatterns) -> io::Result<FoundFiles> {
     open_root(root)?;
-    let mut lister = Lister { root, real_root: root.canonicalize()?, patterns, search: FileSearch::new(patterns) };
-    while let Some(visits) = lister.search.next_visits() {
+    let real_root = root.canonicalize()?;
+    let mut search = FileSearch::new(patterns);
+    while let Some(visits) = search.next_visits() {
         for visit in visits {
-            lister.list(visit)?;
+            let path = visit.path.clone();
+            let mut lister = Lister { root, real_root: &real_root, patterns, search: &mut search, visit };
+            // The final dot has the system follow the link that leads to this folder.
+            match openat(CWD, root.join(&path).join("."), FOLDER, Mode::empty()) {
+                Ok(top) => walk(top, path, &mut lister)?,
+                Err(error) => lister.unreadable(&path, error.into())?,
+            }
         }
     }
-    Ok(lister.search.finish())
+    Ok(search.finish())
 }
 
-struct Lister<'a, P> {
+struct Lister<'a, 's, P> {
     root: &'a Path,
-    real_root: PathBuf,
+    real_root: &'a Path,
     patterns: &'a P,
-    search: FileSearch<'a, P>,
+    search: &'s mut FileSearch<'a, P>,
+    visit: FolderVisit,
 }
 
-impl<P: PathPatterns> Lister<'_, P> {
-    fn list(&mut self, mut visit: FolderVisit) -> io::Result<()> {
-        let root = self.root;
-        let patterns = self.patterns;
-        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
-        let is_worth_a_look = |entry: &DirEntry| {
-            let is_folder = entry.file_type().is_dir();
-            entry.file_name() != ".git" && (!is_folder || patterns.may_match_within(&relative(entry.path())))
-        };
-        for entry in WalkDir::new(root.join(&visit.path)).min_depth(1).into_iter().filter_entry(is_worth_a_look) {
-            self.search.count(&mut visit).map_err(io::Error::other)?;
-            if visit.is_given_up() {
-                break;
-            }
-            match entry {
-                Ok(entry) => {
-                    let path = relative(entry.path());
-                    let may_be_folder = entry.path_is_symlink() && patterns.may_match_within(&path);
-                    if !entry.file_type().is_dir() && (may_be_folder || patterns.matches(&path)) {
-                        let listed = self.describe(&entry, &path);
-                        self.search.note(&visit, &path, listed);
-                    }
-                }
-                Err(error) => {
-                    let folder = error.path().map_or_else(|| visit.path.clone(), relative);
-                    self.search.note(&visit, &folder, Listed::Obstacle(ObstacleKind::UnreadableFolder));
-                }
-            }
-            if self.search.file_count() > MAX_MATCHES {
-                return Err(io::Error::other(format!("more than {MAX_MATCHES} files match")));
-            }
+impl<P: PathPatterns> Visitor for Lister<'_, '_, P> {
+    fn visit(&mut self, entry: &Entry, kind: FileType) -> io::Result<Next> {
+        let path = entry.path;
+        if entry.name == ".git" || kind == FileType::Directory && !self.patterns.may_match_within(path) {
+            return Ok(Next::Skip);
         }
+        self.search.count(&mut self.visit).map_err(io::Error::other)?;
+        if self.visit.is_given_up() {
+            return Ok(Next::Stop);
+        }
+        if path.as_os_str().len() > LONGEST_PATH {
+            return Err(io::Error::other(format!("a path is longer than {} KiB", LONGEST_PATH >> 10)));
+        }
+        let listed = match kind {
+            FileType::Directory => return Ok(Next::Enter),
+            FileType::Symlink if self.patterns.may_match_within(path) || self.patterns.matches(path) => {
+                self.describe_link(path)
+            }
+            _ if self.patterns.matches(path) => describe_file(metadata_of(entry).ok()),
+            _ => return Ok(Next::Skip),
+        };
+        self.search.note(&self.visit, path, listed);
+        if self.search.file_count() > MAX_MATCHES {
+            return Err(io::Error::other(format!("more than {MAX_MATCHES} files match")));
+        }
+        Ok(Next::Skip)
+    }
+
+    fn unreadable(&mut self, path: &Path, _: io::Error) -> io::Result<()> {
+        self.search.count(&mut self.visit).map_err(io::Error::other)?;
+        self.search.note(&self.visit, path, Listed::Obstacle(ObstacleKind::UnreadableFolder));
         Ok(())
     }
+}
 
-    fn describe(&self, entry: &DirEntry, path: &Path) -> Listed {
-        if !entry.path_is_symlink() {
-            return describe_file(entry.metadata().ok());
-        }
-        let Ok(target) = entry.path().canonicalize() else {
+impl<P: PathPatterns> Lister<'_, '_, P> {
+    fn describe_link(&self, path: &Path) -> Listed {
+        let Ok(target) = self.root.join(path).canonicalize() else {
             let is_dangling = open_file(self.root, path).is_err_and(|error| error.kind() == ErrorKind::NotFound);
             let kind = if is_dangling { ObstacleKind::DanglingLink } else { ObstacleKind::UnfollowableLink };
             return Listed::Obstacle(kind);
         };
-        match (target.strip_prefix(&self.real_root), target.is_dir()) {
-            (Ok(inside), true) => Listed::LinkedFolder(inside.to_owned()),
+        match (target.strip_prefix(self.real_root).map(PathBuf::from), target.is_dir()) {
+            (Ok(inside), true) => Listed::LinkedFolder(inside),
             (Ok(_), false) => describe_file(fs::metadata(&target).ok()),
             (Err(_), true) => Listed::Obstacle(ObstacleKind::LinkToOutsideFolder),
             (Err(_), false) => Listed::Obstacle(ObstacleKind::LinkToOutsideFile),
         }
     }
+}
+
+fn metadata_of(entry: &Entry) -> io::Result<Metadata> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    File::from(openat(entry.folder, entry.name, flags, Mode::empty())?).metadata()
 }
 
 fn describe_file(metadata: Option<Metadata>) -> Listed {

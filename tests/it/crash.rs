@@ -1,4 +1,4 @@
-//! The real binary, killed again and again while GitHub fails and people go on working.
+//! The real binary, killed and reloaded again and again while GitHub fails and people go on working.
 //!
 //! `AUTOTESTER_KILLS` says how often, and `AUTOTESTER_SEED` picks the moments, the failures and the deeds.
 
@@ -10,6 +10,7 @@ use std::time::Duration;
 use autotester::demo::{HubPull, Intercept, Reply};
 use fastrand::Rng;
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::crash_rig::*;
 use crate::scene::*;
@@ -98,8 +99,19 @@ impl Story {
     }
 }
 
+/// Moves the jobs' folders and changes their slots, which changes no job's identity.
+fn change_settings(scene: &Scene, random: &mut Rng) {
+    let work_dir = random.choice(["", "one", "two"]).unwrap();
+    let changing = format!("work_dir: {work_dir}, slots: {}", random.usize(1..=4));
+    let settings = scene.read("autotester.yaml");
+    let changed = regex::Regex::new(r"(work_dir: \w*, )?slots: \d").unwrap().replace(&settings, changing);
+    // The bot may be reading them.
+    scene.write("settings.new", &changed);
+    std::fs::rename(scene.path("settings.new"), scene.path("autotester.yaml")).unwrap();
+}
+
 #[test]
-fn nothing_is_lost_or_doubled_however_often_the_bot_is_killed() {
+fn nothing_is_lost_or_doubled_however_often_the_bot_is_killed_or_reloaded() {
     let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (kills, mut random) = (setting("AUTOTESTER_KILLS", 12), Rng::with_seed(setting("AUTOTESTER_SEED", 1)));
     let scene = Scene::with_rules(JOBS, "controls: false");
@@ -118,8 +130,19 @@ fn nothing_is_lost_or_doubled_however_often_the_bot_is_killed() {
     for _ in 0..kills {
         // A life is measured in calls, so that the bot gets as far on a slow machine as on a fast one.
         let last_call = calls.load(Ordering::Relaxed) + random.usize(..80);
+        let said = |words| scene.read("bot.log").matches(words).count();
+        let starts = said("serving");
         let mut bot = Served::start(&scene);
         stories.iter_mut().for_each(|story| story.go_on(&scene, &mut random));
+        if random.bool() {
+            eventually("it serves", || said("serving") > starts);
+            std::thread::sleep(Duration::from_millis(random.u64(..500)));
+            let reloads = said("reloaded the settings");
+            change_settings(&scene, &mut random);
+            kill_process(Pid::from_child(&bot.0), Signal::HUP).unwrap();
+            eventually("it has reloaded", || said("reloaded the settings") > reloads);
+            std::thread::sleep(Duration::from_millis(random.u64(..500)));
+        }
         eventually("the bot goes on calling", || {
             assert_eq!(bot.0.try_wait().unwrap(), None, "{}", scene.read("bot.log"));
             calls.load(Ordering::Relaxed) >= last_call
@@ -138,7 +161,8 @@ fn nothing_is_lost_or_doubled_however_often_the_bot_is_killed() {
     let heads = Vec::from_iter(stories.iter().flat_map(|story| &story.heads));
     let retests: usize = heads.iter().map(|head| head.runs[1] - 1).sum();
     println!(
-        "{kills} kills, {calls:?} calls, {} heads, {retests} retests, {} jobs",
+        "{kills} kills, {} reloads, {calls:?} calls, {} heads, {retests} retests, {} jobs",
+        scene.read("bot.log").matches("reloaded the settings").count(),
         heads.len(),
         ledger.lines().count()
     );

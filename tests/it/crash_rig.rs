@@ -27,8 +27,21 @@ impl Served {
         Self::through(scene, scene.command(&["serve"]))
     }
 
+    /// Its state folder is a file system of this size, which only it and its jobs see.
+    pub fn on_a_small_disk(scene: &Scene, size: &str) -> Self {
+        let mut command = Command::new("unshare");
+        let script = format!("mkdir state && mount -t tmpfs -o size={size} tmpfs state && exec \"$0\" serve");
+        command.args(["--mount", "sh", "-c", &script, env!("CARGO_BIN_EXE_autotester")]).current_dir(scene.path(""));
+        let mut bot = Self::through(scene, command);
+        eventually("it serves", || {
+            assert_eq!(bot.0.try_wait().unwrap(), None, "{}", scene.read("bot.log"));
+            scene.read("bot.log").contains("serving")
+        });
+        bot
+    }
+
     pub fn through(scene: &Scene, mut command: Command) -> Self {
-        if !scene.read("autotester.yaml").contains("poll_interval") {
+        if !scene.read("autotester.yaml").contains("\npoll_interval") {
             amend_settings(scene, "repositories:", "poll_interval: 100ms\nrepositories:");
         }
         let log = File::options().create(true).append(true).open(scene.path("bot.log")).unwrap();

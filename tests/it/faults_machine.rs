@@ -1,7 +1,6 @@
 //! The bot's own machine, or a job on it, misbehaves.
 
 use std::fs;
-use std::process::Command;
 
 use autotester::demo::{Intercept, LiveBot, Reply};
 
@@ -54,7 +53,7 @@ fn a_full_disk_is_named_keeps_no_green_standing_and_the_bot_goes_on_when_there_i
     let scene = Scene::new(&one_job(HOLD));
     let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
     let approval = pull.approve("reviewer");
-    let bot = serve_on_a_small_disk(&scene);
+    let bot = Served::on_a_small_disk(&scene, "16m");
     eventually("the job runs", || states(&pull) == ["success", "pending", "success"] && !scene.read("runs").is_empty());
 
     let state = format!("/proc/{}/cwd/state", bot.0.id());
@@ -83,7 +82,7 @@ fn a_job_that_fills_the_disk_is_not_blamed_and_waits_for_room() {
     let script = "test -e $SCENE/go || head -c 64M /dev/zero > ../../../../filler";
     let scene = Scene::new(&one_job(script));
     let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
-    let bot = serve_on_a_small_disk(&scene);
+    let bot = Served::on_a_small_disk(&scene, "16m");
     eventually("it waits", || pull.comments().iter().any(|comment| comment.body.contains("state folder is full")));
     assert_eq!((verdict(&pull).as_str(), scene.runs().len()), ("pending", 1));
 
@@ -91,18 +90,6 @@ fn a_job_that_fills_the_disk_is_not_blamed_and_waits_for_room() {
     fs::remove_file(format!("/proc/{}/cwd/state/filler", bot.0.id())).unwrap();
     eventually("it passes", || verdict(&pull) == "success");
     assert_eq!(scene.runs(), ["pull_request test"]);
-}
-
-fn serve_on_a_small_disk(scene: &Scene) -> Served {
-    let mut command = Command::new("unshare");
-    let script = "mkdir state && mount -t tmpfs -o size=16m tmpfs state && exec \"$0\" serve";
-    command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_autotester")]).current_dir(scene.path(""));
-    let mut bot = Served::through(scene, command);
-    eventually("it serves", || {
-        assert_eq!(bot.0.try_wait().unwrap(), None, "{}", scene.read("bot.log"));
-        scene.read("bot.log").contains("serving")
-    });
-    bot
 }
 
 #[test]

@@ -131,7 +131,7 @@ fn the_newest_failed_workspaces_are_kept_as_far_as_they_fit() {
         scene.settle();
     }
     assert_eq!(kept_workspaces(&scene), [2, 4]);
-    assert_eq!(files_named(&scene, "state", "log").len(), 3);
+    assert_eq!(files_named(&scene, "state", "log").len(), 4, "a workspace goes before its log");
 }
 
 #[test]

@@ -11,6 +11,7 @@ pub const BOOTSTRAP: &str = include_str!("bootstrap.sh");
 pub const CONFINEMENT: &str = include_str!("confinement.sh");
 pub const CONTAINER: &str = include_str!("container.sh");
 pub const ENTRY: &str = include_str!("entry.sh");
+pub const CACHES: &str = include_str!("caches.sh");
 pub const FAULTS: &str = include_str!("faults.sh");
 pub const HOST: &str = include_str!("host.sh");
 pub const IMAGE: &str = include_str!("image.sh");

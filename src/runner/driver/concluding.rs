@@ -1,0 +1,148 @@
+//! From an ended job to its attempt's result: its files are fetched, masked, read and judged.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::attempt_driver::{Assignment, AttemptDriver};
+use super::stop::Stop;
+use crate::executor::{Collected, ExecutorError, Exit, Placed};
+use crate::model::{AttemptState, Transcript, Unit};
+use crate::runner::gathered::Gathered;
+use crate::runner::left_files::LeftFiles;
+use crate::runner::reading_lock::ReadingLock;
+use crate::runner::rehearsal::Rehearsal;
+use crate::runner::{devices, gather, judge, masking, script_context};
+use crate::script;
+
+/// An ended job whose files are here, and held against other readers.
+struct Ended<'a> {
+    assignment: &'a Assignment,
+    collected: Arc<Collected>,
+    lock: ReadingLock,
+}
+
+impl AttemptDriver {
+    pub(super) async fn conclude(
+        &mut self,
+        assignment: &Assignment,
+        placed: &Placed,
+        mut exit: Exit,
+    ) -> Result<Option<Transcript>, Stop> {
+        let job = &assignment.launch.job;
+        let ended_at = self.now();
+        let lock = ReadingLock::take(&self.folder()).await.context("cannot read its folder")?;
+        let collected = Arc::new(self.collect(assignment, placed, &exit, &lock).await?);
+        if lock.interruptions > 0 {
+            self.rehearsal(assignment, &exit).hold(lock.interruptions).await?;
+        }
+        self.attempt.ended_at = Some(ended_at);
+        if let Exit::UnhealthyNode { node, output } = &exit {
+            let unit = Unit::Node { executor: self.card.executor.clone(), name: node.clone() };
+            devices::quarantine(&self.shared, unit, output).map_err(Stop::Unrecorded)?;
+        }
+        let ended = Ended { assignment, collected, lock };
+        let gathered = self.gather(&ended, &exit).await?;
+        if judge::is_failure(job, &exit, &gathered)
+            && let Some(fault) = self.unhealthy_device(assignment).await?
+        {
+            exit = Exit::Lost(fault);
+        }
+        let mut transcript = self.judge(&ended, exit, gathered).await?;
+        if let (Some(transcript), AttemptState::Failed) = (&mut transcript, self.attempt.state) {
+            let collected = &ended.collected;
+            let step = self.attempt.report.failed_step.as_ref().map(|step| step.name.as_str());
+            let reproducer = script_context::reproducer(&self.site.settings, &self.plan, job, &self.attempt)
+                .or_else(|| collected.reproducer.clone());
+            transcript.reproducer = reproducer.map(|text| self.site.masker.mask(&text));
+            transcript.in_place =
+                collected.workspace.as_ref().map(|workspace| script::rebuild_in_place(job, workspace, step));
+        }
+        Ok(transcript)
+    }
+
+    async fn collect(
+        &mut self,
+        assignment: &Assignment,
+        placed: &Placed,
+        exit: &Exit,
+        lock: &ReadingLock,
+    ) -> Result<Collected, Stop> {
+        let job = &assignment.launch.job;
+        let wanted = gather::wanted_files(job)?;
+        // It is a task of its own, which keeps the lock, since a reload must not leave half of it running unguarded.
+        let fetch = || {
+            let executor = assignment.watch.executor.clone();
+            let placed = placed.clone();
+            let wanted = wanted.clone();
+            let lock = lock.clone();
+            let task = tokio::spawn(async move {
+                let _held = lock;
+                executor.collect(&placed, &wanted).await
+            });
+            async { task.await.unwrap_or_else(|error| Err(ExecutorError::Refused(error.to_string()))) }
+        };
+        let is_lost = matches!(exit, Exit::Lost(_) | Exit::UnhealthyNode { .. });
+        let collected = match self.persist(assignment, fetch).await {
+            Err(Stop::Lost(_)) if is_lost => Collected::default(),
+            collected => collected?,
+        };
+        let needs_workspace = !is_lost && job.jenkins.is_none() && !wanted.is_empty();
+        if needs_workspace && tokio::fs::symlink_metadata(self.folder().work()).await.is_err() {
+            return Err(anyhow!("its workspace is gone").into());
+        }
+        Ok(collected)
+    }
+
+    fn rehearsal(&self, assignment: &Assignment, exit: &Exit) -> Rehearsal {
+        Rehearsal {
+            job: (*assignment.launch.job).clone(),
+            folder: self.folder().0,
+            has_succeeded: *exit == Exit::Success,
+            log_tail: self.plan.log_tail,
+            max_log: assignment.equipment.executor.max_log,
+            triage_rules: self.site.settings.triage_rules.clone(),
+            retention_size: self.site.settings.retention.size,
+        }
+    }
+
+    async fn gather(&self, ended: &Ended<'_>, exit: &Exit) -> Result<Gathered> {
+        let site = self.site.clone();
+        let folder = self.folder();
+        let tail = self.plan.log_tail;
+        let job = ended.assignment.launch.job.clone();
+        let max_log = ended.assignment.equipment.executor.max_log;
+        let exit = exit.clone();
+        let collected = ended.collected.clone();
+        // Artifacts and caches can bring a job the secrets of another.
+        let is_supplied = !self.supplies.is_empty() || !job.cache.is_empty();
+        let may_have_secrets = !job.secrets.is_empty() || is_supplied && site.has_known_secrets();
+        let reading = move || {
+            if may_have_secrets {
+                masking::mask_log(&folder.log(), &site.masker).context("cannot mask the secrets in its log")?;
+            }
+            gather::gather(
+                &site,
+                &LeftFiles { job: &job, folder: &folder, collected: &collected, max_log },
+                &exit,
+                tail,
+            )
+        };
+        ended.lock.read(reading).await?
+    }
+
+    /// Each failed case is triaged, and there may be thousands, so this too keeps off the async threads.
+    async fn judge(&mut self, ended: &Ended<'_>, exit: Exit, gathered: Gathered) -> Result<Option<Transcript>> {
+        let site = self.site.clone();
+        let job = ended.assignment.launch.job.clone();
+        let collected = ended.collected.clone();
+        let mut attempt = self.attempt.clone();
+        let judging = move || {
+            let transcript = judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);
+            (attempt, transcript)
+        };
+        let (judged, transcript) = ended.lock.read(judging).await?;
+        self.attempt = judged;
+        Ok(transcript)
+    }
+}

@@ -1,0 +1,84 @@
+//! Follows a job that its executor has, until nothing of it runs any more.
+
+use anyhow::anyhow;
+
+use super::attempt_driver::{Assignment, AttemptDriver};
+use super::stop::Stop;
+use crate::executor::{Exit, Placed, Progress, Sighting};
+use crate::model::{AttemptState, Backoff, Work};
+use crate::policy;
+
+const EVICTED: &str = "it was ended, because it had left no space on the disk of the bot's state folder";
+
+impl AttemptDriver {
+    pub(super) async fn await_exit(&mut self, assignment: &Assignment, placed: &mut Placed) -> Result<Exit, Stop> {
+        let watch = &assignment.watch;
+        let orders = self.orders.clone();
+        let mut is_told = false;
+        // Why the driver itself has the job ended.
+        let mut verdict: Option<String> = None;
+        loop {
+            if !is_told && (orders.cancel.is_cancelled() || verdict.is_some()) {
+                self.hold(Work::Active);
+                self.persist(assignment, || watch.executor.cancel(placed)).await?;
+                is_told = true;
+            }
+            let sighting = tokio::select! {
+                biased;
+                () = orders.cancel.cancelled(), if !is_told => continue,
+                () = orders.evict.cancelled(), if verdict.is_none() => {
+                    verdict = Some(EVICTED.to_owned());
+                    continue;
+                }
+                sighting = watch.sight(placed) => sighting,
+            };
+            let mut sighting = match sighting {
+                Ok(sighting) => sighting,
+                Err(error) => {
+                    self.wait_out(assignment, &error).await?;
+                    continue;
+                }
+            };
+            self.backoff = Backoff::default();
+            if let Some(handle) = sighting.handle.take().filter(|handle| *handle != placed.handle) {
+                // A cancel that was meant for the queue item may have missed the build.
+                is_told = false;
+                placed.handle = handle;
+            }
+            let noted = self.note(placed, &sighting);
+            match (sighting.progress, &verdict) {
+                (Progress::Ended(exit), Some(reason)) if exit != Exit::Success && !orders.cancel.is_cancelled() => {
+                    return Err(anyhow!(reason.clone()).into());
+                }
+                // Its end is recorded soon, which makes room on a full disk.
+                (Progress::Ended(exit), _) => return Ok(exit),
+                (Progress::Queued { reason }, None) => {
+                    let overdue = policy::overdue_in_queue(&self.attempt, assignment.queue_timeout, self.now());
+                    verdict = overdue.map(|overdue| reason.map_or(overdue.clone(), |why| format!("{overdue}: {why}")));
+                }
+                _ => {}
+            }
+            if verdict.is_none() {
+                noted?;
+                self.hold(Work::Awaited);
+            }
+        }
+    }
+
+    fn note(&mut self, placed: &Placed, sighting: &Sighting) -> Result<(), Stop> {
+        let now = self.now();
+        self.update(|attempt| {
+            attempt.handle = Some(placed.handle.clone());
+            attempt.label = sighting.label.clone().or(attempt.label.take());
+            attempt.url = sighting.url.clone().or(attempt.url.take());
+            if let Progress::Queued { reason } = &sighting.progress {
+                attempt.state = AttemptState::Queued;
+                attempt.note = reason.clone();
+            } else {
+                attempt.state = AttemptState::Running;
+                attempt.note = None;
+                attempt.started_at.get_or_insert(now);
+            }
+        })
+    }
+}
