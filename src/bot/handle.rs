@@ -87,6 +87,11 @@ impl Handle {
         self.send(Wake::news(repo, Task::Pull(number), Freshness::Reread, self.now()));
     }
 
+    /// Like `mark_dirty`, for news that anyone can cause. While the quota is low, it is left to the next sweep.
+    pub fn hint(&self, repo: RepoId, number: PullNumber) {
+        self.send(Wake::news(repo, Task::Pull(number), Freshness::Spare, self.now()));
+    }
+
     /// Has a repository swept soon, as after a push to a target branch.
     pub fn sweep_soon(&self, repo: RepoId) {
         self.repos

@@ -6,20 +6,17 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::observe::observe;
+use super::observe::{find_upstream, observe, spare_quota};
 use super::services::Services;
 use super::watched::Watched;
 use crate::config::Job;
-use crate::engine::{Forge, Machines, SavedWith, Wake, Waker};
+use crate::engine::{Forge, Machines, PullRow, SavedWith, Wake, Waker};
 use crate::executor;
 use crate::github::MergeAnswer;
 use crate::model::{
-    Attempt, Branch, ButtonPress, CancelReason, Plan, Pull, PullNumber, RoundId, Sha, Snapshot, Timestamp,
+    Attempt, Branch, ButtonPress, CancelReason, Plan, Pull, PullNumber, RoundId, Sha, Snapshot, Timestamp, UpstreamPull,
 };
-use crate::policy::{JobFile, MergeAttempt, PlannedJob, Record};
-
-/// Idle pull requests are not read with less than this left of the hour's quota.
-const QUOTA_RESERVE: u64 = 1000;
+use crate::policy::{JobFile, MergeAttempt, PlannedJob};
 
 pub(super) struct RepoHost {
     pub services: Arc<Services>,
@@ -41,11 +38,15 @@ impl Waker for RepoHost {
 #[async_trait]
 impl Forge for RepoHost {
     fn has_spare_quota(&self) -> bool {
-        self.watched.client().quota_left().is_none_or(|left| left > QUOTA_RESERVE)
+        spare_quota(&self.watched) > 0
     }
 
-    async fn observe(&self, number: PullNumber, record: &Record, buttons: &[ButtonPress]) -> Result<Option<Snapshot>> {
-        observe(&self.watched, number, record, buttons).await
+    async fn observe(&self, row: &PullRow, buttons: &[ButtonPress]) -> Result<Option<Snapshot>> {
+        observe(&self.watched, row, buttons).await
+    }
+
+    async fn upstream_pull(&self, address: &str) -> Result<Option<UpstreamPull>> {
+        find_upstream(&self.watched, address).await
     }
 
     async fn branch_tip(&self, branch: &Branch) -> Result<Option<Sha>> {
@@ -81,6 +82,10 @@ impl Machines for RepoHost {
     fn cancel(&self, round: RoundId, reason: &CancelReason) -> Result<()> {
         tracing::info!(%round, ?reason, "cancelling");
         self.services.runner.cancel(round, reason)
+    }
+
+    fn release(&self, round: RoundId) {
+        self.services.runner.release(round);
     }
 
     async fn has_artifacts(&self, pass: &Attempt) -> bool {

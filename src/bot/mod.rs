@@ -10,6 +10,7 @@ mod observe;
 mod parts;
 mod preview;
 mod queue;
+mod removed;
 mod services;
 mod sweep;
 mod watched;

@@ -7,31 +7,41 @@ use futures::future::join_all;
 
 use super::watched::Watched;
 use crate::config::Dependency;
+use crate::engine::PullRow;
 use crate::github::{GitHubError, pull_named_by};
-use crate::model::{ButtonPress, Login, PullNumber, PullState, RepoName, Snapshot, Upstream, UpstreamPull};
-use crate::policy::{self, Record};
+use crate::model::{ButtonPress, Flood, Login, PullState, RepoName, Snapshot, Upstream, UpstreamPull};
+use crate::policy;
 
 /// Each costs requests on every reading.
 const MOST_UPSTREAM: usize = 10;
+/// This much of the hour's quota is kept from idle pull requests and from floods.
+const QUOTA_RESERVE: u64 = 1000;
+/// How many commenters and reviewers one reading looks up, without any spare quota and with plenty.
+const LEAST_LOOKUPS: u64 = 10;
+const MOST_LOOKUPS: u64 = 500;
+
+/// How many requests are left above the reserve.
+pub(super) fn spare_quota(watched: &Watched) -> u64 {
+    watched.client().quota_left().map_or(u64::MAX, |left| left.saturating_sub(QUOTA_RESERVE))
+}
 
 /// Absent if the pull request does not exist.
-pub(super) async fn observe(
-    watched: &Watched,
-    number: PullNumber,
-    record: &Record,
-    buttons: &[ButtonPress],
-) -> Result<Option<Snapshot>> {
+pub(super) async fn observe(watched: &Watched, row: &PullRow, buttons: &[ButtonPress]) -> Result<Option<Snapshot>> {
     let client = watched.client();
+    let rules = &watched.rules;
+    let number = row.number;
     let began = client.now();
-    let read = async { Ok((client.activity(number).await?, client.pull(number).await?)) };
+    let flood = if spare_quota(watched) > 0 { Flood::TooLong } else { Flood::TooLongForNow };
+    let read = async { Ok((client.activity(number, flood).await?, client.pull(number).await?)) };
     let (activity, seen) = match read.await {
         Err(GitHubError::NotFound) => return Ok(None),
         read => read?,
     };
     let pull = (*seen.value).clone();
     // A force-push between those two readings would show a head without the event that disqualifies the label.
-    if pull.has(&watched.rules.labels.inspected) {
-        ensure!(client.activity(number).await?.events == activity.events, "it changed while it was being read");
+    if pull.has(&rules.labels.inspected) && activity.flood.is_none() {
+        let events = client.events(number, flood).await?;
+        ensure!(events.as_ref() == Some(&activity.events), "it changed while it was being read");
     }
     let upstream = read_upstream(watched, &pull.depends_on).await?;
     let mut snapshot = Snapshot {
@@ -42,14 +52,20 @@ pub(super) async fn observe(
         activity,
         trust: BTreeMap::new(),
         is_in_doubt: false,
+        has_lookups_left: false,
+        trust_basis: None,
         tip: None,
         upstream,
     };
-    let people = policy::whose_trust_matters(&watched.rules, &snapshot, record, buttons);
-    let lookups = join_all(people.iter().map(|login| is_trusted(watched, login)));
+    let requests_for_each = 1 + rules.trusted_teams.len() as u64;
+    let allowance = (spare_quota(watched) / requests_for_each).clamp(LEAST_LOOKUPS, MOST_LOOKUPS) as usize;
+    let inquiry = policy::inquiry(rules, &snapshot, &row.record, buttons, row.snapshot.as_ref(), allowance);
+    let lookups = join_all(inquiry.to_look_up.iter().map(|login| is_trusted(watched, login)));
     let (tip, answers) = tokio::join!(client.branch_tip(&snapshot.pull.target), lookups);
     snapshot.tip = tip?;
-    for (login, answer) in people.into_iter().zip(answers) {
+    snapshot.has_lookups_left = inquiry.leaves_some;
+    snapshot.trust.extend(inquiry.still_untrusted.into_iter().map(|login| (login, false)));
+    for (login, answer) in inquiry.to_look_up.into_iter().zip(answers) {
         match answer {
             Ok(trusted) => {
                 snapshot.trust.insert(login, trusted);
@@ -61,6 +77,7 @@ pub(super) async fn observe(
             }
         }
     }
+    snapshot.trust_basis = Some(policy::trust_basis(rules, &snapshot));
     Ok(Some(snapshot))
 }
 
@@ -99,7 +116,7 @@ async fn read_upstream(watched: &Watched, addresses: &[String]) -> Result<Vec<Up
     Ok(upstream)
 }
 
-async fn find_upstream(watched: &Watched, address: &str) -> Result<Option<UpstreamPull>> {
+pub(super) async fn find_upstream(watched: &Watched, address: &str) -> Result<Option<UpstreamPull>> {
     let Some((name, number)) = pull_named_by(address) else { return Ok(None) };
     let of_jobs = watched.rules.jobs.known();
     let mut listed =
@@ -107,19 +124,8 @@ async fn find_upstream(watched: &Watched, address: &str) -> Result<Option<Upstre
     let Some(dependency) = listed.find(|dependency| repository_of(dependency).as_ref() == Some(&name)) else {
         return Ok(None);
     };
-    let read = async {
-        let client = match watched.github.repository(&name).await {
-            // A public repository can be read without being installed on.
-            Err(GitHubError::Refused { status: 404, .. }) => watched.client().visit(&name).await?,
-            client => client?,
-        };
-        let pull = (*client.pull(number).await?.value).clone();
-        Ok(UpstreamPull { alias: dependency.alias.clone(), repo: client.repo().id, pull })
-    };
-    match read.await {
-        Err(GitHubError::NotFound) => Ok(None),
-        other => Ok(Some(other?)),
-    }
+    let found = watched.github.pull_of_dependency(watched.client(), &name, number).await?;
+    Ok(found.map(|(repo, pull)| UpstreamPull { alias: dependency.alias.clone(), repo, pull: (*pull).clone() }))
 }
 
 fn repository_of(dependency: &Dependency) -> Option<RepoName> {

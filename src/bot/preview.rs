@@ -41,7 +41,7 @@ pub async fn preview(settings: &Arc<Settings>) -> Result<Vec<String>> {
                 "sleeps until it stirs".into()
             } else {
                 let buttons = store.button_presses(row.repo, row.number)?;
-                row.snapshot = observe(&watched, pull.number, &row.record, &buttons).await?;
+                row.snapshot = observe(&watched, &row, &buttons).await?;
                 let now = clock.now();
                 let circumstances =
                     Circumstances { now, read_at: Some(now), is_stacked: stack_branches.contains(&pull.target) };

@@ -6,9 +6,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::host::RepoHost;
+use super::removed::let_go_of_removed;
 use super::services::{Repos, Services, TakenUp};
 use super::watched::Watched;
-use crate::engine::{Engine, Listing};
+use crate::engine::{Engine, Lifespan, Listing};
 use crate::github::{GitHubError, Seen};
 use crate::model::{Backoff, Pull, RepoName, Work, between};
 use crate::store::{RepoLedger, WatchedRepo};
@@ -35,7 +36,7 @@ pub(super) enum Outcome {
 /// For a process that sweeps only once, and so tries again for a few seconds.
 pub(super) async fn sweep_patiently(services: &Arc<Services>, repos: &Repos, index: usize) {
     let mut backoff = Backoff::default();
-    while sweep(services, repos, index).await == Outcome::MayPass {
+    while sweep_as(services, repos, index, Lifespan::OneSweep).await == Outcome::MayPass {
         let pause = backoff.fail();
         if !backoff.is_worth_waiting_for() {
             break;
@@ -44,10 +45,20 @@ pub(super) async fn sweep_patiently(services: &Arc<Services>, repos: &Repos, ind
     }
 }
 
-/// Sweeps the settings' repository at `index`.
+/// Sweeps the settings' repository at `index`, in a process that will do so again and again.
 pub(super) async fn sweep(services: &Arc<Services>, repos: &Repos, index: usize) -> Outcome {
+    sweep_as(services, repos, index, Lifespan::Lasting).await
+}
+
+async fn sweep_as(services: &Arc<Services>, repos: &Repos, index: usize, lifespan: Lifespan) -> Outcome {
     let _guard = services.in_flight.begin(Work::Active);
-    let result = look(services, repos, index).await;
+    let result = look(services, repos, index, lifespan).await;
+    // One repository's sweeps see to this for all, whether they work or not.
+    if index == 0
+        && let Err(error) = let_go_of_removed(services, repos).await
+    {
+        tracing::warn!("cannot stop the jobs of a repository that the settings may have lost: {error:#}");
+    }
     services.runner.look();
     services.publisher.look();
     services.handle.look();
@@ -78,7 +89,12 @@ pub(super) async fn sweep(services: &Arc<Services>, repos: &Repos, index: usize)
     }
 }
 
-async fn look(services: &Arc<Services>, repos: &Repos, index: usize) -> Result<Arc<Watched>, SweepError> {
+async fn look(
+    services: &Arc<Services>,
+    repos: &Repos,
+    index: usize,
+    lifespan: Lifespan,
+) -> Result<Arc<Watched>, SweepError> {
     let known = repos.lock().values().find(|taken_up| taken_up.index == index).cloned();
     let (taken_up, listed) = match known {
         Some(taken_up) => {
@@ -87,7 +103,7 @@ async fn look(services: &Arc<Services>, repos: &Repos, index: usize) -> Result<A
         }
         None => take_up(services, repos, index).await?,
     };
-    taken_up.engine.sweep(&Listing { pulls: &listed.value, at: listed.at }).await?;
+    taken_up.engine.sweep(&Listing { pulls: &listed.value, at: listed.at }, lifespan).await?;
     Ok(taken_up.watched)
 }
 
@@ -117,6 +133,12 @@ async fn take_up(
     match stored {
         None => engine.inherit(&Listing { pulls: &listed.value, at: listed.at })?,
         Some(_) => store.watch_repo(&watched_repo, &[])?,
+    }
+    // They may be held, if the settings have an earlier name of the repository. A pull request releases its own.
+    for round in store.live_rounds()? {
+        if round.plan.repo == Some(watched.id()) && round.plan.subject.is_target() {
+            services.runner.release(round.id);
+        }
     }
     let taken_up = TakenUp { index, watched, engine };
     repos.insert(watched_repo.repo.id, taken_up.clone());

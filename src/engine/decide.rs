@@ -57,6 +57,6 @@ impl Engine {
     /// Reads a pull request from GitHub. Absent if it does not exist.
     pub(super) async fn observe(&self, row: &PullRow) -> Result<Option<Snapshot>> {
         let buttons = self.ledger.button_presses(row.number)?;
-        self.host.observe(row.number, &row.record, &buttons).await
+        self.host.observe(row, &buttons).await
     }
 }

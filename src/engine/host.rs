@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use super::ledger::SavedWith;
+use super::ledger::{PullRow, SavedWith};
 use super::task::Wake;
 use crate::config::Job;
 use crate::model::{
@@ -29,8 +29,10 @@ pub trait Waker {
 pub trait Forge {
     /// Whether idle pull requests are worth reading.
     fn has_spare_quota(&self) -> bool;
-    /// Absent if the pull request does not exist.
-    async fn observe(&self, number: PullNumber, record: &Record, buttons: &[ButtonPress]) -> Result<Option<Snapshot>>;
+    /// Reads anew the pull request of which `row` is known. Absent if it does not exist.
+    async fn observe(&self, row: &PullRow, buttons: &[ButtonPress]) -> Result<Option<Snapshot>>;
+    /// What an address in `Depends-On` names. Absent unless it is a pull request of a listed dependency.
+    async fn upstream_pull(&self, address: &str) -> Result<Option<UpstreamPull>>;
     async fn branch_tip(&self, branch: &Branch) -> Result<Option<Sha>>;
     async fn recently_closed(&self) -> Result<Vec<Arc<Pull>>>;
     /// Merges only if the head is still `head`. `tip` is what the merge is expected to replace.
@@ -96,6 +98,8 @@ pub trait Machines {
     /// Stores the round together with `with`, and has its jobs run.
     fn open_round(&self, plan: &Plan, jobs: &[PlannedJob], with: SavedWith) -> Result<RoundId>;
     fn cancel(&self, round: RoundId, reason: &CancelReason) -> Result<()>;
+    /// Lets a round start jobs again, if it was held when this bot took it over.
+    fn release(&self, round: RoundId);
     async fn has_artifacts(&self, pass: &Attempt) -> bool;
     /// Notes in each job that has an image what that holds now. It may take long.
     async fn pin_images(&self, jobs: &mut [Job]);

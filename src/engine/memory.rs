@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ledger::PullRow;
-use crate::config::Job;
-use crate::model::{Branch, Pull, PullNumber, PullState, Sha, Snapshot, Timestamp, between};
+use super::task::Freshness;
+use crate::config::{Job, Repository};
+use crate::model::{Branch, Flood, Pull, PullNumber, PullState, Sha, Snapshot, Timestamp, between};
+use crate::policy;
 
 /// `updated_at` counts whole seconds, so only a reading that began this long after it has surely seen all.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -39,8 +41,9 @@ pub(super) struct WatchedTip(pub Option<Sha>);
 pub(super) struct KnownPull {
     /// Shared with the list of open ones, once a sweep has found the two equal.
     pub pull: Arc<Pull>,
-    /// Whether only a change in the list can mean news.
-    pub is_settled: bool,
+    /// What each sweep asks for though the list shows no change. Absent if only such a change can mean news.
+    pub unsettled: Option<Freshness>,
+    pub awaits_a_person: bool,
     pub watched_tip: Option<WatchedTip>,
     pub watched_job_file: Option<String>,
     pub wake_at: Option<Timestamp>,
@@ -61,13 +64,21 @@ pub(super) struct KnownJobFile {
 }
 
 impl KnownPull {
-    fn new(row: &PullRow, snapshot: &Snapshot, wake_at: Option<Timestamp>) -> Self {
+    fn new(rules: &Repository, row: &PullRow, snapshot: &Snapshot, wake_at: Option<Timestamp>) -> Self {
+        let standing = row.standing.as_ref();
         let is_quiet = between(snapshot.pull.updated_at, snapshot.began) >= SETTLING;
-        let mut upstream = snapshot.upstream.iter().filter_map(|upstream| upstream.found.as_ref());
-        let has_open_upstream = upstream.any(|found| found.pull.state == PullState::Open);
+        let is_incomplete = snapshot.has_lookups_left || snapshot.activity.flood == Some(Flood::TooLongForNow);
+        let unsettled = if !is_quiet || snapshot.is_in_doubt {
+            Some(Freshness::Reread)
+        } else if is_incomplete || !policy::is_trust_current(rules, snapshot) {
+            Some(Freshness::Spare)
+        } else {
+            (!policy::watched_upstream(snapshot, standing).is_empty()).then_some(Freshness::IfUpstreamMoved)
+        };
         Self {
             pull: Arc::new(snapshot.pull.clone()),
-            is_settled: is_quiet && !has_open_upstream && !snapshot.is_in_doubt,
+            unsettled,
+            awaits_a_person: policy::awaits_a_person(&snapshot.pull, standing),
             watched_tip: row.watches_target.then(|| WatchedTip(snapshot.tip.clone())),
             watched_job_file: row.watched_job_file.clone(),
             wake_at,
@@ -85,14 +96,17 @@ impl KnownPull {
 }
 
 impl Memory {
-    pub fn remember(&mut self, row: &PullRow, wake_at: Option<Timestamp>) {
+    pub fn remember(&mut self, rules: &Repository, row: &PullRow, wake_at: Option<Timestamp>) {
         match &row.snapshot {
             Some(snapshot) if snapshot.pull.state != PullState::Open => {
                 self.pulls.remove(&row.number);
                 self.closed.insert(row.number);
             }
             snapshot => {
-                self.pulls.insert(row.number, snapshot.as_ref().map(|snapshot| KnownPull::new(row, snapshot, wake_at)));
+                self.pulls.insert(
+                    row.number,
+                    snapshot.as_ref().map(|snapshot| KnownPull::new(rules, row, snapshot, wake_at)),
+                );
                 self.closed.remove(&row.number);
             }
         }

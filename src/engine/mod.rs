@@ -27,5 +27,5 @@ pub use decide::{Circumstances, decide_pull};
 pub use host::{Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, Waker};
 pub use ledger::{Ledger, PullRow, SavedWith};
 pub use run::wakes_for;
-pub use sweep::Listing;
+pub use sweep::{Lifespan, Listing};
 pub use task::{Freshness, Task, Wake};

@@ -8,7 +8,7 @@ use super::ledger::PullRow;
 use super::memory::AUDIT_AFTER;
 use super::task::{Freshness, Task};
 use super::{blame, images, prepare};
-use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, between};
+use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, UpstreamPull, between};
 use crate::policy::{self, Asks, Decision, Effect, Readiness, Start};
 
 /// Each step changes what the next decides, so a few always suffice.
@@ -42,7 +42,13 @@ pub(super) async fn reconcile(engine: &Engine, number: PullNumber, freshness: Fr
     let row = engine.ledger.pull(number)?.unwrap_or_else(|| PullRow::new(engine.setting.repo.id, number));
     let stored_asks = engine.ledger.asks_of(number)?;
     let mut reconcile = Reconcile { engine, stored: row.clone(), row, stored_asks, reading: None };
-    if freshness == Freshness::Reread || freshness == Freshness::Spare && engine.host.has_spare_quota() {
+    let needs_reading = match freshness {
+        Freshness::Reread => true,
+        Freshness::Spare if engine.host.has_spare_quota() => true,
+        Freshness::Spare | Freshness::IfUpstreamMoved => reconcile.has_upstream_moved().await?,
+        Freshness::Stored => false,
+    };
+    if needs_reading {
         reconcile.read().await?;
     }
     if reconcile.row.snapshot.is_some() { reconcile.run().await } else { Ok(()) }
@@ -55,6 +61,18 @@ impl Reconcile<'_> {
 
     fn read_at(&self) -> Option<Timestamp> {
         self.reading.map(|reading| reading.ended)
+    }
+
+    async fn has_upstream_moved(&self) -> Result<bool> {
+        let Some(snapshot) = &self.row.snapshot else { return Ok(false) };
+        let place = |found: &UpstreamPull| (found.pull.head.clone(), found.pull.state.clone());
+        for upstream in policy::watched_upstream(snapshot, self.row.standing.as_ref()) {
+            let now = self.engine.host.upstream_pull(&upstream.url).await?;
+            if now.as_ref().map(place) != upstream.found.as_ref().map(place) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Decides and acts until nothing is left to do, and then reports.
@@ -81,6 +99,9 @@ impl Reconcile<'_> {
             self.row.standing.clone_from(&decision.standing);
             self.row.watches_target = decision.watches_target;
             self.row.watched_job_file.clone_from(&decision.watched_job_file);
+            if let Some(snapshot) = &mut self.row.snapshot {
+                policy::trim_activity(engine.rules(), &engine.setting.bot, &decision.record, snapshot);
+            }
             let mut has_acted = false;
             for effect in &decision.effects {
                 if let Effect::Cancel(round, reason) = effect {
@@ -219,6 +240,9 @@ impl Reconcile<'_> {
         let snapshot = self.snapshot()?;
         let pull = &snapshot.pull;
         let standing = decision.standing.as_ref();
+        if policy::may_go_on(rules, snapshot, standing) {
+            rounds.iter().filter(|round| round.is_live()).for_each(|round| engine.host.release(round.id));
+        }
         let shown = policy::shown_rounds(pull, standing, rounds).try_map(|round| {
             if policy::is_worth_controls(pull, &round) {
                 blame::explain(engine, round)
@@ -250,7 +274,7 @@ impl Reconcile<'_> {
         let updated_at = pull.updated_at;
         self.save_asks(asks)?;
         let mut memory = engine.memory.lock();
-        memory.remember(&self.row, decision.wake_at);
+        memory.remember(rules, &self.row, decision.wake_at);
         memory.following.remove(&self.row.number);
         memory.following.extend(is_following.then_some((self.row.number, updated_at)));
         Ok(())

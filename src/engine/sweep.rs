@@ -1,5 +1,6 @@
 //! One look at a repository's list of pull requests and at its branches, to find what needs a reconcile.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -16,6 +17,22 @@ use crate::policy::{self, Arrival};
 /// of the pull requests that have gone unread the longest: many in a process's first, few after.
 const AUDITS_AT_FIRST: usize = 20;
 const AUDITS: usize = 2;
+/// A process that sweeps once has no ETags, so each reading is billed whole, and the next process comes soon.
+const AUDITS_IN_AN_ONLY_SWEEP: usize = 1;
+
+/// How long the process is meant to live.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lifespan {
+    OneSweep,
+    Lasting,
+}
+
+#[derive(Clone, Copy)]
+struct Audits {
+    most: usize,
+    /// Those that were read lately are left out.
+    only_overdue: bool,
+}
 
 /// The open pull requests, and when GitHub listed them by its own clock.
 pub struct Listing<'a> {
@@ -31,7 +48,7 @@ impl Engine {
 
     /// Wakes every task for which something has changed or fallen due. A process's first sweep wakes all that have
     /// anything stored, so no wake-up is lost by a crash.
-    pub async fn sweep(&self, listing: &Listing<'_>) -> Result<()> {
+    pub async fn sweep(&self, listing: &Listing<'_>, lifespan: Lifespan) -> Result<()> {
         self.memory.lock().swept_at = self.host.now();
         self.note_stacks(listing);
         let is_first = !self.memory.lock().is_taken_up;
@@ -48,7 +65,12 @@ impl Engine {
                 Err(error) => deferred_error = Some(error),
             }
         }
-        self.wake_pulls(listing, &tips, if is_first { AUDITS_AT_FIRST } else { AUDITS });
+        let most = match lifespan {
+            _ if !is_first => AUDITS,
+            Lifespan::OneSweep => AUDITS_IN_AN_ONLY_SWEEP,
+            Lifespan::Lasting => AUDITS_AT_FIRST,
+        };
+        self.wake_pulls(listing, &tips, Audits { most, only_overdue: !is_first });
         self.wake_branches(&tips);
         self.find_unseen_merges().await?;
         deferred_error.map_or(Ok(()), Err)
@@ -69,7 +91,7 @@ impl Engine {
     fn take_up(&self) -> Result<()> {
         for row in self.ledger.open_pulls()? {
             // Each is due at once, since the last process may have left its report unwritten.
-            self.memory.lock().remember(&row, Some(Timestamp::MIN));
+            self.memory.lock().remember(self.rules(), &row, Some(Timestamp::MIN));
         }
         let mut tasks = BTreeSet::from_iter(self.ledger.unfinished_pulls()?.into_iter().map(Task::Pull));
         tasks.extend(self.ledger.busy_branches()?.into_iter().chain(self.main_branches.clone()).map(Task::Branch));
@@ -112,10 +134,12 @@ impl Engine {
         branches
     }
 
-    fn wake_pulls(&self, listing: &Listing, tips: &BTreeMap<Branch, WatchedTip>, audits: usize) {
+    fn wake_pulls(&self, listing: &Listing, tips: &BTreeMap<Branch, WatchedTip>, audits: Audits) {
         let now = self.host.now();
         let rules = self.rules();
         let memory = &mut *self.memory.lock();
+        let prolific =
+            LazyCell::new(|| policy::prolific_authors(self.setting.repo.id, listing.pulls.iter().map(|pull| &**pull)));
         let mut quiet = Vec::new();
         for pull in listing.pulls {
             let freshness = match memory.pulls.get_mut(&pull.number).and_then(Option::as_mut) {
@@ -123,23 +147,34 @@ impl Engine {
                 None if policy::is_asleep(rules, pull, listing.at) || !policy::is_watched(rules, &pull.target) => {
                     continue;
                 }
-                None if policy::is_idle(pull, listing.at) => Freshness::Spare,
-                Some(known) if known.is_settled && known.pull == *pull && !known.is_behind(tips, &memory.job_files) => {
+                None if policy::is_idle(pull, listing.at) || prolific.contains(&pull.author) => Freshness::Spare,
+                Some(known)
+                    if known.unsettled < Some(Freshness::Reread)
+                        && known.pull == *pull
+                        && !known.is_behind(tips, &memory.job_files) =>
+                {
                     known.pull = pull.clone();
-                    if audits == AUDITS_AT_FIRST || between(known.read_at, listing.at) > AUDIT_AFTER {
+                    if !audits.only_overdue || between(known.read_at, listing.at) > AUDIT_AFTER {
                         quiet.push((known.read_at, pull));
                     }
-                    if known.wake_at.is_none_or(|at| at > now) {
-                        continue;
-                    }
-                    Freshness::Stored
+                    let is_due = known.wake_at.is_some_and(|at| at <= now);
+                    let Some(freshness) = known.unsettled.or(is_due.then_some(Freshness::Stored)) else { continue };
+                    freshness
+                }
+                // With the same head and target, it can keep no other pull request from being green.
+                Some(known)
+                    if known.awaits_a_person
+                        && (&known.pull.head, &known.pull.target) == (&pull.head, &pull.target)
+                        && prolific.contains(&pull.author) =>
+                {
+                    Freshness::Spare
                 }
                 _ => Freshness::Reread,
             };
             self.remind(Task::Pull(pull.number), freshness, pull.updated_at);
         }
         quiet.sort_by_key(|(read_at, _)| *read_at);
-        for (_, pull) in quiet.into_iter().take(audits) {
+        for (_, pull) in quiet.into_iter().take(audits.most) {
             self.remind(Task::Pull(pull.number), Freshness::Spare, pull.updated_at);
         }
         let open = BTreeSet::from_iter(listing.pulls.iter().map(|pull| pull.number));

@@ -33,6 +33,8 @@ impl fmt::Display for Task {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Freshness {
     Stored,
+    /// Only if a pull request on which it depends has moved.
+    IfUpstreamMoved,
     /// Nothing has happened lately, so the reading may wait for spare quota.
     Spare,
     Reread,

@@ -4,41 +4,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use http::StatusCode;
-use jiff::SignedDuration;
-use jsonwebtoken::EncodingKey;
-use octocrab::Octocrab;
+use http::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::error::{GitHubError, Result};
 use super::limits::Limits;
-use super::transport::{AppKey, RawResponse, Request, Transport};
+use super::tokens::{AppKey, InstallationToken};
+use super::transport::{RawResponse, Request, Transport};
 use crate::config::GitHubAuth;
-use crate::model::Timestamp;
 
 /// GitHub allows 100.
 const CONCURRENT_REQUESTS: usize = 16;
 const PAUSES_BEFORE_RETRY: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
-/// What is left of a token's hour when it is replaced. It lets a git fetch finish.
-const RENEW_EARLY: SignedDuration = SignedDuration::from_mins(6);
+const PAUSES_FOR_A_NEW_TOKEN: [Duration; 4] =
+    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_millis(1500), Duration::from_secs(2)];
 
 pub enum Credential {
     Token(SecretString),
-    App(AppKey),
-    Installation(Box<Installation>),
+    App(Arc<AppKey>),
+    Installation(Installation),
 }
 
-/// octocrab gets, keeps and renews the token. The lock makes requests that need a new one at once share it, since
-/// each new token voids the ETags.
 pub struct Installation {
-    app: Arc<Account>,
     id: u64,
-    /// Absent at first, and after GitHub has rejected its token.
-    tokens: tokio::sync::Mutex<Option<Octocrab>>,
-    /// What GitHub has said about asking for tokens.
-    limits: parking_lot::Mutex<Limits>,
+    key: Arc<AppKey>,
+    /// The App's account, for this installation alone, so that a limit on its tokens stops no other.
+    app: Arc<Account>,
+    /// The lock makes requests that need a new token at once share it, since each new one voids the ETags.
+    token: tokio::sync::Mutex<Option<InstallationToken>>,
 }
 
 impl Credential {
@@ -52,18 +48,10 @@ impl Credential {
                 Ok(Self::Token(token.into()))
             }
             GitHubAuth::App { id, key } => {
-                let key = EncodingKey::from_rsa_pem(key.read()?.expose_secret().as_bytes())
-                    .and_then(|key| octocrab::auth::create_jwt((*id).into(), &key).map(|_| key))
+                let key = AppKey::from_pem(*id, key.read()?.expose_secret().as_bytes())
                     .context("github.private_key_file is not the .pem file that the App's settings page gives out")?;
-                Ok(Self::App(AppKey { id: *id, key }))
+                Ok(Self::App(Arc::new(key)))
             }
-        }
-    }
-
-    pub fn app_key(&self) -> Option<&AppKey> {
-        match self {
-            Self::App(key) => Some(key),
-            Self::Token(_) | Self::Installation(_) => None,
         }
     }
 }
@@ -80,18 +68,17 @@ impl Account {
         Arc::new(Self { transport, credential, limits: Default::default(), slots: Semaphore::new(CONCURRENT_REQUESTS) })
     }
 
-    /// The account of one of this App's installations.
-    pub fn installed(self: &Arc<Self>, id: u64) -> Arc<Self> {
-        let installation =
-            Installation { app: self.clone(), id, tokens: Default::default(), limits: Default::default() };
-        Self::new(self.transport.clone(), Credential::Installation(Box::new(installation)))
+    /// The account of one of the installations of the App that has `key`.
+    pub fn installed(transport: &Arc<Transport>, key: &Arc<AppKey>, id: u64) -> Arc<Self> {
+        let app = Self::new(transport.clone(), Credential::App(key.clone()));
+        let installation = Installation { id, key: key.clone(), app, token: Default::default() };
+        Self::new(transport.clone(), Credential::Installation(installation))
     }
 
-    /// The id of the App that this account is, or is an installation of.
-    pub fn app_id(&self) -> Option<u64> {
+    /// The key of the App that this account is, or is an installation of.
+    pub fn app_key(&self) -> Option<&Arc<AppKey>> {
         match &self.credential {
-            Credential::App(key) => Some(key.id),
-            Credential::Installation(installation) => installation.app.app_id(),
+            Credential::App(key) | Credential::Installation(Installation { key, .. }) => Some(key),
             Credential::Token(_) => None,
         }
     }
@@ -117,16 +104,43 @@ impl Account {
         with_retries(|| async { self.send(request).await?.success() }).await
     }
 
-    /// Sends a request so that it takes effect at most once: only a rejected token makes it go out again.
+    /// Sends a request so that it takes effect at most once: only rejected credentials make it go out again.
     pub async fn send(&self, request: &Request) -> Result<RawResponse> {
-        let token = self.token().await?;
-        let answer = self.send_with(request, &token).await?;
         match &self.credential {
-            Credential::Installation(installation) if answer.status == StatusCode::UNAUTHORIZED => {
-                self.send_with(request, &installation.replace_token(&token).await?).await
+            Credential::Token(token) => self.send_with(request, token).await,
+            Credential::App(key) => self.send_signed(request, key).await,
+            Credential::Installation(installation) => {
+                let token = installation.token(None).await?;
+                let answer = self.send_patiently(request, &token).await?;
+                if answer.status != StatusCode::UNAUTHORIZED {
+                    return Ok(answer);
+                }
+                self.send_patiently(request, &installation.token(Some(&token)).await?).await
             }
-            _ => Ok(answer),
         }
+    }
+
+    /// A JWT is refused if the signer's clock is wrong. The refusal tells GitHub's time, by which the next is signed.
+    async fn send_signed(&self, request: &Request, key: &AppKey) -> Result<RawResponse> {
+        let clock = &self.transport.clock;
+        let skew = key.skew();
+        let answer = self.send_with(request, &key.sign(clock.now())?).await?;
+        if answer.status == StatusCode::UNAUTHORIZED && key.correct_skew(skew, answer.at.duration_since(clock.now())) {
+            return self.send_with(request, &key.sign(clock.now())?).await;
+        }
+        Ok(answer)
+    }
+
+    /// A token may be refused for its first seconds, and so would the one that replaced it.
+    async fn send_patiently(&self, request: &Request, token: &InstallationToken) -> Result<RawResponse> {
+        for pause in PAUSES_FOR_A_NEW_TOKEN {
+            let answer = self.send_with(request, &token.secret).await?;
+            if answer.status != StatusCode::UNAUTHORIZED || !token.may_be_too_new(self.transport.clock.now()) {
+                return Ok(answer);
+            }
+            tokio::time::sleep(pause).await;
+        }
+        self.send_with(request, &token.secret).await
     }
 
     async fn send_with(&self, request: &Request, token: &SecretString) -> Result<RawResponse> {
@@ -140,59 +154,30 @@ impl Account {
     pub async fn token(&self) -> Result<SecretString> {
         match &self.credential {
             Credential::Token(token) => Ok(token.clone()),
-            Credential::App(AppKey { id, key }) => octocrab::auth::create_jwt((*id).into(), key)
-                .map(SecretString::from)
-                .map_err(|error| GitHubError::Unavailable(format!("cannot sign with the App's key: {error}"))),
-            Credential::Installation(installation) => installation.token().await,
+            Credential::App(key) => key.sign(self.transport.clock.now()),
+            Credential::Installation(installation) => Ok(installation.token(None).await?.secret),
         }
     }
 }
 
 impl Installation {
-    async fn token(&self) -> Result<SecretString> {
-        self.token_from(&mut *self.tokens.lock().await).await
-    }
-
-    /// A token other than the one that GitHub has rejected. Another request may have got it already.
-    async fn replace_token(&self, rejected: &SecretString) -> Result<SecretString> {
-        let mut tokens = self.tokens.lock().await;
-        let current = self.token_from(&mut tokens).await?;
-        if current.expose_secret() != rejected.expose_secret() {
-            return Ok(current);
-        }
-        *tokens = None;
-        self.token_from(&mut tokens).await
-    }
-
-    async fn token_from(&self, tokens: &mut Option<Octocrab>) -> Result<SecretString> {
-        let tokens: &Octocrab = match tokens {
-            Some(tokens) => tokens,
-            None => {
-                let made = self.app.transport.octocrab.installation(self.id.into());
-                tokens.insert(made.expect("only an App has installations"))
-            }
-        };
-        let advice = || format!("installation {} is gone: install the App again", self.id);
-        with_retries(|| self.ask(tokens)).await.map_err(|error| error.explain_missing(advice()))
-    }
-
-    /// Sends nothing while the token is good.
-    async fn ask(&self, tokens: &Octocrab) -> Result<SecretString> {
+    /// A token that is good for some minutes, and is not the one that GitHub has `rejected`.
+    async fn token(&self, rejected: Option<&InstallationToken>) -> Result<InstallationToken> {
         let transport = &self.app.transport;
-        self.limits.lock().check(transport.clock.now())?;
-        // octocrab goes by this machine's clock, and the token's end by GitHub's.
-        let github_is_ahead = transport.now().duration_since(Timestamp::now());
-        let error = match tokens.installation_token_with_buffer(RENEW_EARLY + github_is_ahead).await {
-            Ok(token) => {
-                *self.limits.lock() = Limits::default();
-                return Ok(token);
-            }
-            Err(error) => error,
-        };
+        let mut kept = self.token.lock().await;
+        kept.take_if(|token| {
+            !token.is_worth_keeping(transport.clock.now())
+                || rejected.is_some_and(|rejected| rejected.secret.expose_secret() == token.secret.expose_secret())
+        });
+        if let Some(token) = &*kept {
+            return Ok(token.clone());
+        }
         let url = transport.url(&format!("app/installations/{}/access_tokens", self.id));
-        let answer = transport.answer_in(url, error)?;
-        self.limits.lock().note(&answer, transport.clock.now())?;
-        Err(answer.failure())
+        let request = Request::write(Method::POST, url, Some(json!({})));
+        let answer = with_retries(|| async { self.app.send_signed(&request, &self.key).await?.success() }).await;
+        let advice = format!("installation {} is gone: install the App again", self.id);
+        let answer = answer.map_err(|error| error.explain_missing(advice))?;
+        Ok(kept.insert(InstallationToken::new(answer.json()?, answer.at, transport.clock.now())).clone())
     }
 }
 

@@ -75,6 +75,17 @@ pub struct FoundCheck {
     pub id: CheckRunId,
     pub generation: u32,
     pub has_concluded: bool,
+    /// GitHub has concluded it by itself, after 14 days.
+    pub is_stale: bool,
+}
+
+const STALE: &str = "stale";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckUpdate {
+    Shown,
+    /// The run has kept a conclusion that it had, so it takes a new run to show the state.
+    Ignored,
 }
 
 impl RepoClient {
@@ -85,19 +96,31 @@ impl RepoClient {
     }
 
     /// GitHub adds the annotations to the earlier ones, and a run that has concluded cannot be made pending again.
-    pub async fn update_check(&self, id: CheckRunId, check: &CheckRun) -> Result<()> {
-        self.write(Method::PATCH, &format!("check-runs/{id}"), check.body()).await.map(drop)
+    pub async fn update_check(&self, id: CheckRunId, check: &CheckRun) -> Result<CheckUpdate> {
+        let answer = self.write(Method::PATCH, &format!("check-runs/{id}"), check.body()).await?;
+        Ok(match answer.json::<wire::UpdatedCheck>()?.conclusion {
+            Some(conclusion) if conclusion == STALE || !check.state.is_conclusion() => CheckUpdate::Ignored,
+            _ => CheckUpdate::Shown,
+        })
+    }
+
+    /// Concludes a run as cancelled, and leaves its name as it is.
+    pub async fn cancel_check(&self, id: CheckRunId, title: &str, summary: &str) -> Result<()> {
+        let output = json!({"title": title, "summary": summary});
+        let body = json!({"status": "completed", "conclusion": CheckState::Cancelled, "output": output});
+        self.write(Method::PATCH, &format!("check-runs/{id}"), body).await.map(drop)
     }
 
     /// Our newest run of this name and series, which is the one that GitHub shows.
     pub async fn find_check(&self, commit: &Sha, name: &str, series: &str) -> Result<Option<FoundCheck>> {
         let mut route = format!("commits/{commit}/check-runs?check_name={}&filter=all", url_part(name));
         route += &format!("&per_page={PAGE_SIZE}");
-        route.extend(self.account.app_id().map(|id| format!("&app_id={id}")));
+        route.extend(self.account.app_key().map(|key| format!("&app_id={}", key.id)));
         let runs = self.read(self.url(&route), |list: wire::CheckRuns| list.check_runs).await?.value;
         let ours = runs.iter().filter(|run| run.name == name).filter_map(|run| {
             let generation = run.external_id.as_deref()?.strip_prefix(series)?.strip_prefix(':')?.parse().ok()?;
-            Some(FoundCheck { id: run.id, generation, has_concluded: run.conclusion.is_some() })
+            let is_stale = run.conclusion.as_deref() == Some(STALE);
+            Some(FoundCheck { id: run.id, generation, has_concluded: run.conclusion.is_some(), is_stale })
         });
         Ok(ours.max_by_key(|found| found.id))
     }

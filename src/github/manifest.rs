@@ -21,7 +21,7 @@ pub struct NewApp {
 }
 
 pub async fn convert_manifest(api_url: &Url, ca_file: Option<&Path>, code: &str) -> anyhow::Result<NewApp> {
-    let transport = Transport::new(api_url, ca_file, Duration::from_secs(60), Clock::default(), None)?;
+    let transport = Transport::new(api_url, ca_file, Duration::from_secs(60), Clock::default())?;
     let url = transport.url(&format!("app-manifests/{}/conversions", url_part(code)));
     let answer = transport.send(&Request::write(Method::POST, url, None), None).await?.success();
     let advice = "the registration code is unknown, used or over an hour old: start again";

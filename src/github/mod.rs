@@ -1,21 +1,24 @@
 //! GitHub's REST API in the words of `model`. Wire types, tokens, paging, ETags and rate limits stay in here.
 
 mod account;
+mod activity;
 mod cache;
 mod checks;
 mod depends_on;
 mod error;
 mod limits;
+mod listing;
 mod manifest;
 mod reads;
 mod repo;
 #[cfg(all(test, feature = "demo"))]
 mod tests;
+mod tokens;
 mod transport;
 mod wire;
 mod writes;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -23,16 +26,16 @@ use tokio::sync::OnceCell;
 
 use self::account::{Account, Credential};
 use self::cache::Cache;
-pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState, FoundCheck};
+pub use self::checks::{Annotation, AnnotationLevel, Button, CheckRun, CheckState, CheckUpdate, FoundCheck};
 pub use self::depends_on::pull_named_by;
 pub use self::error::GitHubError;
-use self::error::Result;
+use self::error::{Result, optional};
 pub use self::manifest::{NewApp, convert_manifest};
 pub use self::repo::{RepoClient, Seen};
 use self::transport::Transport;
 pub use self::writes::{IssueState, MergeAnswer, Reaction, Status};
 use crate::config::GitHubSettings;
-use crate::model::{Clock, Login, RepoName, url_path};
+use crate::model::{Clock, Login, Pull, PullNumber, RepoId, RepoName, url_path};
 
 /// One App or machine account on one GitHub. Clones share tokens, limits and the cache.
 #[derive(Clone)]
@@ -42,6 +45,8 @@ struct Shared {
     /// The App itself, or the machine account.
     root: Arc<Account>,
     installations: Mutex<HashMap<u64, Arc<Account>>>,
+    /// The clients by which each repository sees its dependencies. Finding one is billed every time.
+    dependencies: Mutex<BTreeMap<(RepoId, RepoName), RepoClient>>,
     cache: Arc<Cache>,
     login: OnceCell<Login>,
 }
@@ -50,23 +55,18 @@ impl GitHub {
     /// Reads the key or token, and sends nothing. Needs a Tokio runtime.
     pub fn new(settings: &GitHubSettings, clock: Clock) -> anyhow::Result<Self> {
         let credential = Credential::read(&settings.auth)?;
-        let transport = Transport::new(
-            &settings.api_url,
-            settings.ca_file.as_deref(),
-            settings.timeout,
-            clock,
-            credential.app_key(),
-        )?;
+        let transport = Transport::new(&settings.api_url, settings.ca_file.as_deref(), settings.timeout, clock)?;
         Ok(Self(Arc::new(Shared {
             root: Account::new(Arc::new(transport), credential),
             installations: Mutex::default(),
+            dependencies: Mutex::default(),
             cache: Arc::default(),
             login: OnceCell::new(),
         })))
     }
 
     pub fn is_app(&self) -> bool {
-        self.0.root.app_id().is_some()
+        self.0.root.app_key().is_some()
     }
 
     /// The author of our comments.
@@ -86,16 +86,50 @@ impl GitHub {
     pub async fn repository(&self, name: &RepoName) -> Result<RepoClient> {
         let path = format!("repos/{}", url_path(name.as_str()));
         let root = &self.0.root;
-        let account = if self.is_app() {
+        let account = if let Some(key) = root.app_key() {
             let found = root.get::<wire::Installation>(&format!("{path}/installation")).await;
             let advice = format!("the App is not installed on {name}: check the name, or install it there");
             let id = found.map_err(|error| error.explain_missing(advice))?.id;
-            self.0.installations.lock().entry(id).or_insert_with(|| root.installed(id)).clone()
+            self.0
+                .installations
+                .lock()
+                .entry(id)
+                .or_insert_with(|| Account::installed(&root.transport, key, id))
+                .clone()
         } else {
             root.clone()
         };
         let advice = format!("cannot see {name}: check the name, and that the account has access to it");
         let repo = account.get::<wire::Repo>(&path).await.map_err(|error| error.explain_missing(advice))?;
         Ok(RepoClient::new(self.0.cache.clone(), account, repo.into_model(name)))
+    }
+
+    /// A pull request of a repository on which `dependent` depends, with that repository's id.
+    pub async fn pull_of_dependency(
+        &self,
+        dependent: &RepoClient,
+        name: &RepoName,
+        number: PullNumber,
+    ) -> Result<Option<(RepoId, Arc<Pull>)>> {
+        let key = (dependent.repo().id, name.clone());
+        let known = self.0.dependencies.lock().get(&key).cloned();
+        let found = match known {
+            Some(client) => Ok(client),
+            None => match self.repository(name).await {
+                // A public repository can be read without being installed on.
+                Err(GitHubError::Refused { status: 404, .. }) => dependent.visit(name).await,
+                found => found,
+            },
+        };
+        let Some(client) = optional(found)? else { return Ok(None) };
+        let pull = optional(client.pull(number).await);
+        let id = client.repo().id;
+        if pull.is_ok() {
+            self.0.dependencies.lock().insert(key, client);
+        } else {
+            // The App may have been installed anew, under another id.
+            self.0.dependencies.lock().remove(&key);
+        }
+        Ok(pull?.map(|pull| (id, pull.value)))
     }
 }

@@ -1,15 +1,16 @@
 //! What the bot asks about a repository.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use serde::de::IgnoredAny;
 
 use super::error::{GitHubError, Result, optional};
 use super::repo::{PAGE_SIZE, RepoClient, Seen};
 use super::transport::Request;
 use super::wire;
 use crate::model::{
-    Activity, Branch, CommentId, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName,
-    url_part, url_path,
+    Branch, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName, url_part, url_path,
 };
 
 impl RepoClient {
@@ -18,15 +19,6 @@ impl RepoClient {
         let Some((app, _)) = self.account.installation() else { return Ok(BTreeMap::new()) };
         let answer = app.send_repeatable(&Request::get(self.url("installation"))).await?;
         Ok(answer.json::<wire::Installation>()?.permissions.unwrap_or_default())
-    }
-
-    /// Oldest first. One that closes between two pages can hide another once, so absence does not prove closure.
-    pub async fn open_pulls(&self) -> Result<Seen<Vec<Arc<Pull>>>> {
-        let route = "pulls?state=open&sort=created&direction=asc";
-        let mut pulls = self.list(route, |pull: wire::Pull| Some(pull.into_model())).await?;
-        let mut numbers = HashSet::with_capacity(pulls.value.len());
-        pulls.value.retain(|pull| numbers.insert(pull.number));
-        Ok(pulls)
     }
 
     /// One page of closed and merged pull requests, last updated first.
@@ -42,32 +34,6 @@ impl RepoClient {
         self.read(self.url(&format!("pulls/{number}")), wire::Pull::into_model).await
     }
 
-    pub async fn activity(&self, number: PullNumber) -> Result<Activity> {
-        let [events, comments] = ["events", "comments"].map(|list| format!("issues/{number}/{list}"));
-        let reviews = format!("pulls/{number}/reviews");
-        let (events, comments, reviews) = tokio::join!(
-            self.list(&events, wire::Event::into_model),
-            self.list(&comments, wire::Comment::into_model),
-            self.list(&reviews, wire::Review::into_model),
-        );
-        let mut activity = Activity {
-            // Some emulators serve no events. A missing pull request still fails, on its comments.
-            events: optional(events)?.map(|events| events.value).unwrap_or_default(),
-            comments: comments?.value,
-            reviews: Vec::new(),
-            review_texts: Vec::new(),
-        };
-        for review in reviews?.value {
-            activity.reviews.extend(review.verdict);
-            activity.review_texts.extend(review.text);
-        }
-        activity.events.sort_by_key(|event| (event.at, event.id));
-        // A review is listed where it was begun, which may be long before it was submitted.
-        activity.reviews.sort_by_key(|review| review.submitted_at);
-        activity.review_texts.sort_by_key(|text| text.submitted_at);
-        Ok(activity)
-    }
-
     pub async fn can_write(&self, user: &Login) -> Result<bool> {
         let url = self.url(&format!("collaborators/{}/permission", url_part(user.as_str())));
         let writes = |access: wire::Access| matches!(access.permission.as_str(), "admin" | "maintain" | "write");
@@ -76,11 +42,14 @@ impl RepoClient {
 
     /// An invitation that is not yet accepted does not count.
     pub async fn in_team(&self, team: &TeamName, user: &Login) -> Result<bool> {
-        let Some((organization, slug)) = team.as_str().split_once('/') else { return Ok(false) };
-        let [organization, slug, user] = [organization, slug, user.as_str()].map(url_part);
-        let url = self.account.transport.url(&format!("orgs/{organization}/teams/{slug}/memberships/{user}"));
+        let url = self.account.transport.url(&format!("{}/memberships/{}", team_route(team), url_part(user.as_str())));
         let active = |membership: wire::Membership| membership.state == "active";
         Ok(optional(self.read(url, active).await)?.is_some_and(|seen| seen.value))
+    }
+
+    /// Whether the team exists and these credentials see it. Of any other, nobody is found to be a member.
+    pub async fn sees_team(&self, team: &TeamName) -> Result<bool> {
+        Ok(optional(self.account.get::<IgnoredAny>(&team_route(team)).await)?.is_some())
     }
 
     pub async fn branch_tip(&self, branch: &Branch) -> Result<Option<Sha>> {
@@ -104,16 +73,15 @@ impl RepoClient {
         Ok(self.list("labels", |label: wire::Label| Some(label.name)).await?.value)
     }
 
-    /// The oldest such comment on an issue or pull request.
-    pub async fn find_comment(&self, number: u64, author: &Login, marker: &str) -> Result<Option<CommentId>> {
-        let comments = self.list(&format!("issues/{number}/comments"), wire::Post::if_marked).await?.value;
-        Ok(comments.iter().find(|comment| comment.is(author, marker)).map(|comment| CommentId(comment.id)))
-    }
-
     /// Looks among the open issues.
     pub async fn find_issue(&self, author: &Login, marker: &str) -> Result<Option<IssueNumber>> {
         let route = format!("issues?state=open&creator={}", url_part(author.as_str()));
         let issues = self.list(&route, wire::Post::if_marked).await?.value;
         Ok(issues.iter().find(|issue| issue.is(author, marker)).and_then(|issue| issue.number))
     }
+}
+
+fn team_route(team: &TeamName) -> String {
+    let (organization, slug) = team.as_str().split_once('/').unwrap_or((team.as_str(), ""));
+    format!("orgs/{}/teams/{}", url_part(organization), url_part(slug))
 }

@@ -2,19 +2,20 @@
 
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use jiff::fmt::rfc2822::DateTimeParser;
-use jsonwebtoken::EncodingKey;
 use octocrab::{FromResponse, Octocrab, Page};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::Url;
 
 use super::error::{GitHubError, Result};
@@ -25,15 +26,14 @@ use crate::system::http_client;
 /// Later versions drop `merge_commit_sha`.
 const API_VERSION: &str = "2022-11-28";
 const MAX_REDIRECTS: usize = 5;
-
-pub struct AppKey {
-    pub id: u64,
-    pub key: EncodingKey,
-}
+/// A page of a hundred comments can have tens of megabytes, so only one answer at a time may be larger than this.
+const LARGE_ANSWER: usize = 3 << 20;
+const LARGEST_ANSWER: usize = 64 << 20;
 
 pub struct Transport {
-    /// It sends requests as they are given, and as an App it gets the installations' tokens.
-    pub octocrab: Octocrab,
+    /// It sends requests as they are given.
+    octocrab: Octocrab,
+    large_answers: Arc<Semaphore>,
     api_url: Url,
     pub clock: Clock,
     /// The latest `Date` header, and our own time when it came.
@@ -63,7 +63,9 @@ pub struct RawResponse {
     pub url: Url,
     pub status: StatusCode,
     headers: HeaderMap,
-    body: Bytes,
+    body: Vec<u8>,
+    /// Held by a large answer for as long as it takes up memory.
+    _turn: Option<OwnedSemaphorePermit>,
     /// The query of the `Link` header's next page. The rest of that address is not trusted with our token.
     pub next_query: Option<String>,
     /// By GitHub's clock.
@@ -71,26 +73,18 @@ pub struct RawResponse {
 }
 
 impl Transport {
-    pub fn new(
-        api_url: &Url,
-        ca_file: Option<&Path>,
-        timeout: Duration,
-        clock: Clock,
-        app: Option<&AppKey>,
-    ) -> anyhow::Result<Self> {
+    pub fn new(api_url: &Url, ca_file: Option<&Path>, timeout: Duration, clock: Clock) -> anyhow::Result<Self> {
         // Each connection keeps a buffer as large as the largest answer that it has carried.
         let client = http_client(api_url, ca_file)?.timeout(timeout).pool_max_idle_per_host(8);
         let client = client.build().context("cannot set up HTTPS: check github.ca_file and HTTPS_PROXY")?;
-        let mut builder = Octocrab::builder()
+        let octocrab = Octocrab::builder()
             .base_uri(api_url.as_str())?
             .add_header(header::USER_AGENT, concat!("autotester/", env!("CARGO_PKG_VERSION")).into())
             .add_header(header::ACCEPT, "application/vnd.github+json".into())
-            .add_header(HeaderName::from_static("x-github-api-version"), API_VERSION.into());
-        if let Some(AppKey { id, key }) = app {
-            builder = builder.app((*id).into(), key.clone());
-        }
-        let octocrab = builder.build_with_reqwest(client)?;
-        Ok(Self { octocrab, api_url: api_url.clone(), clock, dated: Mutex::default() })
+            .add_header(HeaderName::from_static("x-github-api-version"), API_VERSION.into())
+            .build_with_reqwest(client)?;
+        let large_answers = Arc::new(Semaphore::new(1));
+        Ok(Self { octocrab, large_answers, api_url: api_url.clone(), clock, dated: Mutex::default() })
     }
 
     /// The address of `route`, an escaped path with an optional query.
@@ -142,7 +136,15 @@ impl Transport {
         if let Some(date) = date {
             *self.dated.lock() = Some((date, self.clock.now()));
         }
-        let body = response.into_body().collect().await?.to_bytes();
+        let mut body = Vec::new();
+        let mut turn = None;
+        while let Some(frame) = response.body_mut().frame().await {
+            body.extend_from_slice(&frame?.into_data().unwrap_or_default());
+            ensure!(body.len() <= LARGEST_ANSWER, "the answer is larger than {} MiB", LARGEST_ANSWER >> 20);
+            if body.len() > LARGE_ANSWER && turn.is_none() {
+                turn = Some(self.large_answers.clone().acquire_owned().await?);
+            }
+        }
         Ok(RawResponse {
             method: request.method.clone(),
             url,
@@ -150,23 +152,8 @@ impl Transport {
             next_query: next_query(&headers).await?,
             headers,
             body,
+            _turn: turn,
             at: date.unwrap_or_else(|| self.now()),
-        })
-    }
-
-    /// What became of a POST that octocrab made by itself. It keeps no headers of a failure.
-    pub fn answer_in(&self, url: Url, error: octocrab::Error) -> Result<RawResponse> {
-        let octocrab::Error::GitHub { source, .. } = error else {
-            return Err(unavailable(&Method::POST, &url, &error.into()));
-        };
-        Ok(RawResponse {
-            method: Method::POST,
-            url,
-            status: source.status_code,
-            headers: HeaderMap::new(),
-            body: json!({"message": source.message}).to_string().into(),
-            next_query: None,
-            at: self.now(),
         })
     }
 }

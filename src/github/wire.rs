@@ -9,9 +9,15 @@ use serde_json::Value;
 
 use super::depends_on::dependencies;
 use crate::model::{
-    self, Branch, COMMAND_PREFIX, CheckRunId, CommentId, EventId, EventKind, IssueNumber, Login, MARKER_PREFIX,
-    PullNumber, PullState, RepoId, RepoName, ReviewId, ReviewVerdict, STATUS_MARKER, Sha, Timestamp,
+    self, Branch, CheckRunId, CommentId, EventId, EventKind, IssueNumber, Login, MARKER_PREFIX, MOST_COMMAND_BYTES,
+    OVERLONG_COMMANDS, PullNumber, PullState, RepoId, RepoName, ReviewId, ReviewVerdict, Sha, Timestamp, clip,
+    command_lines,
 };
+
+/// Of a description's declared dependencies. Half as many are followed, and the rest are only shown.
+const MOST_DEPENDENCIES: usize = 20;
+/// Far more than an address or one of the bot's markers takes.
+const LONGEST_LINE: usize = 300;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct User {
@@ -106,11 +112,19 @@ impl Pull {
             head_repo,
             target: self.base.r#ref,
             labels: self.labels.into_iter().flatten().map(|label| label.name).collect(),
-            depends_on: self.body.as_deref().map(dependencies).unwrap_or_default(),
+            depends_on: self.body.as_deref().map(first_dependencies).unwrap_or_default(),
             created_at: self.created_at.unwrap_or(self.updated_at),
             updated_at: self.updated_at,
         })
     }
+}
+
+/// What is cut short or left out is not understood, and so still bars automerge.
+fn first_dependencies(description: &str) -> Vec<String> {
+    let all = dependencies(description);
+    let more = all.len().saturating_sub(MOST_DEPENDENCIES);
+    let first = all.iter().take(MOST_DEPENDENCIES).map(|address| clip(address, LONGEST_LINE));
+    first.chain((more > 0).then(|| format!("and {more} more"))).collect()
 }
 
 #[derive(Deserialize)]
@@ -150,11 +164,13 @@ pub struct Comment {
 }
 
 impl Comment {
+    /// Of its text, only the commands or the marker that it starts with are kept.
     pub fn into_model(self) -> Option<model::Comment> {
-        let body = match self.body? {
-            body if body.starts_with(STATUS_MARKER) => STATUS_MARKER.to_owned(),
-            body if may_hold_command(&body) => body,
-            _ => return None,
+        let body = self.body?;
+        let body = if body.starts_with(MARKER_PREFIX) {
+            clip(body.split_inclusive("-->").next()?, LONGEST_LINE)
+        } else {
+            only_commands(&body)?
         };
         let Self { id, created_at, .. } = self;
         let updated_at = self.updated_at.unwrap_or(created_at);
@@ -195,22 +211,25 @@ impl Review {
         let commit = self.commit_id.and_then(|sha| sha.parse().ok());
         let verdict =
             verdict.map(|verdict| model::Review { id, author: author.clone(), verdict, commit, submitted_at });
-        let body = self.body.filter(|body| may_hold_command(body));
+        let body = self.body.as_deref().and_then(only_commands);
         let text = body.map(|body| model::ReviewText { id, author, body, submitted_at });
         (verdict.is_some() || text.is_some()).then_some(ReviewParts { verdict, text })
     }
 }
 
-/// Only such texts are kept. Whether the line is a command or talk about one is for the policy to say.
-fn may_hold_command(body: &str) -> bool {
-    body.lines().any(|line| line.trim_start().starts_with(COMMAND_PREFIX))
+/// Absent if the text has none. Each is a paragraph of its own, so that no markup reaches from one to the next.
+fn only_commands(body: &str) -> Option<String> {
+    let lines = command_lines(body);
+    match lines.iter().map(|line| line.len()).sum() {
+        0 => None,
+        1..=MOST_COMMAND_BYTES => Some(lines.join("\n\n")),
+        _ => Some(OVERLONG_COMMANDS.into()),
+    }
 }
 
-/// An issue or a comment, for finding one of ours again.
+/// An issue, for finding one of ours again.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Post {
-    #[serde(default)]
-    pub id: u64,
     pub number: Option<IssueNumber>,
     /// Lists of issues hold the pull requests too.
     pull_request: Option<Value>,
@@ -219,7 +238,7 @@ pub struct Post {
 }
 
 impl Post {
-    /// Only the lines with a marker are kept, since the cache would hold whole conversations.
+    /// Only the lines with a marker are kept, since the cache would hold whole reports.
     pub fn if_marked(self) -> Option<Self> {
         let marked = self.body.iter().flat_map(|body| body.lines()).filter(|line| line.contains(MARKER_PREFIX));
         let marked = String::from_iter(marked);
@@ -254,6 +273,17 @@ pub struct CheckRun {
     pub name: String,
     pub external_id: Option<String>,
     pub conclusion: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct UpdatedCheck {
+    pub conclusion: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Token {
+    pub token: String,
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]

@@ -60,12 +60,38 @@ pub struct HeadRepo {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
     pub events: Vec<Event>,
-    /// Only those that hold a command or start with the status marker.
+    /// Only those that hold a command, cut down to their commands, or start with the status marker, cut down to that.
     pub comments: Vec<Comment>,
     pub reviews: Vec<Review>,
     /// The submitted reviews whose own text holds a command, whatever their verdict.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub review_texts: Vec<ReviewText>,
+    /// There was too much to read, so the lists are empty and prove nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flood: Option<Flood>,
+}
+
+/// The most comments of one pull request that are read. So many reviews and so many events are read too.
+pub const LONGEST_CONVERSATION: usize = 5000;
+/// The same while the hour's quota of requests is low.
+pub const LONGEST_CONVERSATION_ON_LOW_QUOTA: usize = 500;
+
+/// Which limit a pull request's conversation has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flood {
+    TooLong,
+    /// It is read when there is quota again.
+    TooLongForNow,
+}
+
+impl Flood {
+    pub fn limit(self) -> usize {
+        match self {
+            Self::TooLong => LONGEST_CONVERSATION,
+            Self::TooLongForNow => LONGEST_CONVERSATION_ON_LOW_QUOTA,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

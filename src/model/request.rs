@@ -2,7 +2,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommentId, EventId, Login, ReviewId, Sha};
+use super::{COMMAND_PREFIX, CommentId, EventId, Login, MARKER_PREFIX, ReviewId, Sha, spoken_lines};
+
+/// More than this in one comment are not a person's typing.
+const MOST_COMMANDS: usize = 10;
+/// Of all the commands in one comment or review.
+pub const MOST_COMMAND_BYTES: usize = 4000;
+/// What is kept in place of commands that are longer.
+pub const OVERLONG_COMMANDS: &str = "<!-- autotester:overlong -->";
+
+/// How many retests of one head its author may ask for without being trusted.
+pub const MOST_OUTSIDER_RETESTS: usize = 3;
+
+/// The lines that start with a command. Those in a code block or an HTML comment are only talk, and the bot's own
+/// comments hold none, even when it shares its account with a person.
+pub fn command_lines(body: &str) -> Vec<&str> {
+    if body.starts_with(MARKER_PREFIX) || !body.contains(COMMAND_PREFIX) {
+        return Vec::new();
+    }
+    let is_command = |line: &&str| line.split(char::is_whitespace).next() == Some(COMMAND_PREFIX);
+    spoken_lines(body).filter(is_command).take(MOST_COMMANDS).collect()
+}
 
 /// The label event, comment, review or button press that asked for something.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -139,4 +159,7 @@ pub enum Refusal {
     CannotRun,
     /// `try-jobs`, where the job file is the operator's and no pull request can change it.
     NoJobFile,
+    TooLong,
+    /// The author is not trusted, and has had all the retests of this head.
+    RetestsSpent,
 }

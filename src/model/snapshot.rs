@@ -1,10 +1,10 @@
 //! What the bot last read of a pull request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Alias, Login, Pull, RepoId, Sha, Timestamp};
+use super::{Activity, Alias, Login, Pull, RepoId, Sha, TeamName, Timestamp};
 
 /// One reading of a pull request and all that its rules depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,9 +20,23 @@ pub struct Snapshot {
     pub trust: BTreeMap<Login, bool>,
     /// Some lookup failed.
     pub is_in_doubt: bool,
+    /// There were too many people to look up at once, so some are absent from `trust` until a later reading.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_lookups_left: bool,
+    /// Absent in what an earlier version stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust_basis: Option<TrustBasis>,
     /// Absent when the target branch is gone.
     pub tip: Option<Sha>,
     pub upstream: Vec<Upstream>,
+}
+
+/// As much of the settings' `trusted` as a snapshot's trust rests on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TrustBasis {
+    pub teams: BTreeSet<TeamName>,
+    /// Those of the listed users who have a part in the pull request.
+    pub users: BTreeSet<Login>,
 }
 
 /// What a `Depends-On` line names.

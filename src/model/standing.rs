@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Admission, Branch, CancelReason, Gate, Gates, JobName, Login, MergeOutcome, PullNumber, RoundId, Sha, StaleReason,
-    StatusState, Tally, Timestamp, clip,
+    Admission, Branch, CancelReason, Flood, Gate, Gates, JobName, Login, MergeOutcome, PullNumber, RoundId, Sha,
+    StaleReason, StatusState, Tally, Timestamp, clip,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct Standing {
     /// The round ran the pull request's own job file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tried: bool,
+    /// The author is not trusted, and has had all the retests of this head.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retests_are_spent: bool,
 }
 
 /// Another open pull request with the same head. GitHub shows one set of statuses for both.
@@ -66,6 +69,8 @@ pub enum Verdict {
     Wip,
     /// Its target is not among the branches that are tested.
     Unwatched,
+    /// Its conversation was not read, so nothing that it would take to start or to pass is known.
+    Flooded(Flood),
     /// A round is due.
     Starting,
     /// A round is due, and this stops it.
@@ -221,6 +226,7 @@ impl Standing {
             Verdict::Draft => "Waiting: this is a draft",
             Verdict::Wip => "Waiting: work in progress",
             Verdict::Unwatched => "This target branch is not tested",
+            Verdict::Flooded(_) => "Too many comments, reviews or events to read",
             Verdict::Starting | Verdict::Running => "Testing",
             Verdict::Troubled(_) => "Cannot start yet; see the comment",
             Verdict::Exhausted => "Waiting for a retest to be asked for",
@@ -319,6 +325,7 @@ mod tests {
             twins: Vec::new(),
             is_parked: false,
             is_tried: false,
+            retests_are_spent: false,
         };
         assert_eq!(standing.waits_for(), "Aside in the merge queue: its retest waits for a device or a machine");
         standing.merge = MergeState::ByHand;

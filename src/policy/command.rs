@@ -1,6 +1,6 @@
 //! Reads the commands in a comment or a review.
 
-use crate::model::{COMMAND_PREFIX, MARKER_PREFIX, Refusal, RequestKind, Sha, spoken_lines};
+use crate::model::{COMMAND_PREFIX, OVERLONG_COMMANDS, Refusal, RequestKind, Sha, command_lines};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -10,18 +10,12 @@ pub enum Command {
     Help,
 }
 
-/// More than this in one comment are not a person's typing.
-const MOST_COMMANDS: usize = 10;
-
-/// The commands at the start of a line. Those in a code block or an HTML comment are only talk, and
-/// the bot's own comments hold none, even when it shares its account with a person.
+/// The commands in a text, each as it was understood.
 pub fn commands(body: &str) -> Vec<Result<Command, Refusal>> {
-    if body.starts_with(MARKER_PREFIX) {
-        return Vec::new();
+    if body == OVERLONG_COMMANDS {
+        return vec![Err(Refusal::TooLong)];
     }
-    let lines = spoken_lines(body).filter(|line| line.starts_with(COMMAND_PREFIX));
-    let lines = lines.map(|line| Vec::from_iter(line.split_whitespace())).filter(|words| words[0] == COMMAND_PREFIX);
-    lines.take(MOST_COMMANDS).map(|words| parse(&words[1..])).collect()
+    command_lines(body).into_iter().map(|line| parse(&Vec::from_iter(line.split_whitespace().skip(1)))).collect()
 }
 
 fn parse(words: &[&str]) -> Result<Command, Refusal> {

@@ -1,15 +1,13 @@
 //! Pre-test inspection: whose code may run.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::reading::{is_trusted, last_labelling, open_upstream};
+use super::reading::{is_trusted, open_upstream};
 use super::record::{FirstSighting, HeadSighting, Record};
 use super::situation::Situation;
-use crate::config::Repository;
 use crate::model::{
-    Admission, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, Origin, Pull, RepoId, Request,
-    STATUS_MARKER, Sha, Snapshot, Timestamp, between,
+    Admission, Event, EventKind, Grant, Inspection, LabelRefusal, Pull, RepoId, Request, Sha, Snapshot, Timestamp,
+    between,
 };
 
 /// A pull request that has been idle for this long may go unread for a while.
@@ -52,40 +50,10 @@ pub(super) fn see_head(record: &mut Record, head: &Sha, at: Timestamp, events: &
     inspection.label_refusal = None;
     inspection.tried_by = None;
     record.testing.start_error = None;
+    record.requests.outsider_retests.clear();
+    record.requests.outsider_was_refused = false;
     // A label stays on the pull request, and so does its request. A command was about the old head.
     record.requests.waiting.retain(Request::is_by_label);
-}
-
-/// The people whose trust the rules will ask about.
-pub fn whose_trust_matters(
-    rules: &Repository,
-    snapshot: &Snapshot,
-    record: &Record,
-    buttons: &[ButtonPress],
-) -> BTreeSet<Login> {
-    let activity = &snapshot.activity;
-    let upstream = open_upstream(snapshot).map(|upstream| (&upstream.pull, upstream.repo));
-    let owners = |(pull, base): (&Pull, Option<RepoId>)| {
-        let fork = pull.head_repo.as_ref().filter(|repo| Some(repo.id) != base);
-        [pull.author.clone(), fork.and_then(|repo| repo.owner.clone())]
-    };
-    let own = (&snapshot.pull, Some(snapshot.repo));
-    let authors = upstream.map(|(pull, repo)| (pull, Some(repo))).chain([own]).flat_map(owners);
-    let labellers =
-        [&rules.labels.inspected, &rules.labels.automerge].map(|label| last_labelling(activity, label)?.actor.clone());
-    let is_new = |origin: Origin| !record.requests.consumed.contains(&origin);
-    let comments = activity.comments.iter().filter(|it| is_new(Origin::Comment(it.id)) && it.body != STATUS_MARKER);
-    let review_texts = activity.review_texts.iter().filter(|review| is_new(Origin::Review(review.id)));
-    authors
-        .chain(labellers)
-        .chain(comments.map(|comment| comment.author.clone()))
-        .chain(review_texts.map(|review| review.author.clone()))
-        .chain(activity.reviews.iter().map(|review| review.author.clone()))
-        .flatten()
-        .chain(record.inspection.grants.iter().map(|grant| grant.by.clone()))
-        .chain(record.inspection.tried_by.clone())
-        .chain(buttons.iter().map(|press| press.by.clone()))
-        .collect()
 }
 
 fn comes_from_trusted(snapshot: &Snapshot, pull: &Pull, base: RepoId) -> Option<bool> {

@@ -1,14 +1,15 @@
 //! Takes what people did into the record, each label event, comment, review and button press exactly once.
 
 use super::command::{Command, commands};
+use super::floods::forget_the_oldest;
 use super::inspection::{inspect, judge_label, see_head};
-use super::reading::{is_trusted, last_labelling, open_upstream};
+use super::reading::{is_trusted, last_labelling, latest_reviews, open_upstream};
 use super::record::{Record, Retarget};
 use super::situation::Situation;
 use crate::config::{JobSource, name_glob};
 use crate::model::{
-    Activity, Answer, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, Origin, PullState,
-    Purpose, Refusal, RemarkId, Reply, Request, RequestKind, Round, Snapshot, Timestamp,
+    Activity, Answer, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, MOST_OUTSIDER_RETESTS,
+    Origin, PullState, Purpose, Refusal, RemarkId, Reply, Request, RequestKind, Round, Snapshot, Timestamp,
 };
 
 /// Enough for every reply to be published before it is forgotten.
@@ -48,7 +49,7 @@ fn remarks(activity: &Activity) -> Vec<Remark<'_>> {
 pub(super) fn take_in(situation: &Situation, record: &mut Record) -> Option<Login> {
     let snapshot = situation.snapshot;
     see_head(record, &snapshot.pull.head, snapshot.at, &snapshot.activity.events);
-    for review in &snapshot.activity.reviews {
+    for review in latest_reviews(&snapshot.activity).into_values() {
         record.inspection.reviewed.entry(review.id).or_insert_with(|| review.commit.clone());
     }
     let remarks = remarks(&snapshot.activity);
@@ -68,7 +69,12 @@ pub(super) fn take_in(situation: &Situation, record: &mut Record) -> Option<Logi
     situation.buttons.iter().for_each(|press| intake.button(press));
     let cancel = intake.cancel;
     record.requests.replies.drain(..record.requests.replies.len().saturating_sub(REPLIES_KEPT));
+    forget_the_oldest(record, snapshot);
     cancel
+}
+
+pub(super) fn are_retests_spent(record: &Record) -> bool {
+    record.requests.outsider_retests.len() >= MOST_OUTSIDER_RETESTS
 }
 
 /// The head is tested with the target's job file again.
@@ -129,7 +135,7 @@ fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
     let labellings = labels.into_iter().filter_map(|label| last_labelling(activity, label));
     let remarks = remarks.iter().map(|remark| (remark.id.origin(), remark.at));
     let deeds = labellings.map(|event| (Origin::Label(event.id), event.at)).chain(remarks);
-    let older = deeds.filter(|(origin, when)| *when <= at && !record.requests.consumed.contains(origin));
+    let older = deeds.filter(|(origin, when)| *when <= at && !record.requests.is_consumed(origin));
     record.inspection.retarget =
         Some(Retarget { at, event, unexplained, older: older.map(|(origin, _)| origin).collect() });
 }
@@ -165,7 +171,7 @@ impl Intake<'_> {
     /// Consumes a comment or a press, unless that is done already or the person's rights are not known yet.
     fn take(&mut self, origin: &Origin, by: Option<&Login>) -> Option<Rights> {
         let snapshot = self.situation.snapshot;
-        if self.record.requests.consumed.contains(origin) {
+        if self.record.requests.is_consumed(origin) {
             return None;
         }
         let rights = match is_trusted(snapshot, by)? {
@@ -234,14 +240,20 @@ impl Intake<'_> {
         for command in commands(remark.body) {
             let answer = match command {
                 _ if remark.is_edited => Err(Refusal::Edited),
-                Ok(command) if rights.allow(&command) => self.obey(command, by, &origin, remark.at),
+                Ok(command) if rights.allow(&command) => self.obey_within(rights, command, by, &origin, remark.at),
                 Ok(_) => continue,
                 Err(refusal) => Err(refusal),
             };
             answers.push(answer.unwrap_or_else(Answer::Refused));
         }
-        // Strangers cannot make the bot post. One answer serves a comment: the one that says most.
-        answers.retain(|answer| rights == Rights::All || *answer == Answer::Accepted);
+        // Strangers cannot make the bot post, but for an author once a head. One answer serves a comment: the one
+        // that says most.
+        let was_refused = &mut self.record.requests.outsider_was_refused;
+        answers.retain(|answer| match answer {
+            Answer::Accepted => true,
+            Answer::Refused(Refusal::RetestsSpent) => !std::mem::replace(was_refused, true),
+            Answer::Help | Answer::Refused(_) => rights == Rights::All,
+        });
         let wordy = answers.iter().find(|answer| **answer != Answer::Accepted);
         let reply = wordy.or(answers.first()).map(|answer| Reply { to: remark.id, answer: answer.clone() });
         self.record.requests.replies.extend(reply);
@@ -253,8 +265,32 @@ impl Intake<'_> {
         let command = Command::Request(press.kind.clone());
         if press.head == self.situation.snapshot.pull.head && rights.allow(&command) {
             // A button has no comment to answer under.
-            let _ = self.obey(command, &press.by, &origin, self.situation.now);
+            let _ = self.obey_within(rights, command, &press.by, &origin, self.situation.now);
         }
+    }
+
+    /// An author who is not trusted gets only so many retests of a head, and stops what runs only once.
+    fn obey_within(
+        &mut self,
+        rights: Rights,
+        command: Command,
+        by: &Login,
+        origin: &Origin,
+        at: Timestamp,
+    ) -> Result<Answer, Refusal> {
+        if rights == Rights::All {
+            return self.obey(command, by, origin, at);
+        }
+        let requests = &self.record.requests;
+        let is_retest = matches!(command, Command::Request(_));
+        if is_retest && are_retests_spent(self.record) && !requests.outsider_retests.contains(origin) {
+            return Err(Refusal::RetestsSpent);
+        } else if !is_retest && self.cancel.is_some() && requests.waiting.is_empty() {
+            return Err(Refusal::NothingRuns);
+        }
+        let answer = self.obey(command, by, origin, at)?;
+        self.record.requests.outsider_retests.extend(is_retest.then(|| origin.clone()));
+        Ok(answer)
     }
 
     fn obey(&mut self, command: Command, by: &Login, origin: &Origin, at: Timestamp) -> Result<Answer, Refusal> {

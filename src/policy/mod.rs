@@ -8,6 +8,7 @@ mod command;
 mod controls;
 mod evidence;
 mod flakiness;
+mod floods;
 mod identity;
 mod inspection;
 mod intake;
@@ -31,6 +32,7 @@ mod stations;
 mod statuses;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
@@ -42,8 +44,9 @@ pub use causes::{grouped_causes, suspects};
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use flakiness::flaky_cases;
+pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
 pub use identity::cards;
-pub use inspection::{Arrival, first_record, is_idle, whose_trust_matters};
+pub use inspection::{Arrival, first_record, is_idle};
 pub use job_file::{
     JobFile, JobFileError, PresentJobs, choose_job_file, note_changed_image, note_job_check, note_same_jobs,
     settings_digest,
@@ -64,8 +67,9 @@ pub use selection::{
     JobSelection, PlannedJob, has_path_filter, jobs_for, jobs_of_round, kept_supplies, with_needs, with_suppliers,
 };
 pub use situation::{Situation, is_fresh};
-pub use slots::{Candidate, Placement, place};
+pub use slots::{Candidate, Placement, place, place_except};
 pub use start::{Start, note_start, note_start_failed};
 pub use stations::{machine, station};
 pub use statuses::{Sharer, shown_status};
+pub use trust::{inquiry, is_trust_current, may_go_on, trust_basis};
 pub use verdict::{Milestone, milestone, of_jobs};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::{
-    Admission, AttemptState, Blame, Diagnosis, Inspection, Label, MergeState, Pull, Round, RoundJob, Sha, Standing,
-    Verdict,
+    Admission, AttemptState, Blame, Diagnosis, Flood, Inspection, Label, MergeState, Pull, Round, RoundJob, Sha,
+    Standing, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +17,10 @@ pub enum NextStep {
     MarkReady,
     RemoveWipLabel,
     ChooseAnotherTarget,
+    /// The conversation is too long to be read.
+    OpenAnother,
+    /// It is too long to be read while the quota is low.
+    AwaitQuota,
     /// The round cannot be prepared, and is tried again by itself.
     AwaitStart,
     AwaitRound,
@@ -107,6 +111,8 @@ pub fn next_step(facts: NextStepFacts) -> NextStep {
         return NextStep::Nothing;
     }
     match &standing.inspection {
+        // No grant would be read.
+        _ if matches!(standing.verdict, Verdict::Flooded(_)) => after_inspection(facts),
         Inspection::Awaited(commits) => NextStep::Inspect(commits.clone()),
         Inspection::Unknown => NextStep::AwaitTrustLookup,
         Inspection::Cleared(_) => after_inspection(facts),
@@ -120,6 +126,8 @@ fn after_inspection(facts: NextStepFacts) -> NextStep {
         Verdict::Draft => NextStep::MarkReady,
         Verdict::Wip => NextStep::RemoveWipLabel,
         Verdict::Unwatched => NextStep::ChooseAnotherTarget,
+        Verdict::Flooded(Flood::TooLong) => NextStep::OpenAnother,
+        Verdict::Flooded(Flood::TooLongForNow) => NextStep::AwaitQuota,
         Verdict::Troubled(_) => NextStep::AwaitStart,
         Verdict::Starting | Verdict::Running => NextStep::AwaitRound,
         Verdict::Conflict => NextStep::ResolveConflict,

@@ -3,13 +3,14 @@
 use super::asks::{QueueEntry, Readiness};
 use super::inspection::inspect;
 use super::job_file::{Currency, currency};
-use super::reading::{is_watched, last_labelling};
+use super::reading::{is_trusted, is_watched, last_labelling};
 use super::record::Record;
 use super::round::is_stuck;
 use super::selection::retries_used;
 use super::situation::{Situation, is_fresh};
 use super::start::Start;
 use super::statuses::holding_twins;
+use super::trust::is_trust_current;
 use super::{intake, merge, review, verdict};
 use crate::model::{
     AsideReason, CancelReason, EventId, Label, MergeBar, MergeState, Notice, Origin, Purpose, Request, RequestKind,
@@ -55,6 +56,7 @@ pub enum Effect {
 /// - the verdict is green only if every gating job of the current head, target and `Depends-On` has a fresh pass,
 ///   and no job that the target is known to require lacks one;
 /// - nothing starts or turns green on a stored reading: the decision is then to read again;
+/// - so it is while a round runs on trust that was found under other settings;
 /// - each request is taken in once, and waits in the record until `note_start` uses it up;
 /// - the pull request is `Ready` to merge only if the pass is of the target's tip, under the present definitions
 ///   and labels, and nothing else is to be done.
@@ -87,6 +89,8 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
         twins: Vec::new(),
         is_parked: false,
         is_tried: round.as_ref().is_some_and(|round| round.plan.is_tried()),
+        retests_are_spent: intake::are_retests_spent(&record)
+            && is_trusted(snapshot, snapshot.pull.author.as_ref()) == Some(false),
     };
     let mut life = Life {
         situation,
@@ -101,6 +105,7 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
     life.age();
     life.compare_with_present();
     life.start_if_due();
+    life.refuse_flood();
     life.name_twins();
     life.queue_for_merge();
     life.hold_unchecked_green();
@@ -249,6 +254,13 @@ impl Life<'_> {
         }
     }
 
+    /// What was not read may have asked for anything, so no verdict stands. Jobs that run are left to end.
+    fn refuse_flood(&mut self) {
+        if let Some(flood) = self.situation.snapshot.activity.flood.filter(|_| self.situation.is_open()) {
+            self.standing.verdict = Verdict::Flooded(flood);
+        }
+    }
+
     fn name_twins(&mut self) {
         let Situation { rules, snapshot, twins, .. } = *self.situation;
         if self.situation.is_open() && !rules.advisory {
@@ -357,7 +369,9 @@ impl Life<'_> {
         let turns_green = self.standing.verdict.is_green()
             && self.standing.round.is_some_and(|round| !self.situation.was_green(round));
         let acts = matches!(self.action, Some(Effect::Start(_) | Effect::FollowMerge(_)));
-        (turns_green || acts) && !is_fresh(self.situation.read_at, self.situation.now)
+        let Situation { rules, snapshot, rounds, .. } = *self.situation;
+        let runs_on_old_trust = rounds.iter().any(Round::is_live) && !is_trust_current(rules, snapshot);
+        (turns_green || acts || runs_on_old_trust) && !is_fresh(self.situation.read_at, self.situation.now)
     }
 
     fn into_decision(self, mut effects: Vec<Effect>) -> Decision {

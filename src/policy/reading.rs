@@ -1,14 +1,20 @@
 //! The plain questions that the rules ask of what was read from GitHub.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Repository;
 use crate::model::{
-    Activity, Branch, Event, EventKind, Label, Login, Pull, PullState, Repo, Snapshot, Timestamp, UpstreamPull, between,
+    Activity, Branch, Event, EventKind, Label, Login, Pull, PullState, Repo, Review, Snapshot, Timestamp, UpstreamPull,
+    between,
 };
 
 pub(super) fn last_labelling<'a>(activity: &'a Activity, label: &Label) -> Option<&'a Event> {
     activity.events.iter().rfind(|event| matches!(&event.kind, EventKind::Labeled(added) if added == label))
+}
+
+/// Only each person's last verdict counts.
+pub(super) fn latest_reviews(activity: &Activity) -> BTreeMap<&Login, &Review> {
+    activity.reviews.iter().filter_map(|review| Some((review.author.as_ref()?, review))).collect()
 }
 
 /// The pull requests of dependencies whose code is tested along with this one.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Branch, EventId, Grant, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome, Notice, Origin, Reply,
-    Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
+    Branch, CommentId, EventId, Grant, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome, Notice, Origin,
+    Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +56,21 @@ pub(super) struct RequestRecord {
     /// Reviews up to this time were read by a version that took no commands from them, and are history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviews_since: Option<Timestamp>,
+    /// The comments up to this one are consumed, and no longer listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consumed_through: Option<CommentId>,
+    /// What has asked for a retest of this head in the name of its author, who was not trusted.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub outsider_retests: BTreeSet<Origin>,
+    /// That author has been refused one more, and gets no further answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outsider_was_refused: bool,
+}
+
+impl RequestRecord {
+    pub fn is_consumed(&self, origin: &Origin) -> bool {
+        self.consumed.contains(origin) || matches!(origin, Origin::Comment(id) if Some(*id) <= self.consumed_through)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

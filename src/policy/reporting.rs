@@ -106,7 +106,9 @@ pub fn label_changes(rules: &Repository, snapshot: &Snapshot, decision: &Decisio
         key: format!("unlabel {event}"),
     };
     let mut changes = Vec::from_iter(decision.spent_labels.iter().map(remove));
-    let Some(standing) = &decision.standing else { return changes };
+    let Some(standing) = decision.standing.as_ref().filter(|_| snapshot.activity.flood.is_none()) else {
+        return changes;
+    };
     let stale = &rules.labels.stale;
     let is_stale = matches!(standing.verdict, Verdict::Stale(_));
     if is_stale != snapshot.pull.has(stale) {

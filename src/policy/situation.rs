@@ -62,8 +62,10 @@ impl Situation<'_> {
             Some(Verdict::Unwatched)
         } else if pull.has(&self.rules.labels.wip) {
             Some(Verdict::Wip)
+        } else if pull.draft {
+            Some(Verdict::Draft)
         } else {
-            pull.draft.then_some(Verdict::Draft)
+            self.snapshot.activity.flood.map(Verdict::Flooded)
         }
     }
 

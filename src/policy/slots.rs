@@ -68,6 +68,17 @@ pub fn place<'a>(
     outages: &[Outage],
     now: Timestamp,
 ) -> Vec<(Candidate, Placement)> {
+    place_except(rounds, &BTreeSet::new(), settings, outages, now)
+}
+
+/// Like `place`, but the `held` rounds keep what they have and get nothing more.
+pub fn place_except<'a>(
+    rounds: impl IntoIterator<Item = &'a Round>,
+    held: &BTreeSet<RoundId>,
+    settings: &Settings,
+    outages: &[Outage],
+    now: Timestamp,
+) -> Vec<(Candidate, Placement)> {
     let mut placements = Vec::new();
     let mut was_stuck = Vec::new();
     let mut executors = BTreeMap::<&ExecutorName, BTreeMap<RoundId, Line>>::new();
@@ -88,7 +99,7 @@ pub fn place<'a>(
                 for (_, ids) in free.iter_mut().filter(|(pool, _)| holds_ids_of(&job.card, attempt, pool, settings)) {
                     ids.retain(|id| !attempt.devices.contains(id));
                 }
-            } else if attempt.state == AttemptState::Waiting && round.cancelled.is_none() {
+            } else if attempt.state == AttemptState::Waiting && round.cancelled.is_none() && !held.contains(&round.id) {
                 match obstacle(&job.card, settings, &usable_count, outages) {
                     Some(placement) => placements.push((Candidate { round: round.id, job: index }, placement)),
                     None => {

@@ -23,6 +23,12 @@ pub fn progress_gap(edits_so_far: u32) -> Duration {
     Duration::from_secs((5 << edits_so_far.min(6)).min(300))
 }
 
+/// The wait before a refused check run is written again. It grows fast, since the permission may be gone for good.
+pub fn refusal_gap(refusals: u32) -> Duration {
+    const SECONDS: [u64; 7] = [0, 1, 10, 60, 600, 3600, 24 * 3600];
+    Duration::from_secs(SECONDS[(refusals as usize).clamp(1, SECONDS.len()) - 1])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::budget::{Urgency, progress_gap};
+use super::budget::{Urgency, progress_gap, refusal_gap};
 use super::shown::{
     CheckShown, CommentShown, IssueShown, StatusShown, check_slot, comment_slot, issue_slot, status_slot,
 };
@@ -92,6 +92,10 @@ impl Item {
             Self::Comment(comment) => return Ok(comment.due(&store.published(repo, &slot)?.unwrap_or_default())),
             Self::Check { check, digest, .. } => {
                 let shown: CheckShown = store.published(repo, &slot)?.unwrap_or_default();
+                if let Some(refusals) = shown.refusals.filter(|_| shown.digest.as_ref() == Some(digest)) {
+                    let at = later(refusals.last_at, refusal_gap(refusals.count));
+                    return Ok(Some(Due { urgency: Urgency::Progress, at }));
+                }
                 (shown.digest.as_ref() != Some(digest)).then_some(match check.state {
                     CheckState::Success => Urgency::Verdict,
                     _ if shown.may_be_green => Urgency::Withdrawal,

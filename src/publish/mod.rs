@@ -7,6 +7,7 @@ mod context;
 mod item;
 mod report;
 mod shown;
+mod sign_off;
 mod target;
 mod write;
 mod write_queue;
@@ -20,6 +21,7 @@ use parking_lot::Mutex;
 
 pub use context::PublisherContext;
 pub use report::Publication;
+pub use sign_off::sign_off;
 pub use target::RepoTarget;
 
 use self::shown::{CheckShown, StatusShown, check_slot, status_slot};

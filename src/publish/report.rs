@@ -72,6 +72,7 @@ impl Publication {
         report.is_last &= rounds.iter().all(|round| round.ended_at.is_some());
         let is_ours =
             |comment: &Comment| comment.author.as_ref() == Some(&repo_target.login) && comment.body == STATUS_MARKER;
+        let activity = &snapshot.activity;
         let has_verdict = standing.verdict.state() != StatusState::Pending || facts.after_merge.is_some();
         let comment = CommentWanted {
             number: snapshot.pull.number,
@@ -79,7 +80,7 @@ impl Publication {
             phase: phase(facts),
             urgency: if has_verdict { Urgency::Verdict } else { Urgency::Routine },
             may_create: snapshot.pull.state == PullState::Open || facts.after_merge.is_some(),
-            missed_at: read_at.filter(|_| !snapshot.activity.comments.iter().any(is_ours)),
+            missed_at: read_at.filter(|_| activity.flood.is_none() && !activity.comments.iter().any(is_ours)),
         };
         report.items.insert(0, Item::Comment(comment));
         report

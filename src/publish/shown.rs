@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::github::{CheckState, FoundCheck};
-use crate::model::{Branch, CheckRunId, CommentId, IssueNumber, PullNumber, RoundId, Sha, StatusState, Timestamp};
+use crate::github::{CheckRun, CheckState, FoundCheck};
+use crate::model::{
+    Branch, CheckRunId, CommentId, IssueNumber, PullNumber, RoundId, Sha, StatusState, Timestamp, digest,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct StatusShown {
@@ -34,6 +36,16 @@ pub struct CheckShown {
     /// Updates add to a check run's annotations, so each is sent once.
     pub annotations: Vec<String>,
     pub annotated: Option<RoundId>,
+    /// GitHub refused the last write, so it does not show what `digest` stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusals: Option<Refusals>,
+}
+
+/// Refused writes in a row. They are stored, so that each process from cron does not start afresh.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Refusals {
+    pub count: u32,
+    pub last_at: Timestamp,
 }
 
 impl CheckShown {
@@ -47,12 +59,21 @@ impl CheckShown {
     /// Takes account of GitHub's newest run, which a restored database may not know.
     /// Returns the run to update, or nothing if it takes a new one to show `wanted`.
     pub fn catch_up(&mut self, newest: FoundCheck, wanted: CheckState) -> Option<CheckRunId> {
-        let is_spent = newest.has_concluded && !wanted.is_conclusion();
+        let is_spent = newest.is_stale || newest.has_concluded && !wanted.is_conclusion();
         let generation = newest.generation.saturating_add(is_spent.into());
         if generation > self.generation {
             self.move_to(generation);
         }
         (newest.generation == self.generation).then_some(newest.id)
+    }
+
+    /// `wanted` as a run of this generation, with the annotations that it lacks. Those count as sent from now on.
+    pub fn still_to_send(&mut self, wanted: &CheckRun) -> CheckRun {
+        let external_id = format!("{}:{}", wanted.external_id, self.generation);
+        let mut check = CheckRun { external_id, ..wanted.clone() };
+        check.annotations.retain(|annotation| !self.annotations.contains(&digest(annotation)));
+        self.annotations.extend(check.annotations.iter().map(digest));
+        check
     }
 
     /// Has it looked up and written again, as urgently as a green one.

@@ -3,11 +3,13 @@
 
 use super::context::PublisherContext;
 use super::item::{CommentWanted, Item, OneShot};
-use super::shown::{CheckShown, CommentShown, IssueShown, StatusShown, comment_slot};
+use super::shown::{CheckShown, CommentShown, IssueShown, Refusals, StatusShown, comment_slot};
 use super::target::RepoTarget;
-use crate::github::{CheckRun, CheckState, GitHubError, IssueState, Status};
-use crate::model::{Branch, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
+use crate::github::{CheckRun, CheckState, CheckUpdate, GitHubError, IssueState, Status};
+use crate::model::{Branch, CheckRunId, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
 use crate::policy;
+
+const TRIES_WITH_ANNOTATIONS: u32 = 2;
 
 pub struct Writer<'a> {
     pub context: &'a PublisherContext,
@@ -106,7 +108,6 @@ impl Writer<'_> {
     }
 
     async fn check(&self, head: &Sha, wanted: &CheckRun, its_digest: &str, round: Option<RoundId>) -> Result<()> {
-        let client = &self.repo_target.client;
         let mut shown: CheckShown = self.shown(&self.slot)?;
         let is_green = wanted.state == CheckState::Success;
         let concludes = wanted.state.is_conclusion();
@@ -115,32 +116,49 @@ impl Writer<'_> {
         }
         let id = shown.id.take();
         let was_green = shown.may_be_green;
+        let annotations_before = shown.annotations.len();
         shown.digest = None;
         shown.may_be_green |= is_green;
         shown.may_have_concluded = concludes;
         self.note(&shown)?;
-        let written = async {
-            let known = match id {
-                Some(id) => Some(id),
-                None => {
-                    let newest = client.find_check(head, &wanted.name, &wanted.external_id).await?;
-                    newest.and_then(|newest| shown.catch_up(newest, wanted.state))
-                }
-            };
-            let external_id = format!("{}:{}", wanted.external_id, shown.generation);
-            let mut check = CheckRun { external_id, ..wanted.clone() };
-            check.annotations.retain(|annotation| !shown.annotations.contains(&digest(annotation)));
-            shown.annotations.extend(check.annotations.iter().map(digest));
-            Ok(match known {
-                Some(id) => client.update_check(id, &check).await.map(|()| id)?,
-                None => client.create_check(head, &check).await?,
-            })
-        }
-        .await;
-        // Branch rules may require the check, so a green one is never given up on.
+        let written = self.update_or_create_check(head, wanted, id, &mut shown).await;
+        // Branch rules may require the check, so the withdrawal of a green one is never put off.
         shown.id = if was_green && !is_green { Some(written?) } else { self.tolerate(written)? };
         shown.may_be_green = is_green && (was_green || shown.id.is_some());
-        self.note(&CheckShown { digest: Some(its_digest.into()), annotated: round, ..shown })
+        shown.digest = Some(its_digest.into());
+        if shown.id.is_some() {
+            return self.note(&CheckShown { annotated: round, refusals: None, ..shown });
+        }
+        let count = shown.refusals.map_or(1, |refusals| refusals.count.saturating_add(1));
+        // An annotation may be what is refused, so later tries go without them.
+        if count < TRIES_WITH_ANNOTATIONS {
+            shown.annotations.truncate(annotations_before);
+        }
+        self.note(&CheckShown { refusals: Some(Refusals { count, last_at: self.context.clock.now() }), ..shown })
+    }
+
+    async fn update_or_create_check(
+        &self,
+        head: &Sha,
+        wanted: &CheckRun,
+        id: Option<CheckRunId>,
+        shown: &mut CheckShown,
+    ) -> Result<CheckRunId> {
+        let client = &self.repo_target.client;
+        let known = match id {
+            Some(id) => Some(id),
+            None => {
+                let newest = client.find_check(head, &wanted.name, &wanted.external_id).await?;
+                newest.and_then(|newest| shown.catch_up(newest, wanted.state))
+            }
+        };
+        if let Some(id) = known {
+            if client.update_check(id, &shown.still_to_send(wanted)).await? == CheckUpdate::Shown {
+                return Ok(id);
+            }
+            shown.move_to(shown.generation + 1);
+        }
+        Ok(client.create_check(head, &shown.still_to_send(wanted)).await?)
     }
 
     async fn action(&self, key: &str, number: PullNumber, action: &OneShot) -> Result<()> {

@@ -6,11 +6,11 @@
 use serde::Serialize;
 
 use crate::model::{
-    Answer, AsideReason, Basis, Blame, COMMAND_PREFIX, CancelReason, Flakiness, Inspection, LabelRefusal, MergeBar,
-    MergeOutcome, MergeState, PullState, Refusal, StaleReason, Standing, StatusState, Unsettled, Upstream, Verdict,
-    clip,
+    Answer, AsideReason, Basis, Blame, COMMAND_PREFIX, CancelReason, Flakiness, Inspection, LabelRefusal,
+    MOST_COMMAND_BYTES, MOST_OUTSIDER_RETESTS, MergeBar, MergeOutcome, MergeState, PullState, Refusal, StaleReason,
+    Standing, StatusState, Unsettled, Upstream, Verdict, clip,
 };
-use crate::view::{Fault, Progress, PullFacts};
+use crate::view::{Fault, Progress, PullFacts, flood_text};
 
 /// The part of a pull request's view that is there to be compared.
 #[derive(Clone, Debug, Serialize)]
@@ -71,6 +71,7 @@ fn verdict(standing: &Standing) -> (&'static str, &'static str, String) {
         Verdict::Unwatched => plain("unwatched"),
         Verdict::Starting | Verdict::Running => plain("running"),
         Verdict::Troubled(trouble) => ("troubled", "", clip(trouble, 2000)),
+        Verdict::Flooded(flood) => ("troubled", "flooded", flood_text(*flood)),
         Verdict::Exhausted => plain("exhausted"),
         Verdict::Cancelled(CancelReason::Asked(by)) => ("cancelled", "asked", by.to_string()),
         Verdict::Cancelled(CancelReason::Superseded) => because("cancelled", "superseded"),
@@ -164,6 +165,7 @@ pub(super) fn notice(verdict: &Verdict) -> &'static str {
         | Verdict::Wip
         | Verdict::Unwatched
         | Verdict::Starting
+        | Verdict::Flooded(_)
         | Verdict::Troubled(_)
         | Verdict::Exhausted
         | Verdict::Running
@@ -192,6 +194,10 @@ pub(super) fn answer(answer: &Answer) -> (&'static str, String) {
         Answer::Refused(Refusal::NothingRuns) => plain("nothing_runs"),
         Answer::Refused(Refusal::NoSuchJob(pattern)) => ("no_such_job", clip(pattern, 100)),
         Answer::Refused(Refusal::CannotRun) => plain("cannot_run"),
+        Answer::Refused(Refusal::TooLong) => ("usage", format!("in at most {MOST_COMMAND_BYTES} bytes")),
+        Answer::Refused(Refusal::RetestsSpent) => {
+            ("usage", format!("by a maintainer, after an outside author's {MOST_OUTSIDER_RETESTS} retests"))
+        }
     }
 }
 

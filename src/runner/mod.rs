@@ -75,6 +75,11 @@ impl Runner {
         Ok(())
     }
 
+    /// A round that was open at the start is held while it is in doubt whether these settings let it run.
+    pub fn release(&self, round: RoundId) {
+        self.shared.send(Message::Release(round));
+    }
+
     /// Looks at once at what it would otherwise notice within seconds, such as a resumed device.
     pub fn look(&self) {
         self.shared.send(Message::Look);

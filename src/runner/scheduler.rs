@@ -31,6 +31,8 @@ struct Scheduler {
     rounds: Option<BTreeMap<RoundId, Round>>,
     /// The rounds whose jobs may have a next step.
     touched: BTreeSet<RoundId>,
+    /// The rounds that start no job until they are released. Absent until the store has been asked.
+    held: Option<BTreeSet<RoundId>>,
     milestones: Milestones,
     driven: HashMap<AttemptId, Orders>,
     tasks: JoinSet<()>,
@@ -49,6 +51,7 @@ pub(super) async fn run(
         changes,
         rounds: None,
         touched: BTreeSet::new(),
+        held: None,
         milestones: Milestones::default(),
         driven: HashMap::new(),
         tasks: JoinSet::new(),
@@ -83,10 +86,25 @@ impl Scheduler {
                 _ => {}
             }
         }
+        // Before the rounds are read, so that one which is cancelled in between is seen as held or as cancelled.
+        let held = match &mut self.held {
+            Some(held) => held,
+            none => none.insert(self.shared.context.store.rounds_in_doubt(&self.shared.site.settings)?),
+        };
+        let mut has_released = false;
+        for message in &batch {
+            if let Message::Release(id) = message
+                && held.remove(id)
+            {
+                self.touched.insert(*id);
+                has_released = true;
+            }
+        }
         let is_reliable = !batch.iter().any(|message| matches!(message, Message::Dropped(_)));
         // Most messages free no slot and settle no job, and a large matrix is not gone through for them.
         let changes_nothing = |message: &Message| match message {
             Message::Saved { attempt, .. } => attempt.state.holds_a_slot(),
+            Message::Release(_) => !has_released,
             other => matches!(other, Message::Cleaned(_)),
         };
         let is_only_progress = self.rounds.is_some() && !batch.is_empty() && batch.iter().all(changes_nothing);
@@ -140,6 +158,7 @@ impl Scheduler {
                 rounds.entry(id).or_insert(stored).cancelled = cancelled;
                 self.touched.insert(id);
             }
+            Message::Release(_) => {}
             Message::Saved { job, attempt } => {
                 self.touched.insert(attempt.round);
                 let job = rounds.get_mut(&attempt.round).and_then(|round| round.jobs.get_mut(job));
@@ -156,9 +175,12 @@ impl Scheduler {
 
     fn advance(&mut self, id: RoundId, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let Some(round) = rounds.get_mut(&id) else { return Ok(()) };
+        let is_held = round.is_live() && self.held.as_ref().is_some_and(|held| held.contains(&id));
         for index in 0..round.jobs.len() {
             let is_orphan = |attempt: &Attempt| attempt.state.holds_a_slot() && !self.driven.contains_key(&attempt.id);
-            if round.jobs[index].latest().is_some_and(is_orphan) {
+            // Its driver would start the job, if the last bot had not got that far.
+            let must_wait = is_held && round.jobs[index].state() == AttemptState::Submitting;
+            if round.jobs[index].latest().is_some_and(is_orphan) && !must_wait {
                 self.carry(round, index, Provenance::Adopted);
             }
         }
@@ -177,7 +199,8 @@ impl Scheduler {
     async fn place(&mut self, rounds: &mut BTreeMap<RoundId, Round>, outages: &[Outage]) -> Result<()> {
         let shared = self.shared.clone();
         let now = shared.context.clock.now();
-        let mut placements = policy::place(rounds.values(), &shared.site.settings, outages, now);
+        let held = self.held.clone().unwrap_or_default();
+        let mut placements = policy::place_except(rounds.values(), &held, &shared.site.settings, outages, now);
         let is_start = |placement: &Placement| matches!(placement, Placement::Start(_));
         if placements.iter().any(|(_, placement)| is_start(placement))
             && let Err(full) = shared.context.store.look_for_room().await

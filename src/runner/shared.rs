@@ -47,6 +47,8 @@ pub(super) struct Shared {
 pub(super) enum Message {
     /// The round is new, or has been cancelled.
     Load(RoundId),
+    /// The round may start jobs again, if it was held.
+    Release(RoundId),
     Saved {
         job: usize,
         attempt: Box<Attempt>,

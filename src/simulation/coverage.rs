@@ -36,6 +36,7 @@ const OF_STANDINGS: &[Sign<Standing>] = &[
     ("an unusable tree", |it| it.verdict == Verdict::Unusable),
     ("an error", |it| it.verdict == Verdict::Errored),
     ("a job without its secrets", |it| it.verdict == Verdict::Blocked),
+    ("an outsider out of retests", |it| it.retests_are_spent),
     ("a head out of rounds", |it| it.verdict == Verdict::Exhausted),
     ("an old pass", |it| it.verdict == Verdict::Stale(StaleReason::Age)),
     ("a pass on an old tip", |it| it.verdict == Verdict::Stale(StaleReason::TargetMoved)),

@@ -326,6 +326,10 @@ fn episode(rng: &mut Rng, kind: u8, pull: usize, pulls: usize) -> Vec<Step> {
         ],
         12 => on(&[pick(rng, &[Object(anyone), DismissReview, MoveReviews, MoveReviews])]),
         13 => on(&[Say(anyone, Inspect(ago))]),
+        14 if anyone == Outsider && coin => {
+            let nag = [Step::On(pull, pick(rng, &[Say(Outsider, RetestAll), Press(Outsider, 0)])), Step::Work];
+            [Step::Poll, Step::On(pull, Say(Maintainer, Inspect(0)))].into_iter().chain(nag.repeat(5)).collect()
+        }
         14 => on(&[Say(anyone, pick(rng, &[Retest, RetestAll, RetestBoard, RetestBuild, RetestGpu]))]),
         15 => on(&[Say(anyone, pick(rng, &[RunBoard, RunBuild, RunGpu, RunOneCase]))]),
         16 => on(&[Say(anyone, Cancel)]),

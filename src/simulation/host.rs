@@ -15,13 +15,13 @@ use super::site;
 use super::state::State;
 use crate::config::{Job, Repository};
 use crate::engine::{
-    Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, SavedWith, Task, Wake, Waker,
+    Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, PullRow, SavedWith, Task, Wake, Waker,
 };
 use crate::model::{
     Attempt, Base, Branch, ButtonPress, CancelReason, Change, Code, DependencyPin, Gates, Pin, Plan, Pull, PullNumber,
-    PullState, RoundId, Sha, Snapshot, Sources, StatusState, Timestamp, later,
+    PullState, RoundId, Sha, Snapshot, Sources, StatusState, Timestamp, UpstreamPull, later,
 };
-use crate::policy::{Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record};
+use crate::policy::{Explained, JobFile, LabelChange, MergeAttempt, PlannedJob};
 
 pub struct SimulatedHost {
     pub state: Arc<Mutex<State>>,
@@ -67,7 +67,12 @@ impl Forge for SimulatedHost {
         true
     }
 
-    async fn observe(&self, number: PullNumber, _: &Record, _: &[ButtonPress]) -> Result<Option<Snapshot>> {
+    async fn upstream_pull(&self, _: &str) -> Result<Option<UpstreamPull>> {
+        Ok(Some(self.state.lock().world.upstream_pull()))
+    }
+
+    async fn observe(&self, row: &PullRow, _: &[ButtonPress]) -> Result<Option<Snapshot>> {
+        let number = row.number;
         let State { world, oracle, task, sabotage, ledger, .. } = &mut *self.state.lock();
         ensure!(!world.has(Hindrance::ReadingFails(index(number))), "GitHub answers with an error");
         let mut snapshot = world.snapshot(index(number));
@@ -240,6 +245,9 @@ impl Machines for SimulatedHost {
         }
         Ok(())
     }
+
+    /// The simulated settings never change whom they trust, so no round is held.
+    fn release(&self, _: RoundId) {}
 
     async fn has_artifacts(&self, pass: &Attempt) -> bool {
         let state = self.state.lock();

@@ -14,7 +14,7 @@ use super::site::{self, SETTINGS};
 use super::state::State;
 use super::world::REPO;
 use crate::config::Repository;
-use crate::engine::{Agenda, Ending, Engine, Listing, Setting, Task};
+use crate::engine::{Agenda, Ending, Engine, Lifespan, Listing, Setting, Task};
 use crate::model::Timestamp;
 
 /// Dropping it is a crash.
@@ -67,7 +67,9 @@ impl Process {
         if watched_since.is_none() {
             engine.inherit(&listing).unwrap();
         }
-        engine.sweep(&listing).now_or_never().unwrap().unwrap();
+        // Processes of both kinds come up, and no promise depends on how many pull requests they audit.
+        let lifespan = if now.as_second() % 2 == 0 { Lifespan::Lasting } else { Lifespan::OneSweep };
+        engine.sweep(&listing, lifespan).now_or_never().unwrap().unwrap();
     }
 
     /// Finishes a task that has stopped hanging, or else runs the next that is due. False if there is neither.

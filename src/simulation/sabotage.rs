@@ -49,6 +49,7 @@ pub enum Sabotage {
     ForgetReviewedCommits,
     ForgetLabels,
     ForgetRequests,
+    ForgetOutsidersRetests,
     RenewAutomaticRounds,
     CallErrorsSkipped,
     HideCancelledRounds,
@@ -100,6 +101,7 @@ impl Sabotage {
             Self::ForgetLabels => {
                 record["requests"]["consumed"].as_array_mut().unwrap().retain(|it| it.get("label").is_none())
             }
+            Self::ForgetOutsidersRetests => record["requests"]["outsider_retests"] = Value::Array(Vec::new()),
             Self::ForgetRequests => record["requests"]["waiting"] = Value::Array(Vec::new()),
             _ => return,
         }

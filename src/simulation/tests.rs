@@ -123,6 +123,7 @@ fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::LoseBranchWakes, Promise::NothingWaitsWithoutReason);
     assert_caught(Sabotage::TrustLostArtifacts, Promise::LostArtifactsAreRebuilt);
     assert_caught(Sabotage::RenewAutomaticRounds, Promise::WorkIsBounded);
+    assert_caught(Sabotage::ForgetOutsidersRetests, Promise::WorkIsBounded);
     assert_caught(Sabotage::HideCancelledRounds, Promise::NothingIsOverbooked);
 }
 

@@ -8,8 +8,8 @@ use super::history::{Deed, Flavour, Hindrance, Line, Mishap, Person, Setup, Tag,
 use crate::config::Labels;
 use crate::model::{
     Activity, Branch, Comment, CommentId, Event, EventId, EventKind, Gates, HeadRepo, Label, Login, Pull, PullNumber,
-    PullState, RepoId, Review, ReviewId, ReviewText, ReviewVerdict, Snapshot, StatusState, Timestamp, Upstream,
-    UpstreamPull,
+    PullState, RepoId, Review, ReviewId, ReviewText, ReviewVerdict, Snapshot, StatusState, Timestamp, TrustBasis,
+    Upstream, UpstreamPull,
 };
 
 pub const REPO: RepoId = RepoId(1);
@@ -342,6 +342,10 @@ impl World {
         merged.map(|(number, pull)| Arc::new(shown(pull, number))).collect()
     }
 
+    pub fn upstream_pull(&self) -> UpstreamPull {
+        UpstreamPull { alias: "LIBRARY".into(), repo: UPSTREAM_REPO, pull: shown(&self.upstream, 0) }
+    }
+
     /// What GitHub answers, with the trust of everyone whose lookup works.
     pub fn snapshot(&self, number: usize) -> Snapshot {
         use Person::*;
@@ -353,10 +357,7 @@ impl World {
             commit: Some(opinion.commit.sha()),
             submitted_at: opinion.act.at,
         };
-        let upstream = || {
-            let found = UpstreamPull { alias: "LIBRARY".into(), repo: UPSTREAM_REPO, pull: shown(&self.upstream, 0) };
-            Upstream { url: "library/pull/1".into(), found: Some(found) }
-        };
+        let upstream = || Upstream { url: "library/pull/1".into(), found: Some(self.upstream_pull()) };
         let known = [Maintainer, Colleague, Outsider, Triager, Stranger].into_iter();
         let known = known.filter(|person| !self.failing_lookups.contains(person));
         Snapshot {
@@ -369,9 +370,12 @@ impl World {
                 comments: pull.remarks.iter().filter(|remark| !remark.is_review).map(comment).collect(),
                 review_texts: pull.remarks.iter().filter(|remark| remark.is_review).map(review_text).collect(),
                 reviews: pull.opinions.iter().map(review).collect(),
+                flood: None,
             },
             trust: known.map(|person| (person.login(), self.trusted.contains(&person))).collect(),
             is_in_doubt: !self.failing_lookups.is_empty(),
+            has_lookups_left: false,
+            trust_basis: Some(TrustBasis::default()),
             tip: Some(self.shown_tip(pull.target).sha()),
             upstream: pull.has_upstream.then(upstream).into_iter().collect(),
         }

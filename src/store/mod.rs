@@ -11,6 +11,7 @@ mod columns;
 mod dashboard;
 mod database;
 mod disabled;
+mod doubts;
 mod folder;
 mod history;
 mod identities;

@@ -14,6 +14,12 @@ impl Store {
         self.one("SELECT data FROM published WHERE repo = ? AND slot = ?", params![repo, slot], |row| json(row, "data"))
     }
 
+    /// The slots that start with `prefix` and were last written for this pull request.
+    pub fn published_slots(&self, repo: RepoId, number: PullNumber, prefix: &str) -> Result<Vec<String>> {
+        let sql = "SELECT slot FROM published WHERE repo = ? AND pull = ? AND instr(slot, ?) = 1";
+        self.all(sql, params![repo, number, prefix], |row| row.get(0))
+    }
+
     pub fn set_published(
         &self,
         repo: RepoId,

@@ -1,5 +1,6 @@
 //! The next step in words, and what else the reader must know to take it.
 
+use super::answer::retests_spent_text;
 use super::facts::PullFacts;
 use super::job_file::{has_untried_changes, try_jobs_command};
 use super::prose::{Piece, Prose, block, code, joined, listed, prose, strong, text};
@@ -32,6 +33,8 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
         NextStep::MarkReady => prose!["mark the pull request as ready for review to have it tested."],
         NextStep::RemoveWipLabel => prose!["remove ", code(&names.wip), " to have it tested."],
         NextStep::ChooseAnotherTarget => prose!["choose another target branch to have it tested."],
+        NextStep::OpenAnother => prose!["close it, and open a new pull request from the same branch."],
+        NextStep::AwaitQuota => prose!["wait; it is read when there is quota again, which GitHub renews each hour."],
         NextStep::AwaitStart => prose!["it is tried again by itself. If this lasts, tell whoever runs the tester."],
         NextStep::AwaitRound => prose![
             "wait; this comment is kept up to date.",
@@ -109,7 +112,8 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
             prose!["the team merges it by hand, or clears what stops the automatic merge."]
         }
     };
-    Some(prose![words, hint_at_own_job_file(step, facts)])
+    let spent = standing.retests_are_spent.then(|| prose![" ", retests_spent_text()]);
+    Some(prose![words, hint_at_own_job_file(step, facts), spent])
 }
 
 /// The rest of a sentence that says how a parked pull request gets a round.

@@ -2,7 +2,7 @@
 
 use super::facts::Names;
 use super::prose::{Prose, code, prose, strong};
-use crate::model::{Answer, COMMAND_PREFIX, Login, Refusal, Sha, clip};
+use crate::model::{Answer, COMMAND_PREFIX, Login, MOST_COMMAND_BYTES, MOST_OUTSIDER_RETESTS, Refusal, Sha, clip};
 
 /// The answer to `help` goes on with the table of commands, which is in the template.
 pub fn answer_text(answer: &Answer, head: &Sha, names: &Names) -> Prose {
@@ -44,11 +44,27 @@ fn why_refused(refusal: &Refusal, head: &Sha, names: &Names) -> Prose {
         Refusal::NothingRuns => prose!["Nothing is running, so there is nothing to cancel."],
         Refusal::NoSuchJob(pattern) => prose!["No job that this command can run matches ", typed(pattern), "."],
         Refusal::CannotRun => prose!["Nothing can run while there is a conflict or the job file is broken."],
+        Refusal::TooLong => {
+            prose![
+                "The commands in one comment may have at most ",
+                MOST_COMMAND_BYTES,
+                " bytes, so none of these counts."
+            ]
+        }
+        Refusal::RetestsSpent => retests_spent_text(),
         Refusal::NoJobFile => prose![
             "There is no job file to try: whoever runs the tester keeps this repository's jobs, \
              so a pull request cannot change them."
         ],
     }
+}
+
+pub(super) fn retests_spent_text() -> Prose {
+    prose![
+        "The author has had the ",
+        MOST_OUTSIDER_RETESTS,
+        " retests of this head that someone from outside the team gets; a maintainer can ask for more."
+    ]
 }
 
 /// An answer is not shown under the review that it answers, so it says which that is.

@@ -4,9 +4,13 @@ use super::facts::PullFacts;
 use super::job_file::tried_by;
 use super::prose::{Prose, block, code, listed, prose, text};
 use crate::model::{
-    CancelReason, MergeOutcome, MergeState, PullState, StaleReason, StatusState, Tally, Upstream, Verdict, clip,
+    CancelReason, Flood, MergeOutcome, MergeState, PullState, StaleReason, StatusState, Tally, Upstream, Verdict, clip,
 };
 use crate::policy::bars_a_required_job;
+
+/// What a pull request is told whose repository has left the settings in the middle of its round.
+pub const NO_LONGER_TESTED: &str = "Cancelled: this repository is no longer tested";
+pub const NO_LONGER_TESTED_DETAIL: &str = "It was removed from the tester's settings, so this head gets no result.";
 
 pub struct Headline {
     /// It starts with an icon.
@@ -53,6 +57,10 @@ impl Headline {
             Verdict::Draft => prose!["⏸️ Waiting: this is a draft"],
             Verdict::Wip => prose!["⏸️ Waiting: work in progress"],
             Verdict::Unwatched => prose!["⏸️ Pull requests into ", target, " are not tested"],
+            Verdict::Flooded(flood) => {
+                explanation = Some(prose![text(flood_text(*flood))]);
+                prose!["⏸️ The conversation is too long to read"]
+            }
             Verdict::Troubled(trouble) => {
                 explanation = Some(block(clip(trouble, 2000)));
                 prose!["⚠️ Testing cannot start"]
@@ -99,6 +107,18 @@ impl Headline {
         };
         Self { title, explanation }
     }
+}
+
+pub fn flood_text(flood: Flood) -> String {
+    let when = match flood {
+        Flood::TooLong => "",
+        Flood::TooLongForNow => " while its quota of requests to GitHub is low",
+    };
+    format!(
+        "This pull request has more than {} comments, reviews or events, which is the most that the tester reads{when}. \
+         So no command, label or review counts, and nothing starts.",
+        flood.limit()
+    )
 }
 
 fn failed(required: Tally) -> Prose {

@@ -21,7 +21,7 @@ pub use answer::{answer_text, review_salutation};
 pub use blame::{BlameText, cause_remarks, cause_title, comparison_url, short_range};
 pub use facts::{Names, PullFacts, RoundFacts};
 pub use grid::{Grid, JobCell, families};
-pub use headline::{Headline, status_lines, upstream_note};
+pub use headline::{Headline, NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, flood_text, status_lines, upstream_note};
 pub use job_file::job_file_notes;
 pub use merge::merge_note;
 pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};

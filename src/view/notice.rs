@@ -41,6 +41,7 @@ pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
         | Verdict::Wip
         | Verdict::Unwatched
         | Verdict::Starting
+        | Verdict::Flooded(_)
         | Verdict::Troubled(_)
         | Verdict::Exhausted
         | Verdict::Running

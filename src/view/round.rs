@@ -24,6 +24,7 @@ impl Progress {
             | Verdict::Draft
             | Verdict::Wip
             | Verdict::Unwatched
+            | Verdict::Flooded(_)
             | Verdict::Troubled(_)
             | Verdict::Exhausted
             | Verdict::Cancelled(_)

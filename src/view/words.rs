@@ -9,7 +9,7 @@ pub fn verdict_word(verdict: &Verdict) -> &'static str {
         Verdict::Wip => "wip",
         Verdict::Unwatched => "unwatched",
         Verdict::Starting | Verdict::Running => "running",
-        Verdict::Troubled(_) => "troubled",
+        Verdict::Troubled(_) | Verdict::Flooded(_) => "troubled",
         Verdict::Exhausted => "exhausted",
         Verdict::Cancelled(_) => "cancelled",
         Verdict::Conflict => "conflict",

@@ -163,7 +163,7 @@ fn pull_of_check(external_id: &str, repo: RepoId) -> Option<PullNumber> {
 
 fn pass_on(Backend { handle, store, .. }: &Backend, news: News) -> Result<()> {
     match news {
-        News::Pull(repo, number) => handle.mark_dirty(repo, number),
+        News::Pull(repo, number) => handle.hint(repo, number),
         News::Push(repo) => handle.sweep_soon(repo),
         News::Button { repo, number: named, press } => {
             let on_head =

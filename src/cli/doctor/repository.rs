@@ -6,7 +6,7 @@ use super::finding::{Fault, Finding, Note, works};
 use crate::cli::app::permissions::{self, Feature};
 use crate::config::{self, Dependency, Job, JobSource, Occasion, Repository, Settings, SiteSettings};
 use crate::github::{GitHub, RepoClient};
-use crate::model::Branch;
+use crate::model::{Branch, TeamName};
 use crate::policy;
 use crate::workspace::{self, Access};
 
@@ -69,6 +69,9 @@ impl Visit<'_> {
         } else {
             write_access(github, &client).await
         });
+        for name in &self.rules.trusted_teams {
+            self.findings.push(team(&client, name).await);
+        }
         self.findings.push(labels(self.rules, &client, missing).await);
         Ok(())
     }
@@ -152,4 +155,13 @@ async fn labels(rules: &Repository, client: &RepoClient, missing: MissingLabels)
         client.create_label(label, color, description).await?;
     }
     works(format!("created the labels {list}"))
+}
+
+/// GitHub answers alike for someone who is no member and for a team that does not exist.
+async fn team(client: &RepoClient, name: &TeamName) -> Finding {
+    if client.sees_team(name).await? {
+        return works(format!("the team {name} exists"));
+    }
+    let remedy = "write it in trusted.teams as the address of the team's page has it, and check that the App or the account may see it";
+    Err(Fault::new(format!("there is no team {name}, so nobody is trusted through it"), remedy))
 }

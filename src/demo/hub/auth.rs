@@ -58,6 +58,8 @@ impl Caller {
 pub struct Accounts {
     pub app_permissions: BTreeMap<&'static str, &'static str>,
     pub quota: u64,
+    /// How long a new installation token is refused.
+    pub token_lag: SignedDuration,
     /// Whose each token is, and when it expires.
     tokens: HashMap<String, (Caller, Option<Timestamp>)>,
     usage: HashMap<Caller, Usage>,
@@ -76,6 +78,7 @@ impl Accounts {
         Self {
             app_permissions: writes.into_iter().chain([("members", "read"), ("metadata", "read")]).collect(),
             quota: 5000,
+            token_lag: SignedDuration::ZERO,
             tokens: HashMap::new(),
             usage: HashMap::new(),
             manifest_codes: HashSet::new(),
@@ -110,9 +113,10 @@ impl Accounts {
             basic = String::from_utf8(BASE64_STANDARD.decode(token).ok()?).ok()?;
             token = basic.split_once(':')?.1;
         }
+        let is_valid = |expires: Timestamp| (expires - HOUR + self.token_lag..expires).contains(&now);
         match self.tokens.get(token) {
-            Some((caller, expires)) => expires.is_none_or(|expires| now < expires).then(|| caller.clone()),
-            None => (!request.is_git && is_signed_by_app(token)).then_some(Caller::App),
+            Some((caller, expires)) => expires.is_none_or(is_valid).then(|| caller.clone()),
+            None => (!request.is_git && is_signed_by_app(token, now)).then_some(Caller::App),
         }
     }
 
@@ -126,10 +130,14 @@ impl Accounts {
     }
 }
 
-/// Goes by the real time, as the signer does.
-fn is_signed_by_app(jwt: &str) -> bool {
-    jsonwebtoken::decode::<Value>(jwt, &APP_KEY.1, &Validation::new(Algorithm::RS256)).is_ok_and(|jwt| {
-        let short_lived = jwt.claims["exp"].as_i64().is_some_and(|end| end <= Timestamp::now().as_second() + 600);
-        short_lived && jwt.claims["iss"].to_string().trim_matches('"') == APP_ID.to_string()
+/// As on GitHub, it must have been issued by `now` and end within ten minutes of it, whatever the signer's clock says.
+fn is_signed_by_app(jwt: &str, now: Timestamp) -> bool {
+    let mut validation = Validation::new(Algorithm::RS256);
+    validation.validate_exp = false;
+    jsonwebtoken::decode::<Value>(jwt, &APP_KEY.1, &validation).is_ok_and(|jwt| {
+        let seconds_until = |claim: &str| jwt.claims[claim].as_i64().map(|second| second - now.as_second());
+        seconds_until("iat").is_some_and(|seconds| seconds <= 0)
+            && seconds_until("exp").is_some_and(|seconds| (1..=600).contains(&seconds))
+            && jwt.claims["iss"].to_string().trim_matches('"') == APP_ID.to_string()
     })
 }

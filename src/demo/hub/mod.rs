@@ -88,7 +88,7 @@ impl Hub {
         repo
     }
 
-    /// `state` is `active`, or `pending` for an open invitation; `None` removes the member.
+    /// `state` is `active`, or `pending` for an open invitation; `None` removes the member. The team exists from then on.
     pub fn set_team_member(&self, team: &str, user: &str, state: Option<&'static str>) {
         self.world.lock().teams.insert((team.to_lowercase(), user.to_lowercase()), state);
     }
@@ -110,6 +110,11 @@ impl Hub {
     /// Ends the life of every installation token.
     pub fn expire_tokens(&self) {
         self.world.lock().accounts.expire_tokens();
+    }
+
+    /// Refuses each installation token for its first seconds, as GitHub may while it is being replicated.
+    pub fn set_token_lag(&self, seconds: i64) {
+        self.world.lock().accounts.token_lag = jiff::SignedDuration::from_secs(seconds);
     }
 
     /// Billed requests per account and hour; 5,000 at first.

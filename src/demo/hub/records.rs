@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::required_checks::{CheckProgress, RequiredChecks};
@@ -36,9 +36,26 @@ pub struct Repo {
     /// Why branch protection refuses every merge through the API.
     pub protection: Option<String>,
     pub required_checks: RequiredChecks,
+    pub pushed_at: Timestamp,
+    pub stars: u64,
+    /// How many issues and pull requests are open.
+    pub open_issues: u64,
 }
 
 impl Repo {
+    /// They are part of the repository wherever an answer embeds it, as each listed pull request does.
+    pub fn counters(&self) -> (Timestamp, u64, u64) {
+        (self.pushed_at, self.stars, self.open_issues)
+    }
+
+    /// GitHub concludes a check run that has been left unfinished for 14 days.
+    pub fn age_checks(&mut self, now: Timestamp) {
+        let is_overdue = |check: &HubCheck| now.duration_since(check.created_at) > SignedDuration::from_hours(14 * 24);
+        for check in self.checks.iter_mut().filter(|check| !check.is_completed() && is_overdue(check)) {
+            check.state = "stale".into();
+        }
+    }
+
     pub fn owner(&self) -> &str {
         self.name.split('/').next().unwrap_or_default()
     }
@@ -166,6 +183,7 @@ pub struct HubCheck {
     /// As they were sent; updates add to them.
     pub annotations: Vec<Value>,
     pub actions: Vec<Value>,
+    pub created_at: Timestamp,
 }
 
 impl HubCheck {

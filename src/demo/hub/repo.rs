@@ -61,6 +61,10 @@ impl HubRepo {
         self.alter(|repo| repo.private = true);
     }
 
+    pub fn star(&self) {
+        self.record().stars += 1;
+    }
+
     pub fn uninstall_app(&self) {
         self.record().installation = None;
     }
@@ -176,6 +180,8 @@ impl HubRepo {
 
     /// Oldest first; GitHub shows the last of each name.
     pub fn checks(&self, commit: &str) -> Vec<HubCheck> {
+        let now = self.world.lock().now();
+        self.record().age_checks(now);
         self.record().checks.iter().filter(|check| check.commit == commit).cloned().collect()
     }
 }

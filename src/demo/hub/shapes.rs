@@ -77,6 +77,24 @@ impl World {
         ])
     }
 
+    pub fn team_json(&self, organization: &str, slug: &str) -> Value {
+        let url = format!("{}/orgs/{organization}", self.api_url());
+        let owner = joined([
+            resource(id_of(organization), &url, "avatar events hooks html issues members public_members repos"),
+            each("followers following public_gists public_repos", 0),
+            each("has_organization_projects has_repository_projects", false),
+            each("created_at updated_at", json!(LONG_AGO)),
+            json!({"login": organization, "type": "Organization", "description": null, "archived_at": null}),
+        ]);
+        joined([
+            resource(id_of(slug), &format!("{url}/teams/{slug}"), "html members repositories"),
+            each("members_count repos_count", 0),
+            each("created_at updated_at", json!(LONG_AGO)),
+            json!({"name": slug, "slug": slug, "description": null, "permission": "pull", "type": "organization",
+                   "organization": owner}),
+        ])
+    }
+
     pub fn installation_json(&self, repo: &Repo) -> Value {
         let id = repo.installation.unwrap_or_default();
         joined([
@@ -95,9 +113,11 @@ impl World {
             resource(repo.id, &format!("{}/repos/{}", self.api_url(), repo.name), REPO_LINKS),
             each("description homepage language license mirror_url", ()),
             each("archived disabled has_discussions has_downloads has_pages has_projects has_wiki", false),
-            each("forks forks_count network_count open_issues open_issues_count size", 0),
-            each("stargazers_count subscribers_count watchers watchers_count", 0),
-            each("created_at pushed_at updated_at", json!(LONG_AGO)),
+            each("forks forks_count network_count size subscribers_count", 0),
+            each("open_issues open_issues_count", repo.open_issues),
+            each("stargazers_count watchers watchers_count", repo.stars),
+            each("created_at updated_at", json!(LONG_AGO)),
+            each("pushed_at", json!(repo.pushed_at)),
             json!({"name": repo.name.split('/').nth(1), "full_name": repo.name, "owner": self.user_json(repo.owner()),
                    "html_url": page, "clone_url": format!("{page}.git"), "default_branch": repo.default_branch,
                    "private": repo.private, "fork": repo.fork_of.is_some(), "has_issues": true}),

@@ -93,6 +93,7 @@ impl World {
     pub fn set_branch(&mut self, repo: u64, branch: &str, commit: &str) {
         self.git.set_refs(repo, [(format!("refs/heads/{branch}"), Some(commit))]);
         self.repo(repo).branches.insert(branch.into(), commit.into());
+        self.repo(repo).pushed_at = self.now();
         let comes_from = |issue: &HubIssue| issue.pull().head_repo == repo && issue.pull().head_branch == branch;
         for key in self.open_pulls(|_, issue| comes_from(issue) && issue.pull().head != commit) {
             self.set_head(key, commit);
@@ -119,6 +120,7 @@ impl World {
 
     pub fn add_issue(&mut self, repo: u64, issue: HubIssue) -> IssueKey {
         let now = self.now();
+        self.repo(repo).open_issues += 1;
         let issues = &mut self.repo(repo).issues;
         let number = issues.len() as u64 + 1;
         issues.insert(number, HubIssue { number, created_at: now, updated_at: now, ..issue });
@@ -152,6 +154,8 @@ impl World {
     pub fn set_open(&mut self, key: IssueKey, actor: &str, open: bool) {
         if self.issue(key).is_open() != open {
             self.issue_mut(key).closed_at = (!open).then_some(self.now());
+            let count = &mut self.repo(key.0).open_issues;
+            *count = if open { *count + 1 } else { *count - 1 };
             self.add_event(key, if open { "reopened" } else { "closed" }, actor, None);
         }
     }

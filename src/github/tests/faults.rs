@@ -64,11 +64,13 @@ async fn a_token_is_renewed_once_before_it_expires_or_when_it_is_rejected() {
     let Scene { hub, pull, client, .. } = scene().await;
     let count = |status| hub.requests().iter().filter(|exchange| exchange.status == Some(status)).count();
     hub.advance(55 * MINUTE);
-    client.activity(FIRST).await.unwrap();
+    client.activity(FIRST, Flood::TooLong).await.unwrap();
     assert_eq!((count(201), count(401)), (1, 0));
+    hub.advance(MINUTE);
     hub.expire_tokens();
-    client.activity(FIRST).await.unwrap();
+    client.activity(FIRST, Flood::TooLong).await.unwrap();
     assert_eq!(count(201), 2);
+    hub.advance(MINUTE);
     hub.expire_tokens();
     client.create_comment(1, "Text").await.unwrap();
     assert_eq!(pull.comments().len(), 1);
@@ -90,6 +92,16 @@ async fn asking_for_a_token_outlasts_an_outage_and_obeys_a_limit() {
     assert!(hub.requests().is_empty());
     hub.advance(MINUTE);
     client.pull(FIRST).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_clock_that_is_fast_is_corrected_at_the_first_refusal() {
+    let Scene { hub, .. } = scene().await;
+    let fast = Clock::default();
+    fast.advance(5 * MINUTE);
+    let github = connect(hub.app_key(), fast, |key| app_settings(&hub, key)).unwrap();
+    github.repository(&"example/kernels".into()).await.unwrap().pull(FIRST).await.unwrap();
+    assert_eq!(hub.requests().iter().filter(|exchange| exchange.status == Some(401)).count(), 1);
 }
 
 #[tokio::test]
@@ -152,6 +164,7 @@ async fn a_wrong_set_up_says_how_to_mend_it() {
     assert_says(refused, "grant the permission checks=write");
 
     repo.uninstall_app();
+    hub.advance(MINUTE);
     hub.expire_tokens();
     assert_says(client.branch_tip(&"main".into()).await.unwrap_err(), "install the App again");
     assert_says(github.repository(&repo.name().into()).await.err().unwrap(), "not installed on example/kernels");

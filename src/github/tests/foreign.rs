@@ -118,6 +118,6 @@ async fn the_app_works_against_an_independent_emulator() {
     let running = check(CheckState::InProgress);
     let id = client.create_check(&tip, &running).await.unwrap();
     client.update_check(id, &CheckRun { external_id: "done:0".into(), ..check(CheckState::Success) }).await.unwrap();
-    let found = FoundCheck { id, generation: 0, has_concluded: true };
+    let found = FoundCheck { id, generation: 0, has_concluded: true, is_stale: false };
     assert_eq!(client.find_check(&tip, &running.name, "done").await, Ok(Some(found)));
 }

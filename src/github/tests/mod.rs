@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::*;
 use crate::config::{GitHubAuth, SecretSource};
 use crate::demo::{Access, Hub, HubPull, HubRepo};
-use crate::model::{PullNumber, Sha};
+use crate::model::{Flood, Sha};
 
 const MINUTE: Duration = Duration::from_secs(60);
 

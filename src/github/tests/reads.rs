@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::demo::{Intercept, Reply};
-use crate::model::{EventKind, PullState, ReviewVerdict, STATUS_MARKER, between};
+use crate::model::{EventKind, OVERLONG_COMMANDS, PullState, ReviewVerdict, STATUS_MARKER, between, command_lines};
 
 #[tokio::test]
 async fn an_idle_poll_is_free_and_a_full_last_page_hides_nothing() {
@@ -18,13 +18,47 @@ async fn an_idle_poll_is_free_and_a_full_last_page_hides_nothing() {
     assert_eq!((hub.billed(), again.len()), (0, 200));
     assert!(first.iter().zip(&again).all(|(first, again)| Arc::ptr_eq(first, again)), "parsed again");
 
+    // Every entry embeds the count of open issues.
     repo.propose_many("maintainer", 1);
     assert_eq!(client.open_pulls().await.unwrap().value.len(), 201);
-    assert_eq!(hub.billed(), 1);
+    assert_eq!(hub.billed(), 3);
 
     pulls[150].label("maintainer", "AT: WIP");
     assert!(client.open_pulls().await.unwrap().value[151].has(&"at: wip".into()));
-    assert_eq!(hub.billed(), 2);
+    assert_eq!(hub.billed(), 4);
+}
+
+#[tokio::test]
+async fn a_long_list_is_read_whole_when_its_latest_changes_may_not_tell_all() {
+    let Scene { hub, repo, client, .. } = scene().await;
+    let pulls = repo.propose_many("maintainer", 250);
+    hub.advance(MINUTE);
+    client.open_pulls().await.unwrap();
+    repo.star();
+    pulls[120..].iter().for_each(|pull| pull.label("maintainer", "bug"));
+    let listed = client.open_pulls().await.unwrap().value;
+    assert_eq!(listed.iter().filter(|pull| pull.has(&"bug".into())).count(), 130);
+
+    // The deletion of a fork moves no `updated_at`.
+    let from_fork = repo.propose("passer-by", [("dot.c", "")]);
+    pulls[120..].iter().for_each(|pull| pull.unlabel("maintainer", "bug"));
+    hub.advance(6 * MINUTE);
+    client.open_pulls().await.unwrap();
+    repo.star();
+    from_fork.source().delete();
+    hub.advance(6 * MINUTE);
+    assert_eq!(client.open_pulls().await.unwrap().value[251].head_repo, None);
+}
+
+#[tokio::test]
+async fn commands_are_kept_as_they_were_meant_and_nothing_around_them() {
+    let Scene { hub: _hub, pull, client, .. } = scene().await;
+    pull.comment("maintainer", "/autotest run a `\n\nText\n\n/autotest run b `\n```\n/autotest cancel\n```");
+    pull.comment("outsider", &format!("<!-- autotester:reply 1 -->\n/autotest {}", "x".repeat(60_000)));
+    pull.comment("outsider", &format!("/autotest {}", "é".repeat(60_000)));
+    let comments = client.activity(FIRST, Flood::TooLong).await.unwrap().comments;
+    assert_eq!(command_lines(&comments[0].body), ["/autotest run a `", "/autotest run b `"]);
+    assert_eq!((comments.len(), comments[1].body.as_str()), (2, OVERLONG_COMMANDS));
 }
 
 #[tokio::test]
@@ -46,19 +80,19 @@ async fn activity_keeps_what_the_rules_need() {
     }
     pull.dismiss_review(pull.approve("maintainer"));
 
-    let activity = client.activity(FIRST).await.unwrap();
+    let activity = client.activity(FIRST, Flood::TooLong).await.unwrap();
     let kinds: Vec<_> = activity.events.iter().map(|event| event.kind.clone()).collect();
     let added = EventKind::Labeled("AT: RETEST".into());
     let removed = EventKind::Unlabeled("AT: RETEST".into());
     assert_eq!(kinds, [added, removed, EventKind::ForcePushed, EventKind::Retargeted]);
     let bodies: Vec<_> = activity.comments.iter().map(|comment| comment.body.as_str()).collect();
-    assert_eq!(bodies, [STATUS_MARKER, "Thanks.\r\n/autotest retest"]);
+    assert_eq!(bodies, [STATUS_MARKER, "/autotest retest"]);
     let verdicts: Vec<_> = activity.reviews.iter().map(|review| review.verdict).collect();
     assert_eq!(verdicts, [ReviewVerdict::ChangesRequested, ReviewVerdict::Approved, ReviewVerdict::Dismissed]);
     assert_eq!(activity.reviews[0].commit, Some(head(&pull)));
 
     hub.clear_log();
-    assert_eq!((client.activity(FIRST).await.unwrap(), hub.billed()), (activity, 0));
+    assert_eq!((client.activity(FIRST, Flood::TooLong).await.unwrap(), hub.billed()), (activity, 0));
 }
 
 #[tokio::test]
@@ -75,9 +109,9 @@ async fn every_submitted_review_with_a_command_is_kept_in_the_order_of_submissio
     pull.submit_review(begun_first, "COMMENTED");
     expected.push(begun_first);
 
-    let texts = client.activity(FIRST).await.unwrap().review_texts;
+    let texts = client.activity(FIRST, Flood::TooLong).await.unwrap().review_texts;
     assert_eq!(Vec::from_iter(texts.iter().map(|text| text.id.0)), expected);
-    assert!(texts.iter().all(|text| text.body == body && text.author == Some("maintainer".into())));
+    assert!(texts.iter().all(|text| text.body == "/autotest retest" && text.author == Some("maintainer".into())));
     assert_eq!(hub.requests().iter().filter(|exchange| exchange.request.path.ends_with("/reviews")).count(), 1);
 }
 
@@ -95,7 +129,7 @@ async fn deleted_users_and_forks_are_nobody() {
     let listed = client.open_pulls().await.unwrap().value;
     let single = client.pull(FIRST).await.unwrap().value;
     assert_eq!((&single.author, &single.head_repo, &listed[0]), (&None, &None, &single));
-    let activity = client.activity(FIRST).await.unwrap();
+    let activity = client.activity(FIRST, Flood::TooLong).await.unwrap();
     assert_eq!([&activity.events[0].actor, &activity.comments[0].author, &activity.reviews[0].author], [&None; 3]);
     assert_eq!(client.can_write(&"outsider".into()).await, Ok(false));
 }
@@ -124,7 +158,7 @@ async fn closed_and_merged_pull_requests_come_newest_first() {
     let states: Vec<_> = client.recently_closed().await.unwrap().iter().map(|pull| pull.state.clone()).collect();
     assert_eq!(states, [PullState::Merged { commit: merged, at: pull.issue().closed_at.unwrap() }, PullState::Closed]);
     assert_eq!(client.pull(PullNumber(9)).await, Err(GitHubError::NotFound));
-    assert_eq!(client.activity(PullNumber(9)).await, Err(GitHubError::NotFound));
+    assert_eq!(client.activity(PullNumber(9), Flood::TooLong).await, Err(GitHubError::NotFound));
 }
 
 #[tokio::test]

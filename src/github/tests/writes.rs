@@ -15,7 +15,7 @@ async fn our_comments_and_issues_are_found_by_author_and_marker() {
     assert_eq!(client.find_comment(1, &bot, "<!-- autotester:mark -->").await, Ok(None));
     let id = client.create_comment(1, "<!-- autotester:mark --> one").await.unwrap();
     client.edit_comment(id, "<!-- autotester:mark --> two").await.unwrap();
-    assert_eq!(client.find_comment(1, &bot, "<!-- autotester:mark --> two").await, Ok(Some(id)));
+    assert_eq!(client.find_comment(1, &bot, "<!-- autotester:mark -->").await, Ok(Some(id)));
     for reaction in [Reaction::Accepted, Reaction::Accepted, Reaction::Refused] {
         client.react(crate::model::CommentId(forged), reaction).await.unwrap();
     }
@@ -65,7 +65,7 @@ async fn a_check_run_is_made_to_fit_and_found_again() {
     let queued = CheckRun { external_id: "1:7:2".into(), ..check(CheckState::Queued) };
     let head = head(&pull);
     let id = client.create_check(&head, &queued).await.unwrap();
-    let found = FoundCheck { id, generation: 2, has_concluded: false };
+    let found = FoundCheck { id, generation: 2, has_concluded: false, is_stale: false };
     assert_eq!(client.find_check(&head, &queued.name, "1:7").await, Ok(Some(found)));
     for other in ["1:8", "1:", "1"] {
         assert_eq!(client.find_check(&head, &queued.name, other).await, Ok(None));

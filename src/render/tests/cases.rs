@@ -5,9 +5,9 @@ use super::fixtures::{
 };
 use crate::model::{
     Answer, AsideReason, AttemptState, Basis, Blame, CancelReason, CauseKind, DependencyMove, Drift, Flakiness,
-    FlakyCase, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar, MergeOutcome, MergeState, Origin,
-    Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId, RoundId, StaleReason, Subject,
-    Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
+    FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar, MergeOutcome, MergeState,
+    Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId, RoundId, StaleReason,
+    Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
 };
 use crate::policy::{self, Fault, NextStep, NextStepFacts, Parked};
 use crate::render::{IssueView, NoticeView, ReplyView, RoundView};
@@ -169,6 +169,7 @@ pub fn verdicts() -> Vec<Case<SamplePull>> {
         Released V::Draft => SamplePull::without_round(V::Draft),
         Released V::Wip => SamplePull::without_round(V::Wip),
         Released V::Unwatched => SamplePull::without_round(V::Unwatched),
+        Newer V::Flooded(_) => SamplePull::without_round(V::Flooded(Flood::TooLong)),
         Released V::Starting => SamplePull::without_round(V::Starting),
         Released V::Troubled(_) => troubled(),
         Released V::Exhausted => SamplePull::without_round(V::Exhausted),
@@ -218,6 +219,8 @@ pub fn next_steps() -> Vec<Case<SamplePull>> {
         Released N::MarkReady => SamplePull::without_round(Verdict::Draft),
         Released N::RemoveWipLabel => SamplePull::without_round(Verdict::Wip),
         Released N::ChooseAnotherTarget => SamplePull::without_round(Verdict::Unwatched),
+        Newer N::OpenAnother => uninspected().with(|pull| pull.standing.verdict = Verdict::Flooded(Flood::TooLong)),
+        Newer N::AwaitQuota => SamplePull::without_round(Verdict::Flooded(Flood::TooLongForNow)),
         Released N::AwaitStart => troubled(),
         Released N::AwaitRound => SamplePull::new(one_job(AttemptState::Running)).with(|pull| pull.standing.retest_waits = true),
         Released N::ResolveConflict => conflict(),
@@ -594,6 +597,8 @@ pub fn answers() -> Vec<Case<Answer>> {
         Released A::Refused(R::NoSuchJob(_)) => A::Refused(R::NoSuchJob("gcc-*".into())),
         Released A::Refused(R::CannotRun) => A::Refused(R::CannotRun),
         Newer A::Refused(R::NoJobFile) => A::Refused(R::NoJobFile),
+        Newer A::Refused(R::TooLong) => A::Refused(R::TooLong),
+        Newer A::Refused(R::RetestsSpent) => A::Refused(R::RetestsSpent),
     }
 }
 

@@ -193,6 +193,8 @@ impl SamplePull {
             activity: Default::default(),
             trust: Default::default(),
             is_in_doubt: false,
+            has_lookups_left: false,
+            trust_basis: None,
             tip: Some(sha("b")),
             upstream: Vec::new(),
         };
@@ -208,6 +210,7 @@ impl SamplePull {
             missing_jobs: Vec::new(),
             twins: Vec::new(),
             is_parked: false,
+            retests_are_spent: false,
             is_tried: false,
         };
         Self {

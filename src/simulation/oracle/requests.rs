@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::consent::is_surely_trusted;
-use crate::model::{Answer, Origin, RemarkId, Reply, Request, Timestamp};
+use crate::model::{Answer, Origin, Refusal, RemarkId, Reply, Request, Timestamp};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Deed, Line, Tag};
 use crate::simulation::world::{Serial, World};
@@ -35,6 +35,9 @@ pub struct Requests {
     pub watched_after: Serial,
     asks: BTreeMap<Serial, Ask>,
     answered: BTreeSet<Serial>,
+    /// The present head's rounds for the commands and buttons of people who have never been trusted.
+    outsiders_rounds: usize,
+    has_refused_outsider: bool,
 }
 
 impl Requests {
@@ -45,6 +48,10 @@ impl Requests {
 
     /// A command is about the head that it found, while a label stays on.
     pub fn read(&mut self, world: &World, pull: usize, has_new_head: bool) {
+        if has_new_head {
+            self.outsiders_rounds = 0;
+            self.has_refused_outsider = false;
+        }
         if has_new_head || !world.pulls[pull].is_open() {
             self.lower(Debt::Lapsed, |_, ask| ask.kind != Kind::Label);
         }
@@ -100,7 +107,10 @@ impl Requests {
             }
             let is_for_authors =
                 kind == Some(Kind::Retest) && remark.line != Line::TryJobs || remark.line == Line::Cancel;
-            let is_authors_right = act.by == pull.author && is_admitted && is_accepted && is_for_authors;
+            let is_first_refusal = reply.answer == Answer::Refused(Refusal::RetestsSpent)
+                && !std::mem::replace(&mut self.has_refused_outsider, true);
+            let is_authors_right =
+                act.by == pull.author && is_admitted && (is_accepted || is_first_refusal) && is_for_authors;
             act.serial > self.watched_after
                 && (is_surely_trusted(world, act.by) || is_authors_right)
                 && (!is_accepted || remark.edited_at.is_none())
@@ -123,6 +133,13 @@ impl Requests {
             Deed::Remove(Tag::Retest) if is_on => self.lower(Debt::Settled, |_, ask| ask.kind == Kind::Label),
             _ => {}
         }
+    }
+
+    /// Counts a requested round, and tells whether outsiders have had no more than their three of this head.
+    pub fn is_within_allowance(&mut self, world: &World, request: &Request) -> bool {
+        let was_ever_trusted = world.ever_trusted.iter().any(|person| Some(person.login()) == request.by);
+        self.outsiders_rounds += usize::from(!was_ever_trusted && !request.is_by_label());
+        self.outsiders_rounds <= 3
     }
 
     /// Whether the request was still to be served. One round serves all the retests that wait, and a `run` has a

@@ -221,6 +221,7 @@ impl Oracle {
     fn pull_round_opens(&mut self, world: &World, pull: usize, plan: &Plan, round: &TrueRound) {
         let case = &mut self.cases[pull];
         let is_due = plan.trigger.request().is_none_or(|request| case.requests.serve(request));
+        let is_allowed = plan.trigger.request().is_none_or(|request| case.requests.is_within_allowance(world, request));
         let Some(seen) = case.seen.as_mut().filter(|seen| between(seen.at, world.now).as_secs() <= 60) else {
             return self.require(false, Promise::OnlyInspectedCodeRuns);
         };
@@ -232,6 +233,7 @@ impl Oracle {
         self.require(!round.is_tried || seen.allows_trial, Promise::JobFilesRunOnlyWhenAsked);
         self.require(seen.is_open && !seen.is_held, Promise::HeldCodeWaits);
         self.require(is_due, Promise::NoRequestIsDoubled);
+        self.require(is_allowed, Promise::WorkIsBounded);
         self.require(!round.is_automatic || self.automatic_rounds(pull, seen.head) < 5, Promise::WorkIsBounded);
     }
 

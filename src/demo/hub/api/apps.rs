@@ -34,10 +34,21 @@ impl Call<'_> {
         self.found(self.world.profile_json(self.caller.login()))
     }
 
-    pub(super) fn get_membership(&self, org: &str, team: &str, user: &str) -> Outcome {
+    fn authorize_teams(&self) -> Outcome<()> {
         let allowed =
             matches!(self.caller, Caller::User(_)) || self.world.accounts.app_permissions.contains_key("members");
-        require(allowed, 403, "Resource not accessible by integration")?;
+        require(allowed, 403, "Resource not accessible by integration")
+    }
+
+    pub(super) fn get_team(&self, org: &str, team: &str) -> Outcome {
+        self.authorize_teams()?;
+        let name = format!("{org}/{team}").to_lowercase();
+        self.world.teams.keys().find(|(its, _)| *its == name).ok_or_else(not_found)?;
+        self.found(self.world.team_json(org, team))
+    }
+
+    pub(super) fn get_membership(&self, org: &str, team: &str, user: &str) -> Outcome {
+        self.authorize_teams()?;
         let state = self.world.teams.get(&(format!("{org}/{team}").to_lowercase(), user.to_lowercase()));
         let state = state.copied().flatten().ok_or_else(not_found)?;
         self.found(json!({"state": state, "role": "member", "url": self.world.api_url() + &self.request.path}))

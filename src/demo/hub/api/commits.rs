@@ -68,7 +68,15 @@ impl Call<'_> {
         let commit = self.text("head_sha")?;
         let name = self.text("name")?;
         self.require_commit(repo, &commit)?;
-        let blank = HubCheck { id: self.world.new_id(), commit, name, state: "queued".into(), ..HubCheck::default() };
+        let created_at = self.world.now();
+        let blank = HubCheck {
+            id: self.world.new_id(),
+            commit,
+            name,
+            state: "queued".into(),
+            created_at,
+            ..HubCheck::default()
+        };
         let check = self.changed_check(repo, blank)?;
         let json = self.world.check_json(&check);
         self.world.repo(repo).checks.push(check);
@@ -76,6 +84,7 @@ impl Call<'_> {
     }
 
     pub(super) fn update_check(&mut self, repo: u64, id: u64) -> Outcome {
+        self.age_checks(repo);
         let checks = &self.world.repos[&repo].checks;
         let place = checks.iter().position(|check| check.id == id).ok_or_else(not_found)?;
         let check = self.changed_check(repo, checks[place].clone())?;
@@ -114,7 +123,13 @@ impl Call<'_> {
         Ok(check)
     }
 
-    pub(super) fn list_checks(&self, repo: u64, commit: &str) -> Outcome {
+    fn age_checks(&mut self, repo: u64) {
+        let now = self.world.now();
+        self.world.repo(repo).age_checks(now);
+    }
+
+    pub(super) fn list_checks(&mut self, repo: u64, commit: &str) -> Outcome {
+        self.age_checks(repo);
         let name = self.request.parameter("check_name");
         let wanted = |check: &&HubCheck| check.commit == commit && name.as_ref().is_none_or(|name| *name == check.name);
         let checks: Vec<_> = self.world.repos[&repo].checks.iter().rev().filter(wanted).collect();

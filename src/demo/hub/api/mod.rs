@@ -49,6 +49,7 @@ impl Call<'_> {
             ("GET", ["app"]) => self.found(self.world.app_json()),
             ("POST", ["app", "installations", id, "access_tokens"]) => self.create_token(number(id)?),
             ("GET", ["user"]) => self.get_user(),
+            ("GET", ["orgs", org, "teams", team]) => self.get_team(org, team),
             ("GET", ["orgs", org, "teams", team, "memberships", user]) => self.get_membership(org, team, user),
             (_, ["repositories", id, rest @ ..]) => self.route_in(number(id)?, rest),
             (method, ["repos", owner, name, rest @ ..]) => {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::call::{Call, Outcome, not_found, require, valid};
 use crate::demo::hub::http::Reply;
-use crate::demo::hub::records::Access;
+use crate::demo::hub::records::{Access, HubIssue, Repo};
 use crate::demo::hub::world::IssueKey;
 
 impl Call<'_> {
@@ -16,8 +16,11 @@ impl Call<'_> {
         let pulls = self.select(repo, |issue| issue.pull.is_some());
         let (page, link) = self.page(&pulls);
         // These pages are large, so an unchanged one is not even built.
-        let revisions: Vec<_> = page.iter().map(|issue| (issue.number, issue.revision)).collect();
         let repo = &self.world.repos[&repo];
+        let counters = |issue: &HubIssue| {
+            [Some(repo), self.world.repos.get(&issue.pull().head_repo)].map(|repo| repo.map(Repo::counters))
+        };
+        let revisions: Vec<_> = page.iter().map(|issue| (issue.number, issue.revision, counters(issue))).collect();
         let build = || Reply::json(200, page.iter().map(|issue| self.world.listed_pull_json(repo, issue)).collect());
         Ok(link(self.conditional((revisions, self.world.epoch), build)))
     }
