@@ -135,10 +135,13 @@ fn a_missing_image_is_an_error_that_the_doctor_finds_first() {
 fn an_ordinary_user_runs_jobs_in_both() {
     const NOBODY: u32 = 65534;
     let image = TestImage::new();
-    let jobs = "jobs: [{ name: in, timeout: 5m, steps: ['cat /etc/image-release; sleep 300 & test ! -e /etc/debian_version'] }]";
+    let jobs = r#"
+jobs:
+  - { name: sees, steps: ['cat /etc/image-release', 'sleep 300 & test ! -e /etc/debian_version'] }
+  - { name: hangs, timeout: 3s, steps: "trap 'sleep 0.3 && echo trap ended; exit' TERM; while :; do sleep 0.05 || :; done" }
+"#;
     fs::write(image.path("jobs.yaml"), jobs).unwrap();
-    // Unpacking works where /dev/fuse is closed too.
-    let sif = executor(&image, "tools.sif").replacen("{ setup:", "{ args: [--unsquash], setup:", 1);
+    let sif = executor(&image, "tools.sif");
     let sites = [("apptainer", in_folder(&image, "apptainer")), ("sif", sif), ("podman", in_folder(&image, "podman"))];
     for (name, settings) in &sites {
         fs::write(image.path(&format!("{name}.yaml")), settings).unwrap();
@@ -157,7 +160,9 @@ fn an_ordinary_user_runs_jobs_in_both() {
     // Podman leaves this process behind, for the user's next container.
     image.shell("[ ! -e libpod/tmp/pause.pid ] || kill -9 $(cat libpod/tmp/pause.pid)");
     for output in outputs {
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_has(&printed, "Jobs: 1 failed, 1 passed");
+        assert_has(&printed, "| trap ended");
     }
 }
 

@@ -9,6 +9,8 @@ mkdir -p "$scratch/temporary"
 options=(--containall --no-eval --no-init --no-privs --no-mount 'bind-paths,cwd,home,hostfs' --pwd /
   --workdir "$scratch/temporary")
 [ "$network" = true ] || options+=(--net --network none)
+# Only a setuid installation can mount an image file without FUSE.
+if [[ -f $image && ! -w /dev/fuse && $(apptainer buildcfg) != *SUID_INSTALL=1* ]]; then options+=(--unsquash); fi
 for path in /etc/hosts /etc/localtime; do [ ! -e "$path" ] || add_mount "$path" "$path" ro; done
 
 for path in "${devices[@]}"; do add_mount "$path" "$path"; done

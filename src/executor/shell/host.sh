@@ -20,6 +20,8 @@ clear_environment() {
 # discard_copy FOLDER: needs trees.sh. The files of `history` may be other attempts' too, so their modes stay.
 discard_copy() {
   remove_tree "$1/work"
+  # A supervisor that was killed has left a container's /tmp there.
+  remove_tree "$1/control"
   rm -rf "$1"
 }
 
@@ -27,6 +29,7 @@ discard_copy() {
 measure_copy() {
   cd "$1" 2>/dev/null || return 0
   open_tree work
+  open_tree control
   {
     find . -mindepth 1 -maxdepth 1 ! -name history -print0
     [ ! -d history ] || find history -type f -links 1 -print0
