@@ -12,12 +12,12 @@ use crate::executor::shell::{self, Script};
 
 const NOBODY: u32 = 65534;
 
-/// Leaves a megabyte at the bottom of folders that are deeper than any path may be, and closes them all.
-const BURY: &str = r#"bury() (
-  for _ in {1..30}; do mkdir -p "$deep" && cd -P "$deep"; done
-  head -c 1000000 /dev/zero >buried
-  for _ in {1..30}; do cd -P "${deep//d/..}" && chmod 000 "$deep" d; done
-)
+/// Leaves a megabyte at the bottom of folders that are deeper than any path may be, and closes some on the way.
+const BURY: &str = r#"bury() {
+  head -c 1000000 /dev/zero >d
+  for _ in {1..22}; do mkdir -p "new/$deep"; mv d "new/$deep"; chmod 000 "new/$deep"; mv new d; done
+  chmod 000 d
+}
 deep=$(printf 'd/%.0s' {1..100})
 bury; cd "$AUTOTESTER_CACHE/pip"; bury; chmod 000 ../.. .
 "#;
