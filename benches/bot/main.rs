@@ -3,13 +3,14 @@
 //! `cargo bench --bench bot -- [WORD]` runs the measures whose names hold WORD. The comparisons need `buildbot`
 //! on PATH; see docs/performance.md.
 
+mod hostile;
 mod peer;
 mod rig;
 mod scale;
 
 fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with("--")).unwrap_or_default();
-    let measures: [(&str, fn()); 9] = [
+    let measures: [(&str, fn()); _] = [
         ("peer-requests-and-memory", peer::requests_and_memory),
         ("peer-idle-cpu", peer::idle_cpu),
         ("peer-latency", peer::latency),
@@ -19,6 +20,7 @@ fn main() {
         ("scale-matrix", scale::matrix),
         ("scale-history", scale::history),
         ("scale-checkout", scale::checkout),
+        ("hostile-jobs", hostile::jobs),
     ];
     for (name, measure) in measures.into_iter().filter(|(name, _)| name.contains(&word)) {
         println!("\n{name}");

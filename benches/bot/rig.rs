@@ -93,9 +93,13 @@ impl Rig {
     }
 
     pub fn amend_settings(&self, old: &str, new: &str) {
-        let settings = fs::read_to_string(self.path("autotester.yaml")).unwrap();
-        assert!(settings.contains(old));
-        fs::write(self.path("autotester.yaml"), settings.replace(old, new)).unwrap();
+        self.amend("autotester.yaml", old, new);
+    }
+
+    pub fn amend(&self, file: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.path(file)).unwrap();
+        assert!(text.contains(old));
+        fs::write(self.path(file), text.replace(old, new)).unwrap();
     }
 
     fn buildbot(&self, jobs: usize, command: &str) -> Command {
