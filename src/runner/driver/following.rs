@@ -1,12 +1,16 @@
 //! Follows a job that its executor has, until nothing of it runs any more.
 
+use std::time::{Duration, Instant};
+
 use anyhow::anyhow;
 
 use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
-use crate::executor::{Exit, Placed, Progress, Sighting};
+use crate::executor::{ExecutorError, Exit, Placed, Progress, Sighting};
 use crate::model::{AttemptState, Backoff, Work};
 use crate::policy;
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
 const EVICTED: &str = "it was ended, because it had left no space on the disk of the bot's state folder";
 
@@ -14,18 +18,17 @@ impl AttemptDriver {
     pub(super) async fn await_exit(&mut self, assignment: &Assignment, placed: &mut Placed) -> Result<Exit, Stop> {
         let watch = &assignment.watch;
         let orders = self.orders.clone();
-        let mut is_told = false;
+        let mut tell_at = Some(Instant::now());
         // Why the driver itself has the job ended.
         let mut verdict: Option<String> = None;
         loop {
-            if !is_told && (orders.cancel.is_cancelled() || verdict.is_some()) {
-                self.hold(Work::Active);
-                self.persist(assignment, || watch.executor.cancel(placed)).await?;
-                is_told = true;
+            let is_cancelled = orders.cancel.is_cancelled();
+            if (is_cancelled || verdict.is_some()) && tell_at.is_some_and(|at| at <= Instant::now()) {
+                tell_at = self.tell_to_end(assignment, placed).await?;
             }
             let sighting = tokio::select! {
                 biased;
-                () = orders.cancel.cancelled(), if !is_told => continue,
+                () = orders.cancel.cancelled(), if !is_cancelled => continue,
                 () = orders.evict.cancelled(), if verdict.is_none() => {
                     verdict = Some(EVICTED.to_owned());
                     continue;
@@ -42,7 +45,7 @@ impl AttemptDriver {
             self.backoff = Backoff::default();
             if let Some(handle) = sighting.handle.take().filter(|handle| *handle != placed.handle) {
                 // A cancel that was meant for the queue item may have missed the build.
-                is_told = false;
+                tell_at = Some(Instant::now());
                 placed.handle = handle;
             }
             let noted = self.note(placed, &sighting);
@@ -58,9 +61,27 @@ impl AttemptDriver {
                 }
                 _ => {}
             }
+            // An evicted job must be followed to its end although the store has no room.
             if verdict.is_none() {
                 noted?;
+            }
+            if verdict.is_none() || tell_at.is_none_or(|at| at > Instant::now()) {
                 self.hold(Work::Awaited);
+            }
+        }
+    }
+
+    /// Gives the time to ask again, if the executor has refused. The job keeps its slot and its devices meanwhile.
+    async fn tell_to_end(&mut self, assignment: &Assignment, placed: &Placed) -> Result<Option<Instant>, Stop> {
+        loop {
+            self.hold(Work::Active);
+            match assignment.watch.executor.cancel(placed).await {
+                Ok(()) => return Ok(None),
+                Err(ExecutorError::Refused(reason)) => {
+                    tracing::warn!("{} refuses to end the job: {}", self.card.executor, self.site.masker.mask(&reason));
+                    return Ok(Some(Instant::now() + ASK_AGAIN_AFTER));
+                }
+                Err(error) => self.wait_out(assignment, &error).await?,
             }
         }
     }
