@@ -9,7 +9,7 @@ use super::host::RepoHost;
 use crate::config::{self, Job, Repository, Settings, SiteSettings};
 use crate::engine::{Completed, Draft, Git, Merged};
 use crate::model::{
-    Base, Branch, Change, Code, DependencyPin, DisabledTest, Pin, Pull, PullState, Sha, Sources, Submodule,
+    Base, Branch, Change, Code, DependencyPin, DisabledTest, Pin, Pull, PullState, RoundTags, Sha, Sources, Submodule,
     UpstreamPull, clip, digest,
 };
 use crate::policy::{JobFile, JobFileError};
@@ -87,11 +87,12 @@ impl Git for RepoHost {
                 return Ok(Completed::Unusable(advice));
             }
         }
-        let (base_tree, pins, submodules, newly_disabled) = tokio::try_join!(
+        let (base_tree, pins, submodules, newly_disabled, tags) = tokio::try_join!(
             self.mirrors().tree(self.url(), base),
             runner::pin_dependencies(self.mirrors(), jobs, Some(access)),
             self.submodules(jobs, commit, tip, access),
             self.newly_disabled(jobs, branch, base, commit),
+            self.tags(commit, base),
         )?;
         let mut dependencies = pins.clone();
         for UpstreamPull { alias, pull, .. } in upstream {
@@ -111,6 +112,8 @@ impl Git for RepoHost {
             tree: tree.clone(),
             submodules,
             labels,
+            tags,
+            work_tree: None,
         };
         let base = Base { commit: base.clone(), tree: base_tree, dependencies: pins };
         Ok(Completed::Code(Box::new(Code { sources, dependencies, base, newly_disabled })))
@@ -123,7 +126,10 @@ impl Git for RepoHost {
         for Pin { url, sha, .. } in dependencies.iter().map(|dependency| &dependency.pin).chain([&pin]) {
             self.mirrors().fetch_commit(url, sha, Some(access)).await?;
         }
+        // The failed round has asked for a control with just these.
+        let tags = &failed.sources.tags.of_base;
         let sources = Sources {
+            tags: RoundTags { of_commit: tags.clone(), of_base: tags.clone() },
             submodules: self.submodules(jobs, commit, commit, access).await?,
             labels: failed.sources.labels.clone(),
             ..Sources::of_commit(failed.sources.alias.clone(), pin, tree.clone())
@@ -164,6 +170,12 @@ impl RepoHost {
             pull: Some(pull.number),
             head: Pin { url: url.into(), branch: pull.head_branch.clone(), sha: pull.head.clone() },
         }
+    }
+
+    async fn tags(&self, commit: &Sha, base: &Sha) -> Result<RoundTags> {
+        let of = |commit| self.mirrors().tags(self.url(), commit);
+        let (of_commit, of_base) = tokio::try_join!(of(commit), of(base))?;
+        Ok(RoundTags { of_commit, of_base })
     }
 
     async fn submodules(&self, jobs: &[&Job], commit: &Sha, target: &Sha, access: &Access) -> Result<Vec<Submodule>> {

@@ -74,7 +74,7 @@ impl Bot {
 
     fn start(Parts { settings, clock, github, site, templates }: Parts, store: Store, ownership: Ownership) -> Self {
         let in_flight = InFlight::default();
-        let mirrors = Mirrors::new(settings.state_dir.join("mirrors"));
+        let mirrors = Mirrors::new(settings.state_dir.join("mirrors")).with_clock(clock.clone());
         let (loops, loops_owner) = Loops::start();
         let (changes_in, changes) = mpsc::unbounded_channel();
         let (handle, wakes) = Handle::new(&settings, in_flight.clone(), clock.clone());

@@ -24,6 +24,7 @@ mod finish;
 mod init;
 mod output;
 mod poll;
+mod remote;
 mod reproduce;
 mod results;
 mod run;
@@ -118,6 +119,9 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(command: Command) -> anyhow::Result<Finish> {
+    if matches!(command, Command::Serve(_) | Command::Poll(_) | Command::Run(_)) {
+        crate::workspace::git_version().await?;
+    }
     match command {
         #[cfg(feature = "demo")]
         Command::Demo(args) => demo::run(args).await,

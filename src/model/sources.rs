@@ -1,5 +1,7 @@
 //! The exact code that a round tests.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Alias, Branch, Label, PullNumber, Sha};
@@ -37,6 +39,42 @@ pub struct Change {
     pub head: Pin,
 }
 
+/// The digest of the tags in a commit's history, with what each points to. The mirror keeps the tags under it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TagSet(pub String);
+
+/// The tags as they were when a round started. A set is absent where there are none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RoundTags {
+    pub of_commit: Option<TagSet>,
+    /// Of the commit that a control tests.
+    pub of_base: Option<TagSet>,
+}
+
+impl RoundTags {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// What `autotester run` has learnt from the repository of the tree that it tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkTree {
+    /// For each branch, the newest of its commits that the tree builds on.
+    pub branches: BTreeMap<Branch, Sha>,
+    pub caches: Option<SharedCaches>,
+}
+
+/// The bot's caches of the repository that a work tree is a clone of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedCaches {
+    /// The name of their folder.
+    pub scope: String,
+    /// Whether the bot's jobs may get what this tree's jobs write there.
+    pub is_trusted: bool,
+}
+
 /// The code that the jobs of a round test, frozen when the round starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sources {
@@ -53,10 +91,15 @@ pub struct Sources {
     pub submodules: Vec<Submodule>,
     /// The pull request's labels other than the bot's own.
     pub labels: Vec<Label>,
+    #[serde(default, skip_serializing_if = "RoundTags::is_empty")]
+    pub tags: RoundTags,
+    /// Absent for the bot's rounds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work_tree: Option<WorkTree>,
 }
 
 impl Sources {
-    /// A commit as it is: nothing is merged onto it, and it has no submodules or labels yet.
+    /// A commit as it is: nothing is merged onto it, and it has no submodules, labels or tags yet.
     pub fn of_commit(alias: Alias, base: Pin, tree: Sha) -> Self {
         Self {
             alias,
@@ -67,7 +110,16 @@ impl Sources {
             tree,
             submodules: Vec::new(),
             labels: Vec::new(),
+            tags: RoundTags::default(),
+            work_tree: None,
         }
+    }
+
+    /// The branches of `origin` in a checkout: the target, or all those of a work tree.
+    pub fn origin_branches(&self) -> BTreeMap<Branch, Sha> {
+        let mut branches = BTreeMap::from([(self.base.branch.clone(), self.base.sha.clone())]);
+        branches.extend(self.work_tree.iter().flat_map(|work_tree| work_tree.branches.clone()));
+        branches
     }
 
     /// What jobs are told is the source: the head of the last change, or the base if there is no change.
@@ -90,6 +142,19 @@ impl Sources {
     }
 }
 
+/// A URL that is fit to show, or to give to a job. Over HTTP the user's name goes too, since it may be a token.
+pub fn without_credentials(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    let Some((credentials, _)) = authority.rsplit_once('@') else { return url.to_owned() };
+    let place = &rest[credentials.len() + 1..];
+    if scheme.to_ascii_lowercase().starts_with("http") {
+        return format!("{scheme}://{place}");
+    }
+    let user = credentials.split(':').next().unwrap_or(credentials);
+    format!("{scheme}://{user}@{place}")
+}
+
 /// Each merge has a fixed author, date and message, so that anyone who repeats it gets the same commit.
 pub const MERGE_IDENTITY: [(&str, &str); 6] = [
     ("GIT_AUTHOR_NAME", "autotester"),
@@ -100,3 +165,21 @@ pub const MERGE_IDENTITY: [(&str, &str); 6] = [
     ("GIT_COMMITTER_DATE", "2000-01-01T00:00:00Z"),
 ];
 pub const MERGE_MESSAGE: &str = "Merge for testing";
+
+#[cfg(test)]
+mod tests {
+    use super::without_credentials;
+
+    #[test]
+    fn a_url_loses_its_credentials_and_nothing_else() {
+        for (url, shown) in [
+            ("https://ci:p@ss:word@example.org:8443/a@b.git", "https://example.org:8443/a@b.git"),
+            ("HTTPS://token@example.org/a", "HTTPS://example.org/a"),
+            ("ssh://git:password@example.org/a", "ssh://git@example.org/a"),
+            ("https://example.org/a@b", "https://example.org/a@b"),
+            ("git@example.org:a/b.git", "git@example.org:a/b.git"),
+        ] {
+            assert_eq!(without_credentials(url), shown);
+        }
+    }
+}

@@ -10,26 +10,28 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::{Job, LabelGlobs, Settings};
-use crate::model::{Code, DependencyPin, Inputs, JobCard, JobName, Label, Recipe, Sha, Sources, digest};
+use crate::model::{Code, DependencyPin, Inputs, JobCard, JobName, Label, Recipe, Sha, Sources, TagSet, digest};
 
 /// What the jobs of a round have before them.
 #[derive(Clone, Copy)]
 pub struct Exposure<'a> {
     pub commit: &'a Sha,
     pub tree: &'a Sha,
+    pub tags: Option<&'a TagSet>,
     pub dependencies: &'a [DependencyPin],
     pub labels: &'a [Label],
 }
 
 impl<'a> Exposure<'a> {
     pub fn of(code: &'a Code) -> Self {
-        let Sources { commit, tree, labels, .. } = &code.sources;
-        Self { commit, tree, dependencies: &code.dependencies, labels }
+        let Sources { commit, tree, tags, labels, .. } = &code.sources;
+        Self { commit, tree, tags: tags.of_commit.as_ref(), dependencies: &code.dependencies, labels }
     }
 
     /// That of a control: the round's base, with these dependency commits.
     pub fn of_base(code: &'a Code, dependencies: &'a [DependencyPin]) -> Self {
-        Self { commit: &code.base.commit, tree: &code.base.tree, dependencies, labels: &code.sources.labels }
+        let Sources { tags, labels, .. } = &code.sources;
+        Self { commit: &code.base.commit, tree: &code.base.tree, tags: tags.of_base.as_ref(), dependencies, labels }
     }
 }
 
@@ -146,10 +148,10 @@ impl<'a> Identities<'a> {
         }
         let suppliers = Vec::from_iter(card.suppliers.iter().filter_map(|name| self.cards.get(name).copied()));
         let supplies = BTreeSet::from_iter(suppliers.into_iter().map(|supplier| self.of(supplier)));
-        let Exposure { commit, tree, dependencies, labels } = self.exposure;
+        let Exposure { commit, tree, tags, dependencies, labels } = self.exposure;
         let used = dependencies.iter().filter(|dependency| card.dependencies.contains(&dependency.alias));
         let commits = BTreeMap::from_iter(used.map(|dependency| (&dependency.alias, &dependency.pin.sha)));
-        let history = card.history.then_some(commit);
+        let history = card.history.then(|| tags.map_or(json!(commit), |tags| json!([commit, tags])));
         let identity =
             Inputs::from(digest(&(&card.recipe, tree, history, commits, labels_seen(card, labels), supplies)));
         self.known.insert(&card.name, identity.clone());

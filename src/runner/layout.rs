@@ -11,8 +11,8 @@ use super::script_context;
 use super::shared::RunnerContext;
 use crate::config::Job;
 use crate::executor::Folder;
-use crate::model::{AttemptTag, Backoff, Code, DependencyPin, Plan, Sha, Sources, Submodule};
-use crate::workspace::{self, Access, Merge, Mirrors};
+use crate::model::{AttemptTag, Backoff, Code, DependencyPin, Plan, Sha, Sources, Submodule, TagSet};
+use crate::workspace::{self, Access, Checkout, Merge, Mirrors};
 
 pub(super) struct Layout<'a> {
     pub context: &'a RunnerContext,
@@ -49,34 +49,60 @@ impl Layout<'_> {
         let job = self.job.clone();
         let supplies = self.supplies.to_vec();
         let checkout = draft.checkout();
+        let history = folder.history();
         let finish = move || {
             supplies.iter().try_for_each(|supply| supply.hand_over(&checkout))?;
-            anyhow::Ok(mark_inherited_results(&job, &checkout)?)
+            mark_inherited_results(&job, &checkout)?;
+            // A crash may have left one without its workspace.
+            anyhow::Ok(workspace::remove_tree(&history)?)
         };
         spawn_blocking(finish).await??;
+        tokio::fs::rename(draft.history(), folder.history()).await?;
         Ok(tokio::fs::rename(draft.work(), folder.work()).await?)
     }
 
-    /// Each repository's URL, its commit and its place. Submodules follow their parents.
-    fn checkouts(&self, code: &Code, folder: &Folder) -> Vec<(String, Sha, PathBuf)> {
-        let Sources { base, commit, submodules, .. } = &code.sources;
-        let submodules = submodules.iter().filter(|_| self.job.submodules).cloned();
+    /// The URL, commit and place of each submodule and dependency. Submodules follow their parents.
+    fn other_repositories(&self, code: &Code, folder: &Folder) -> Vec<(String, Sha, PathBuf)> {
+        let submodules = code.sources.submodules.iter().filter(|_| self.job.submodules).cloned();
         let submodules = submodules.map(|Submodule { path, url, sha }| (url, sha, folder.checkout().join(path)));
         let dependencies = script_context::dependencies(code, self.job).into_iter();
         let dependencies = dependencies
             .map(|DependencyPin { alias, pin }| (pin.url, pin.sha, folder.dependencies().join(alias.as_str())));
-        [(base.url.clone(), commit.clone(), folder.checkout())]
-            .into_iter()
-            .chain(submodules)
-            .chain(dependencies)
-            .collect()
+        submodules.chain(dependencies).collect()
     }
 
     async fn check_out(&self, code: &Code, folder: &Folder) -> Result<()> {
-        for (url, commit, into) in self.checkouts(code, folder) {
-            self.context.mirrors.checkout(&url, &commit, &into).await?;
+        let mirrors = &self.context.mirrors;
+        let sources = &code.sources;
+        let own = Checkout {
+            url: sources.base.url.clone(),
+            commit: sources.commit.clone(),
+            tags: self.tags(sources).await?,
+            branches: sources.origin_branches(),
+        };
+        mirrors.checkout(&own, &folder.checkout(), &folder.history()).await?;
+        for (url, commit, into) in self.other_repositories(code, folder) {
+            let tags = mirrors.tags(&url, &commit).await?;
+            let other = Checkout { url, commit, tags, branches: Default::default() };
+            mirrors.checkout(&other, &into, &folder.history()).await?;
         }
         Ok(())
+    }
+
+    /// Those with which the round began. Where the mirror has lost them the present ones will do, unless they differ
+    /// and are part of the job's identity.
+    async fn tags(&self, sources: &Sources) -> Result<Option<TagSet>> {
+        let mirrors = &self.context.mirrors;
+        let Some(frozen) = &sources.tags.of_commit else { return Ok(None) };
+        if mirrors.has_tags(&sources.base.url, frozen).await? {
+            return Ok(Some(frozen.clone()));
+        }
+        let present = mirrors.tags(&sources.base.url, &sources.commit).await?;
+        ensure!(
+            !self.job.history || present.as_ref() == Some(frozen),
+            "the tags have changed since the round began, and the mirror has lost the earlier ones; ask for a retest"
+        );
+        Ok(present)
     }
 
     /// A mirror that was damaged or removed has lost the round's commits. Merging again gives the same one.
@@ -99,7 +125,7 @@ impl Layout<'_> {
             None => None,
         };
         merge_again(mirrors, &code.sources, access.as_ref()).await?;
-        for (url, commit, _) in self.checkouts(code, &Folder(Default::default())) {
+        for (url, commit, _) in self.other_repositories(code, &Folder(Default::default())) {
             mirrors.fetch_commit(&url, &commit, access.as_ref()).await?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Runs the rounds in the store: attempts, slots and device leases. It knows no GitHub, so it serves `run` too.
 
+mod cache_choice;
 mod dependencies;
 mod devices;
 mod driver;
@@ -29,7 +30,8 @@ use anyhow::Result;
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
-pub use dependencies::pin_dependencies;
+pub use cache_choice::cache_scope_of;
+pub use dependencies::{dependencies_of, pin_dependencies, pin_dependency};
 pub use rehearsal::{REHEARSE_COMMAND, rehearse};
 pub use script_context::reproducer;
 pub use shared::{GitAccess, RoundChange, RunnerContext};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::Job;
-use crate::model::{Alias, AttemptTag, DependencyPin, Label, Pin, Purpose, Sources};
+use crate::model::{Alias, AttemptTag, DependencyPin, Label, Pin, Purpose, Sources, without_credentials};
 
 /// What an attempt tests, and why.
 pub struct Context<'a> {
@@ -38,6 +38,7 @@ pub fn variables(context: &Context) -> BTreeMap<String, String> {
 }
 
 fn pin_variables(alias: &Alias, side: &str, pin: &Pin) -> [(String, String); 3] {
-    [("REPO", pin.url.as_str()), ("BRANCH", pin.branch.as_str()), ("SHA", pin.sha.as_str())]
+    let url = without_credentials(&pin.url);
+    [("REPO", url.as_str()), ("BRANCH", pin.branch.as_str()), ("SHA", pin.sha.as_str())]
         .map(|(part, value)| (format!("{alias}_{side}_{part}"), value.to_owned()))
 }

@@ -7,7 +7,7 @@ use super::pieces::Pieces;
 use super::quoting::{export, here_document, quote, quote_all};
 use super::stages::{Stage, Stages};
 use crate::config::{Host, Job};
-use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha};
+use crate::model::{MERGE_IDENTITY, MERGE_MESSAGE, Sha, without_credentials};
 
 const SHELL: Pieces = Pieces(include_str!("reproducer.sh"));
 
@@ -52,10 +52,13 @@ fn checkouts(context: &Context) -> String {
     let options = if base.sha.as_str().len() == 64 { "-q --object-format=sha256" } else { "-q" };
     let mut text = SHELL.filled("define_get", &[("OPTIONS", options)]);
     let get = |folder: String, url: &str, commits: &[&str]| {
+        let url = without_credentials(url);
         SHELL.filled("get", &[("FOLDER", &quote(folder)), ("URL", &quote(url)), ("COMMITS", &quote_all(commits))])
     };
     let commits = [&base.sha].into_iter().chain(sources.commits_to_merge());
     text += &get("src".into(), &base.url, &Vec::from_iter(commits.map(Sha::as_str)));
+    let target = quote(format!("refs/remotes/origin/{}", base.branch));
+    text += &SHELL.filled("name_target", &[("REF", &target), ("COMMIT", base.sha.as_str())]);
     for head in sources.commits_to_merge() {
         let identity = export(MERGE_IDENTITY);
         let values =

@@ -8,12 +8,16 @@
 #: start
 mkdir src
 
-# `get FOLDER URL COMMIT...` fetches the commits, and checks out the first.
+# `get FOLDER URL COMMIT...` fetches the commits, and checks out the first. Tags follow only a fetch into a ref.
 #: define_get
-get() { git init __OPTIONS__ "$1"; git -C "$1" fetch -q -- "${@:2}"; git -C "$1" checkout -q "$3"; }
+get() { git init __OPTIONS__ "$1"; git -C "$1" fetch -q -- "$2" "$3:refs/got" "${@:4}"
+  git -C "$1" checkout -q "$3"; git -C "$1" update-ref -d refs/got; }
 
 #: get
 get __FOLDER__ __URL__ __COMMITS__
+
+#: name_target
+git -C src update-ref __REF__ __COMMIT__
 
 #: merge
 (__EXPORT_IDENTITY__

@@ -176,19 +176,6 @@ pub(super) fn records(output: &[u8]) -> impl Iterator<Item = String> {
     records.map(|record| String::from_utf8_lossy(record).into_owned())
 }
 
-/// A URL that is fit to show, or to leave in a job's checkout.
-pub(super) fn without_credentials(url: &str) -> String {
-    match Url::parse(url) {
-        Ok(mut parsed) if parsed.scheme().starts_with("http") && parsed.authority().contains('@') => {
-            // Neither can fail on a URL that has a host.
-            let _ = parsed.set_username("");
-            let _ = parsed.set_password(None);
-            parsed.into()
-        }
-        _ => url.to_owned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use tokio::io::AsyncReadExt;

@@ -2,6 +2,7 @@
 
 mod blocking;
 mod checkout;
+mod dates;
 mod differences;
 mod disposal;
 mod fetch;
@@ -11,22 +12,30 @@ mod history;
 mod hostile;
 #[cfg(test)]
 mod hostile_tests;
+mod layers;
+mod lineage;
+mod merging;
 mod mirror;
 mod path_limits;
 mod probe;
+mod pruning;
 mod search;
+mod shelf;
 mod snapshot;
 mod submodules;
+mod tags;
 #[cfg(test)]
 mod tests;
 mod tree_error;
 mod tree_walk;
 mod usability;
 
+pub use checkout::Checkout;
 pub use disposal::{remove_tree, size_of};
 pub use git::Access;
-pub use history::Merge;
 pub use hostile::{copy_files, open_file, read_file};
+pub use lineage::{branch_points, has_foreign_commits};
+pub use merging::Merge;
 pub use mirror::Mirrors;
 pub use probe::{git_version, probe_file, probe_reference};
 pub use search::find_files;

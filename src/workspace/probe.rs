@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::blocking::off_thread;
-use super::git::{Access, Git, without_credentials};
-use crate::model::{Branch, Sha};
+use super::git::{Access, Git};
+use crate::model::{Branch, Sha, without_credentials};
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];

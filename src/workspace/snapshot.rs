@@ -25,6 +25,7 @@ impl Mirrors {
                 .args(["--ignore-submodules=none"])
                 .run(),
         )?;
+        self.forget_if_deepened(&url).await?;
         let head = if born.status.success() {
             self.fetch(&url, ["HEAD"], None).await?.map(|[head]| head)
         } else {
@@ -39,6 +40,20 @@ impl Mirrors {
         };
         let branch = Some(line(branch)?).filter(|name| !name.is_empty()).unwrap_or_else(|| "HEAD".into());
         Ok(Pin { url, branch: branch.into(), sha })
+    }
+
+    /// No fetch deepens a shallow mirror, so it is made anew once its repository has got more history.
+    async fn forget_if_deepened(&self, root: &str) -> Result<()> {
+        let mirror = self.mirror(root);
+        let Ok(ours) = tokio::fs::read_to_string(mirror.dir.join("shallow")).await else { return Ok(()) };
+        let find = Git::configured().inside(Path::new(root)).args(["rev-parse", "--git-path", "shallow"]);
+        let file = Path::new(root).join(OsStr::from_bytes(find.run().await?.trim_ascii_end()));
+        let theirs = tokio::fs::read_to_string(file).await.unwrap_or_default();
+        if ours.lines().all(|commit| theirs.contains(commit)) {
+            return Ok(());
+        }
+        let _turn = mirror.fetching.lock().await;
+        Ok(mirror.wipe().await?)
     }
 
     /// Reads only the files that `git status` named, through an index of our own.

@@ -6,11 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::fetch::Presence;
-use super::git::{Access, without_credentials};
+use super::git::Access;
 use super::gitmodules::Declaration;
 use super::mirror::Mirrors;
 use super::tree_error::TreeError;
-use crate::model::{Sha, Submodule, clip};
+use crate::model::{Sha, Submodule, clip, without_credentials};
 
 /// Far deeper than projects nest. A repository can be made its own submodule at every commit of its history.
 const MAX_NESTING: usize = 32;

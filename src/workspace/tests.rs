@@ -13,6 +13,9 @@ use tempfile::TempDir;
 use super::*;
 use crate::model::{Branch, MERGE_IDENTITY, MERGE_MESSAGE, PullNumber, Sha};
 
+mod borrowing;
+mod pruning;
+
 struct Repo(TempDir);
 
 impl Repo {
@@ -73,6 +76,13 @@ fn mirrors() -> (TempDir, Mirrors) {
     (dir, mirrors)
 }
 
+/// With the present tags. The history goes beside the checkout.
+async fn check_out(mirrors: &Mirrors, url: &str, commit: &Sha, into: &Path) -> anyhow::Result<()> {
+    let tags = mirrors.tags(url, commit).await?;
+    let checkout = Checkout { url: url.into(), commit: commit.clone(), tags, branches: Default::default() };
+    mirrors.checkout(&checkout, into, &into.with_extension("history")).await
+}
+
 fn main() -> Branch {
     "main".into()
 }
@@ -101,8 +111,8 @@ async fn the_merge_is_the_one_that_git_makes_and_its_checkout_stands_alone() {
     assert_eq!(mirrors.changed_lines(url, &target, &commit, "a.c").await.unwrap(), [1..=1, 4..=5]);
 
     let into = dir.path().join("src");
-    mirrors.checkout(url, &commit, &into).await.unwrap();
-    assert!(mirrors.checkout(url, &commit, &into).await.is_err());
+    check_out(&mirrors, url, &commit, &into).await.unwrap();
+    assert!(check_out(&mirrors, url, &commit, &into).await.is_err());
     assert!(files_in(&into).iter().all(|file| file.metadata().unwrap().nlink() == 1));
     remove_tree(&dir.path().join("mirrors")).unwrap();
     git(&into, &["fsck"]);
@@ -210,16 +220,17 @@ async fn a_damaged_mirror_is_mended() {
         damage();
         let tip = repo.commit(&[("b", &number.to_string())]);
         assert_eq!(mirrors.fetch_branch(url, &main(), None).await.expect("a fetch mends it"), Some(tip.clone()));
-        mirrors.checkout(url, &tip, &dir.path().join(number.to_string())).await.unwrap();
+        check_out(&mirrors, url, &tip, &dir.path().join(number.to_string())).await.unwrap();
     }
 
     // A fetch reads no old blob, so only the checkout can notice this one.
+    remove_tree(&mirror.join("shelf")).unwrap();
     let tip = repo.git(&["rev-parse", "HEAD"]).parse().unwrap();
     let blob = repo.git(&["rev-parse", "HEAD:a"]);
     overwrite(&format!("objects/{}/{}", &blob[..2], &blob[2..]), "garbage");
-    assert!(mirrors.checkout(url, &tip, &dir.path().join("broken")).await.is_err());
+    assert!(check_out(&mirrors, url, &tip, &dir.path().join("broken")).await.is_err());
     mirrors.fetch_commit(url, &tip, None).await.unwrap();
-    mirrors.checkout(url, &tip, &dir.path().join("mended")).await.unwrap();
+    check_out(&mirrors, url, &tip, &dir.path().join("mended")).await.unwrap();
 }
 
 #[tokio::test]
@@ -274,7 +285,7 @@ async fn a_snapshot_is_the_work_tree_and_leaves_the_repository_alone() {
     let (repo, (dir, mirrors)) = (Repo::new(), mirrors());
     let listing = async |name: &str| {
         let pin = mirrors.snapshot(repo.0.path()).await.unwrap();
-        mirrors.checkout(&pin.url, &pin.sha, &dir.path().join(name)).await.unwrap();
+        check_out(&mirrors, &pin.url, &pin.sha, &dir.path().join(name)).await.unwrap();
         git(&dir.path().join(name), &["grep", ""])
     };
     repo.write("first", "0");
@@ -305,8 +316,43 @@ async fn a_shallow_clone_can_be_tested() {
     repo.commit(&[("a", "1")]);
     git(dir.path(), &["clone", "-q", "--depth=1", &format!("file://{}", repo.url()), "shallow"]);
     let pin = mirrors.snapshot(&dir.path().join("shallow")).await.unwrap();
-    mirrors.checkout(&pin.url, &pin.sha, &dir.path().join("src")).await.unwrap();
+    check_out(&mirrors, &pin.url, &pin.sha, &dir.path().join("src")).await.unwrap();
     assert_eq!(git(&dir.path().join("src"), &["rev-list", "--count", "HEAD"]), "1");
+
+    git(&dir.path().join("shallow"), &["fetch", "-q", "--unshallow"]);
+    let pin = mirrors.snapshot(&dir.path().join("shallow")).await.unwrap();
+    check_out(&mirrors, &pin.url, &pin.sha, &dir.path().join("deep")).await.unwrap();
+    assert_eq!(git(&dir.path().join("deep"), &["rev-list", "--count", "HEAD"]), "2");
+}
+
+#[tokio::test]
+async fn a_merge_obeys_the_attributes_of_the_target_alone() {
+    let (repo, (_dir, mirrors)) = (Repo::new(), mirrors());
+    let url = &repo.url();
+    let lines = "1\n2\n3\n4\n5\n";
+    let base = repo.commit(&[("docs/NEWS", "0\n"), ("AUTHORS", "0\n"), ("mesh", lines)]);
+    let attributes = [("docs/.gitattributes", "NEWS merge=union"), (".gitattributes", "mesh binary")];
+    repo.commit(&attributes);
+    let target = repo.commit(&[("docs/NEWS", "0\nours\n"), ("AUTHORS", "ours\n"), ("mesh", &format!("0\n{lines}"))]);
+    let merge = async |base, files: &[(&str, &str)]| {
+        let head = repo.propose(base, files);
+        mirrors.fetch_pull(url, PullNumber(1), &head, &main(), None).await.unwrap();
+        mirrors.merge(url, &target, &head).await.unwrap()
+    };
+    let Merge::Clean { commit, .. } = merge(&base, &[("docs/NEWS", "0\ntheirs\n")]).await else { panic!() };
+    assert_eq!(mirrors.read_file(url, &commit, "docs/NEWS", 99).await.unwrap().unwrap(), b"0\nours\ntheirs\n");
+    assert_eq!(merge(&base, &[("mesh", &format!("{lines}6\n"))]).await, Merge::Conflict(vec!["mesh".into()]));
+    let own_rule = [("AUTHORS", "theirs\n"), (".gitattributes", "* merge=union")];
+    assert_eq!(merge(&base, &own_rule).await, Merge::Conflict(vec![".gitattributes".into(), "AUTHORS".into()]));
+}
+
+/// A newer git may come first on the PATH, where the system's own is what an operator has.
+#[test]
+fn the_systems_git_merges_and_checks_out_alike() {
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    tests.env("PATH", format!("/usr/bin:{}", std::env::var("PATH").unwrap()));
+    let output = tests.args(["a_merge_obeys_the_attributes", "the_merge_is_the_one_that_git_makes"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 2 passed"), "{output:?}");
 }
 
 /// A server that asks for credentials and notes those that it gets, or else sends git on to another.
@@ -355,7 +401,7 @@ async fn packing_a_mirror_keeps_what_it_had() {
     assert!(sample.exists());
     mirrors.fetch_branch(url, &main(), None).await.unwrap();
     assert!(!sample.exists());
-    mirrors.checkout(url, &replaced, &dir.path().join("src")).await.unwrap();
+    check_out(&mirrors, url, &replaced, &dir.path().join("src")).await.unwrap();
 }
 
 /// Runs other tests again in a process of their own, whose user has settings that would spoil their results.

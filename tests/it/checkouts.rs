@@ -1,4 +1,4 @@
-//! Submodules, and trees that cannot be checked out.
+//! Submodules, and trees that cannot be checked out. What a checkout holds is in the modules below.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,6 +8,9 @@ use serde_json::json;
 
 use crate::crash_rig::{assert_passed, exits_with, verdict};
 use crate::scene::{Scene, TESTS, assert_has, status_comment};
+
+mod refs;
+pub mod sharing;
 
 const UNUSABLE: &str = "cannot be checked out";
 
@@ -152,7 +155,7 @@ fn a_tree_that_no_machine_could_check_out_is_for_the_author_to_mend() {
     assert_eq!(scene.runs().len(), 1);
 }
 
-fn git(folder: &Path, args: &[&str]) -> String {
+pub fn git(folder: &Path, args: &[&str]) -> String {
     let mut git = Command::new("git");
     git.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
     git.args(["-c", "user.name=a", "-c", "user.email=a@example.org", "-c", "protocol.file.allow=always"]);

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::scene::*;
 
+mod init;
+mod preparing;
+
 const JOBS: &str = r#"
 jobs:
   - name: build

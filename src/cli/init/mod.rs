@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+use super::remote::Remote;
 use super::{Finish, print};
 
+mod cmake;
 mod project;
 
-use project::{Project, Remote};
+use project::Project;
 
 const SETTINGS: &str = "autotester.yaml";
 const JOBS: &str = ".autotester/jobs.yaml";
@@ -30,8 +32,13 @@ pub fn run(args: &Args) -> anyhow::Result<Finish> {
         bail!("{} and {JOBS} exist already, and init overwrites nothing", dir.join(SETTINGS).display());
     }
     let mut said = vec![format!("Found a {} project.", project.name())];
+    if let Project::CMake(cmake) = &project
+        && !cmake.test_options.is_empty()
+    {
+        said.push(format!("Its tests are built with {}.", cmake.test_options.join(" and ")));
+    }
     std::fs::create_dir_all(dir.join(".autotester")).with_context(|| format!("cannot write in {}", dir.display()))?;
-    for (name, text) in [(SETTINGS, project.settings(remote.as_ref())), (JOBS, project.jobs())] {
+    for (name, text) in [(SETTINGS, project.settings(remote.as_ref())), (JOBS, project.jobs(dir))] {
         said.push(if create(&dir.join(name), &text)? { format!("Wrote {name}.") } else { format!("Kept {name}.") });
     }
     create(&dir.join(IGNORE), "# The bot's state and keys stay out of git.\n*\n!.gitignore\n!jobs.yaml\n")?;
@@ -40,7 +47,7 @@ pub fn run(args: &Args) -> anyhow::Result<Finish> {
     if dir != Path::new(".") {
         steps.push(format!("cd {}", shlex::try_quote(&dir.to_string_lossy())?));
     }
-    steps.push(format!("Try the jobs on your work tree:  autotester run --jobs {JOBS}"));
+    steps.push(format!("Try the jobs on your work tree:  autotester run --jobs {JOBS} --config {SETTINGS}"));
     if remote.is_none() {
         steps.push(format!("No git remote names a repository, so put its name into {SETTINGS}."));
     }

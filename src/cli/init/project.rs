@@ -1,14 +1,16 @@
 //! What `init` finds out about a project, and the files that suit it.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{bail, ensure};
 use regex::Regex;
 use serde_json::json;
 
+use super::cmake::{CMakeProject, CTEST};
+use crate::cli::remote::Remote;
+
 pub enum Project {
-    CMake { has_tests: bool },
+    CMake(CMakeProject),
     Cargo { rustup: Option<Rustup> },
     Make { test_target: Option<&'static str> },
 }
@@ -26,7 +28,7 @@ impl Project {
         let read = |name| std::fs::read(dir.join(name)).ok().map(|it| encoding_rs::UTF_8.decode(&it).0.into_owned());
         let has = |text: &str, pattern: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text));
         if let Some(text) = read("CMakeLists.txt") {
-            Ok(Self::CMake { has_tests: has(&text, r"(?im)^\s*(enable_testing\s*\(|include\s*\(\s*CTest\b)") })
+            Ok(Self::CMake(CMakeProject::read(dir, &text)))
         } else if dir.join("Cargo.toml").exists() {
             Ok(Self::Cargo { rustup: Rustup::find() })
         } else if let Some(text) = ["GNUmakefile", "makefile", "Makefile"].into_iter().find_map(read) {
@@ -39,16 +41,17 @@ impl Project {
 
     pub fn name(&self) -> &'static str {
         match self {
-            Self::CMake { .. } => "CMake",
+            Self::CMake(_) => "CMake",
             Self::Cargo { .. } => "Cargo",
             Self::Make { .. } => "Make",
         }
     }
 
-    pub fn jobs(&self) -> String {
+    /// The job file for the project in `dir`.
+    pub fn jobs(&self, dir: &Path) -> String {
         let jobs = match self {
-            Self::CMake { has_tests: true } => [include_str!("cmake.yaml"), CTEST].concat(),
-            Self::CMake { has_tests: false } => [include_str!("cmake.yaml"), &commented(CTEST)].concat(),
+            Self::CMake(cmake) if cmake.has_tests => cmake.build() + CTEST,
+            Self::CMake(cmake) => cmake.build() + &commented(CTEST),
             Self::Cargo { rustup } => {
                 let env =
                     rustup.iter().map(|rustup| format!("    env: {{ RUSTUP_HOME: {} }}\n", quoted(&rustup.toolchains)));
@@ -59,6 +62,8 @@ impl Project {
                 include_str!("make.yaml").to_owned() + &if test_target.is_some() { step } else { commented(&step) }
             }
         };
+        let submodules = if dir.join(".gitmodules").exists() { "    submodules: true\n" } else { "" };
+        let jobs = jobs.replacen("    steps:\n", &format!("{submodules}    steps:\n"), 1);
         format!("# What runs for each pull request. `autotester check` on this file lists the jobs.\n{jobs}")
     }
 
@@ -81,11 +86,6 @@ impl Project {
     }
 }
 
-const CTEST: &str = "      - name: test
-        run: ctest --test-dir build --output-on-failure --output-junit junit.xml
-    results: [{ format: junit, path: build/junit.xml }]
-";
-
 fn commented(lines: &str) -> String {
     let lines: String = lines.lines().map(|line| format!("#{line}\n")).collect();
     format!("# No tests were found. Once there are some:\n{lines}")
@@ -104,61 +104,5 @@ impl Rustup {
         let toolchains = home("RUSTUP_HOME", ".rustup")?;
         let programs = home("CARGO_HOME", ".cargo")?.join("bin");
         (toolchains.is_dir() && programs.is_dir()).then_some(Self { toolchains, programs })
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Remote {
-    name: String,
-    /// Absent for github.com.
-    api_url: Option<String>,
-}
-
-impl Remote {
-    /// In a fork's clone, pull requests go to `upstream`.
-    pub fn of(dir: &Path) -> Option<Self> {
-        let git = |args: &[&str]| {
-            String::from_utf8(Command::new("git").arg("-C").arg(dir).args(args).output().ok()?.stdout).ok()
-        };
-        let listed = git(&["remote"])?;
-        let mut remotes = ["upstream", "origin"].into_iter().chain(listed.lines());
-        remotes.find_map(|remote| Self::parse(git(&["remote", "get-url", "--", remote])?.trim()))
-    }
-
-    fn parse(url: &str) -> Option<Self> {
-        let pattern = r"^(?:(\w+)://)?(?:[^/]*@)?([\w.-]+)(:\d+)?[:/]([\w-]+/[\w.-]+?)(?:\.git)?/?$";
-        let parts = Regex::new(pattern).expect("the pattern is fixed").captures(url).filter(|_| url.contains(':'))?;
-        let part = |index| parts.get(index).map_or("", |part| part.as_str());
-        let scheme = part(1);
-        let host = part(2);
-        let port = part(3);
-        // A host without a dot, or one such as `github.com-work`, is an alias in the user's SSH settings.
-        let is_public = host.contains("github.com") || !host.contains('.') && !scheme.starts_with("http");
-        let origin =
-            if scheme.starts_with("http") { format!("{scheme}://{host}{port}") } else { format!("https://{host}") };
-        Some(Self { name: part(4).to_owned(), api_url: (!is_public).then(|| format!("{origin}/api/v3")) })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_remote_gives_the_name_and_the_api() {
-        for (url, api_url) in [
-            ("https://github.com/example/ker.nels.git", None),
-            ("https://bot:token@github.com/example/ker.nels/", None),
-            ("git@github.com:example/ker.nels.git", None),
-            ("work:example/ker.nels", None),
-            ("ssh://git@git.example.org:2222/example/ker.nels.git", Some("https://git.example.org/api/v3")),
-            ("https://git.example.org:8443/example/ker.nels", Some("https://git.example.org:8443/api/v3")),
-        ] {
-            let expected = Remote { name: "example/ker.nels".to_owned(), api_url: api_url.map(str::to_owned) };
-            assert_eq!(Remote::parse(url), Some(expected), "{url}");
-        }
-        for local in ["/srv/git/kernels.git", "../example/kernels", "file:///srv/example/kernels"] {
-            assert_eq!(Remote::parse(local), None, "{local}");
-        }
     }
 }

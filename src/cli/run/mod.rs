@@ -1,6 +1,8 @@
 //! `autotester run`: the matrix on a copy of a local work tree, by the same runner as the bot's.
 
 mod args;
+mod mirrors;
+mod plan;
 mod progress;
 mod setting;
 mod summary;
@@ -12,20 +14,16 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 pub use self::args::Args;
-use self::progress::Progress;
+use self::mirrors::RunMirrors;
+use self::progress::{Progress, tell};
 use self::setting::Setting;
 use super::Finish;
 use crate::engine::SavedWith;
-use crate::model::{
-    Base, Basis, CancelReason, Clock, Code, InFlight, Plan, Round, RoundId, Sources, Subject, Verdict, Work,
-};
+use crate::model::{CancelReason, Clock, InFlight, Round, RoundId, Verdict, Work};
 use crate::policy::{self, JobSelection};
-use crate::runner::{self, Installation, RoundChange, Runner, RunnerContext};
+use crate::runner::{Installation, RoundChange, Runner, RunnerContext};
 use crate::store::Store;
 use crate::system::Loops;
-use crate::workspace::Mirrors;
-
-const TAIL: usize = 30;
 
 pub async fn run(args: &Args) -> Result<Finish> {
     let setting = Setting::new(args)?;
@@ -35,9 +33,9 @@ pub async fn run(args: &Args) -> Result<Finish> {
     let site = Installation::new(Arc::new(setting.settings.clone()))?;
     let _devices = setting.reserve_devices(&store)?;
     let folder = setting.new_folder(&site).await?;
-    let scratch = tempfile::tempdir_in(&folder)?;
-    let mirrors = Mirrors::new(scratch.path().into());
-    let plan = plan(&setting, &mirrors, args).await?;
+    let taken = RunMirrors::take(&setting.settings.state_dir)?;
+    let mirrors = taken.mirrors.clone();
+    let plan = plan::plan(&setting, &mirrors).await?;
 
     let (changes_in, changes) = mpsc::unbounded_channel();
     let context = RunnerContext {
@@ -51,6 +49,8 @@ pub async fn run(args: &Args) -> Result<Finish> {
     let (loops, loops_owner) = Loops::start();
     let runner = Runner::start(context, site, changes_in, &loops);
     let entries = JobSelection::plain(&plan, &setting.settings, clock.now()).select(&Vec::from_iter(&setting.jobs));
+    let jobs = if entries.len() == 1 { "job" } else { "jobs" };
+    tell("starting", &format!("{} {jobs} in {}", entries.len(), folder.display()));
     let id = runner.open_round(&plan, &entries, SavedWith::None)?;
     let round = tokio::select! {
         round = see_through(&runner, &store, &in_flight, id, changes) => round?,
@@ -62,27 +62,15 @@ pub async fn run(args: &Args) -> Result<Finish> {
     } else {
         super::print(&summary::text(&round, &folder, &store)?)?;
     }
+    if let Err(error) = taken.prune(&setting.settings.state_dir, setting.settings.retention.age).await {
+        tracing::warn!("cannot prune the mirrors of earlier runs: {error:#}");
+    }
     match policy::of_jobs(&round) {
         Verdict::Passed | Verdict::NothingToTest => Ok(Finish::Success),
         Verdict::Failed => Ok(Finish::Failed),
         Verdict::Cancelled(_) => bail!("the run was cut short"),
         _ => bail!("a required job could not be run"),
     }
-}
-
-async fn plan(setting: &Setting, mirrors: &Mirrors, args: &Args) -> Result<Plan> {
-    let pin = mirrors.snapshot(&args.dir).await?;
-    let commit = pin.sha.clone();
-    let tree = mirrors.tree(&pin.url, &pin.sha).await?;
-    let submodules = match setting.jobs.iter().any(|job| job.submodules) {
-        true => mirrors.submodules(&pin.url, &commit, &commit, None).await?,
-        false => Vec::new(),
-    };
-    let dependencies = runner::pin_dependencies(mirrors, &Vec::from_iter(&setting.jobs), None).await?;
-    let base = Base { commit: commit.clone(), tree: tree.clone(), dependencies: dependencies.clone() };
-    let sources = Sources { submodules, ..Sources::of_commit(setting.alias.clone(), pin.clone(), tree) };
-    let code = Code { sources, dependencies, base, newly_disabled: Vec::new() };
-    Ok(Plan::of_trusted(None, Subject::Local, &pin.branch, &pin.sha, Basis::Ready(Box::new(code)), TAIL))
 }
 
 /// Jobs are detached from this process, so it must end them itself when it is told to stop.

@@ -1,4 +1,5 @@
-//! Tells on standard error how a run goes: a line for each result, and on a terminal a bar of what runs.
+//! Tells on standard error how a run goes: a line for each step of preparing and for each result,
+//! and on a terminal a bar of what runs.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -6,6 +7,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::model::{AttemptId, Round};
+
+/// A step of preparing, in the columns of the results that follow.
+pub fn tell(doing: &str, what: &str) {
+    eprintln!("{doing:<9} {}", what.replace(char::is_control, " "));
+}
 
 pub struct Progress {
     /// Draws nothing when standard error is no terminal.

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
 use super::args::Args;
+use crate::cli::remote::Remote;
 use crate::config::{self, Inherited, Job, Occasion, SecretSource, Settings, SiteSettings, name_glob};
-use crate::model::{Alias, Outage, OutageKind, Timestamp, leases};
+use crate::model::{Alias, Outage, OutageKind, RepoName, Timestamp, leases};
 use crate::store::{Ownership, Store, make_state_dir};
 use crate::{policy, runner, workspace};
 
@@ -18,6 +19,10 @@ pub struct Setting {
     pub settings: Settings,
     pub jobs: Vec<Job>,
     pub alias: Alias,
+    pub tree: PathBuf,
+    /// The one of the settings' repositories that the tree is a clone of, as far as can be told.
+    pub repository: Option<RepoName>,
+    pub remote: Option<Remote>,
 }
 
 impl Setting {
@@ -26,21 +31,25 @@ impl Setting {
         let own_alias = config::alias_of(&tree.file_name().unwrap_or_default().to_string_lossy());
         let Some(file) = &args.config else {
             let jobs = chosen(&config::load_jobs(&args.jobs, &Inherited::default(), SiteSettings::Unknown)?, args)?;
-            return Self::here(jobs, own_alias);
+            return Self::here(jobs, own_alias, tree);
         };
         let settings = Settings::load(file)?;
-        let repository = match &settings.repositories[..] {
+        let remote = Remote::of(&tree);
+        let cloned = remote.as_ref().map(|remote| RepoName::from(remote.name.as_str()));
+        let named = settings.repositories.iter().find(|repository| Some(&repository.name) == cloned.as_ref());
+        let repository = named.or(match &settings.repositories[..] {
             [only] => Some(only),
             all => all.iter().find(|repository| config::alias_of(repository.name.as_str()) == own_alias),
-        };
+        });
         let (inherited, alias) =
             repository.map_or((Inherited::default(), own_alias), |it| (it.inherited.clone(), it.alias.clone()));
         let jobs = chosen(&config::load_jobs(&args.jobs, &inherited, SiteSettings::Known(&settings))?, args)?;
-        Ok(Self { settings, jobs, alias })
+        let repository = repository.filter(|_| named.is_some() || cloned.is_none()).map(|it| it.name.clone());
+        Ok(Self { settings, jobs, alias, tree, repository, remote })
     }
 
     /// Without settings every job runs on this machine, and takes its secrets from the environment.
-    fn here(mut jobs: Vec<Job>, alias: Alias) -> Result<Self> {
+    fn here(mut jobs: Vec<Job>, alias: Alias, tree: PathBuf) -> Result<Self> {
         let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let cache = cache
             .or_else(|| Some(std::env::home_dir()?.join(".cache")))
@@ -52,7 +61,7 @@ impl Setting {
             job.device = None;
             settings.secrets.extend(job.secrets.iter().map(|name| (name.clone(), SecretSource::Env(name.clone()))));
         }
-        Ok(Self { settings, jobs, alias })
+        Ok(Self { settings, jobs, alias, tree, repository: None, remote: None })
     }
 
     /// A device serves one job at a time, so a run that needs any shuts the bot out, and keeps off those that the

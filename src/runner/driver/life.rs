@@ -14,8 +14,9 @@ use tracing::Instrument;
 use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
 use crate::config::Job;
-use crate::executor::{CacheUse, CacheWrites, Exit, Launch, Placed};
-use crate::model::{Admission, AttemptState, DeviceId, Transcript, Unit, Work};
+use crate::executor::{Exit, Launch, Placed};
+use crate::model::{AttemptState, DeviceId, Transcript, Unit, Work};
+use crate::runner::cache_choice::cache_use;
 use crate::runner::equipment::Equipment;
 use crate::runner::reading_lock::ReadingLock;
 use crate::runner::shared::Message;
@@ -140,14 +141,7 @@ impl AttemptDriver {
             variables,
             secrets: Default::default(),
             device_nodes: BTreeSet::from_iter(nodes).into_iter().map(PathBuf::from).collect(),
-            cache: CacheUse {
-                scope: retention::cache_scope(&self.plan),
-                writes: if self.plan.admission == Admission::Trusted {
-                    CacheWrites::Keep
-                } else {
-                    CacheWrites::Discard
-                },
-            },
+            cache: cache_use(&self.shared.context.store, &self.site.settings.state_dir, &self.plan)?,
             avoid_nodes: avoid_nodes.collect(),
         })
     }

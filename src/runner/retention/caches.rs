@@ -9,17 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Job, Retention};
 use crate::executor::{Cache, CacheFolder};
-use crate::model::{ExecutorName, Plan, Timestamp, between};
+use crate::model::{Code, ExecutorName, Round, Timestamp, between};
 use crate::policy;
+use crate::runner::cache_choice::cache_use;
 use crate::runner::shared::Shared;
 
 /// Measuring a cache reads all its folders, and a process from cron lives for seconds.
 const LOOK_EVERY: Duration = Duration::from_secs(3600);
-
-/// A plain folder name that keeps one repository's caches from another's.
-pub fn cache_scope(plan: &Plan) -> String {
-    plan.repo.map_or("local".into(), |repo| repo.to_string())
-}
 
 /// What the last look found. It is only a shortcut, so one that cannot be read or written is done without.
 #[derive(Default, Serialize, Deserialize)]
@@ -65,7 +61,7 @@ impl<'a> Caches<'a> {
         if is_due {
             look.at = Some(now);
             look.bytes.retain(|place, _| folders.contains_key(place));
-            self.prune_mirrors(limits.age).await?;
+            self.prune_mirrors(limits).await?;
         }
         for (place, folder) in folders {
             look.bytes.remove(&place);
@@ -79,8 +75,22 @@ impl<'a> Caches<'a> {
         Ok(())
     }
 
-    /// Drops what no open round needs and has been unused for `age`.
-    pub async fn prune_mirrors(&self, _age: Duration) -> Result<()> {
+    /// Drops what no open round needs and has been unused for long, and more if they are still too large.
+    async fn prune_mirrors(&self, limits: Retention) -> Result<()> {
+        let context = &self.shared.context;
+        let open = context.store.open_rounds()?;
+        context.mirrors.prune(limits.age, &code_of(&open)).await;
+        if context.mirrors.size().await > limits.size {
+            self.trim_mirrors().await?;
+        }
+        Ok(())
+    }
+
+    /// Drops all that no open round needs, but for what the next one would fetch again.
+    pub async fn trim_mirrors(&self) -> Result<()> {
+        let context = &self.shared.context;
+        let open = context.store.open_rounds()?;
+        context.mirrors.trim(&code_of(&open)).await;
         Ok(())
     }
 
@@ -115,7 +125,8 @@ impl<'a> Caches<'a> {
     pub async fn discard_unless_in_use(&self, folder: &CacheFolder, cache: &Cache) -> Result<bool> {
         let store = &self.shared.context.store;
         for round in store.open_rounds()? {
-            let Some(name) = cache.name.strip_prefix(&format!("{}/", cache_scope(&round.plan))) else { continue };
+            let scope = cache_use(store, &self.shared.site.settings.state_dir, &round.plan)?.scope;
+            let Some(name) = cache.name.strip_prefix(&format!("{scope}/")) else { continue };
             for job in round.jobs.iter().filter(|job| job.state().holds_a_slot()) {
                 if store.definition::<Job>(&job.card.definition)?.cache.iter().any(|used| used == name) {
                     return Ok(false);
@@ -126,4 +137,8 @@ impl<'a> Caches<'a> {
         tracing::info!("removed the cache {}/{}", folder.place(), cache.name);
         Ok(true)
     }
+}
+
+fn code_of(rounds: &[Round]) -> Vec<&Code> {
+    rounds.iter().filter_map(|round| round.plan.code()).collect()
 }

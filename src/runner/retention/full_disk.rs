@@ -33,6 +33,10 @@ pub(super) async fn make_room(shared: &Shared, files: &mut AttemptFiles<'_>) -> 
         return Ok(());
     }
     let caches = Caches::new(shared);
+    caches.trim_mirrors().await?;
+    if has_room().await {
+        return Ok(());
+    }
     let cache_folder = caches.in_state_folder().await.unwrap_or(None);
     let mut hogs = running_hogs(shared).await?;
     hogs.extend(store.kept_files()?.into_iter().map(|(id, _, bytes)| (bytes, Hog::Ended(id))));

@@ -7,5 +7,4 @@ mod full_disk;
 mod pace;
 
 pub(super) use attempt_files::{UNTIDIED, free_room_of};
-pub(super) use caches::cache_scope;
 pub(super) use pace::Retention;
