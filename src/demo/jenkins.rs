@@ -1,5 +1,5 @@
 //! A loopback stand-in for Jenkins' remote API, with its traps: dropped parameters, merged submissions,
-//! results that are set early, forgotten queue items, and console offsets that are not the body's length.
+//! results that are set early, forgotten queue items, and console offsets that are not where the body ended.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use tokio::task::JoinHandle;
 /// Jenkins is often served under a prefix.
 const PREFIX: &str = "/jenkins/";
 const NOTE: &str = "\x1b[8mha:////4Note+In/Base64==\x1b[0m";
+/// How many line ends of a running build's console Stapler's `LargeText` sends at once.
+const PAGE_LINES: usize = 10_000;
 
 /// What the builds of a job do.
 #[derive(Clone, Debug)]
@@ -28,11 +30,20 @@ pub struct BuildScript {
     /// Keeps building until it is released or stopped.
     pub held: bool,
     pub duration_ms: u64,
+    /// The Java class of what aborted it.
+    pub interruption: Option<&'static str>,
 }
 
 impl Default for BuildScript {
     fn default() -> Self {
-        Self { console: String::new(), result: "SUCCESS", cases: Vec::new(), held: false, duration_ms: 0 }
+        Self {
+            console: String::new(),
+            result: "SUCCESS",
+            cases: Vec::new(),
+            held: false,
+            duration_ms: 0,
+            interruption: None,
+        }
     }
 }
 
@@ -70,6 +81,12 @@ pub struct JenkinsState {
     pub outage: Option<u16>,
     /// Submissions take effect, but are answered with 502.
     pub loses_answers: bool,
+    /// `X-Text-Size` is where the body ended, and not the length of the whole console.
+    pub is_before_2_509: bool,
+    /// Paths that hold this text get 403.
+    pub forbidden: Option<&'static str>,
+    /// The path of every request.
+    pub requests: Vec<String>,
     url: String,
 }
 
@@ -138,6 +155,10 @@ async fn answer(
     let fields = format!("{}&{body}", uri.query().unwrap_or(""));
     let fields = url::form_urlencoded::parse(fields.as_bytes()).into_owned().collect();
     let path = uri.path().strip_prefix(PREFIX).unwrap_or("absent").replace("%20", " ");
+    state.requests.push(path.clone());
+    if state.forbidden.is_some_and(|text| path.contains(text)) {
+        return StatusCode::FORBIDDEN.into_response();
+    }
     state.start_builds();
     let response = state.route(method.as_str(), &path.split('/').collect::<Vec<_>>(), &fields);
     response.unwrap_or_else(|| StatusCode::NOT_FOUND.into_response())
@@ -154,12 +175,30 @@ impl JenkinsBuild {
 
     fn actions(&self) -> Value {
         let parameters = self.parameters.iter().map(|(name, value)| json!({ "name": name, "value": value }));
-        json!([{}, { "_class": "hudson.model.ParametersAction", "parameters": parameters.collect::<Vec<_>>() }])
+        let interrupted = self.script.interruption.map_or(
+            json!({}),
+            |class| json!({ "_class": "jenkins.model.InterruptedBuildAction", "causes": [{ "_class": class }] }),
+        );
+        json!([
+            { "_class": "hudson.model.CauseAction", "causes": [{ "_class": "hudson.model.Cause$UserIdCause" }] },
+            { "_class": "hudson.model.ParametersAction", "parameters": parameters.collect::<Vec<_>>() },
+            interrupted,
+        ])
     }
 
     fn console(&self) -> String {
         let end = if self.script.held { String::new() } else { format!("Finished: {}\n", self.script.result) };
         format!("Started by user {NOTE}{}\n{}{end}", JenkinsServer::USER, self.script.console)
+    }
+
+    /// The console from `start` on, and where that ends. Only a finished one is sent to its end.
+    fn console_page(&self, start: usize) -> (String, usize) {
+        let console = self.console().into_bytes();
+        let start = if start > console.len() { 0 } else { start };
+        let rest = &console[start..];
+        let whole_lines = memchr::memchr2_iter(b'\r', b'\n', rest).take(PAGE_LINES).last().map_or(0, |at| at + 1);
+        let length = if self.script.held { whole_lines } else { rest.len() };
+        (String::from_utf8_lossy(&rest[..length]).replace('\n', "\r\n"), start + length)
     }
 
     fn test_report(&self) -> Value {
@@ -234,7 +273,9 @@ impl JenkinsState {
             ("GET", ["api", "json"]) => {
                 let declared: Vec<_> = job.declared.iter().map(|name| json!({ "name": name })).collect();
                 let property = json!([{}, { "parameterDefinitions": declared }]);
-                ok(json!({ "nextBuildNumber": self.next_number(name), "property": property }))
+                ok(
+                    json!({ "nextBuildNumber": self.next_number(name), "buildable": !job.disabled, "property": property }),
+                )
             }
             ("POST", ["buildWithParameters"]) if job.disabled => Some(StatusCode::CONFLICT.into_response()),
             ("POST", ["buildWithParameters"]) if job.declared.is_empty() => {
@@ -291,17 +332,18 @@ impl JenkinsState {
             })),
             ("GET", ["consoleText"]) => Some(build.console().replace(NOTE, "").into_response()),
             ("GET", ["logText", "progressiveText"]) => {
-                let console = build.console();
                 let start = fields.get("start").and_then(|start| start.parse().ok()).unwrap_or(0);
-                let text = console.get(start..).unwrap_or(&console).replace('\n', "\r\n");
+                let (text, end) = build.console_page(start);
+                let size = if self.is_before_2_509 { end } else { build.console().len() };
                 let more = building.then_some([("x-more-data", "true")]);
-                Some(([("x-text-size", console.len().to_string())], more, text).into_response())
+                Some(([("x-text-size", size.to_string())], more, text).into_response())
             }
             ("GET", ["testReport", "api", "json"]) if !build.script.cases.is_empty() => ok(build.test_report()),
             ("POST", ["stop"]) => {
                 if building {
                     build.script.held = false;
                     build.script.result = "ABORTED";
+                    build.script.interruption = Some("jenkins.model.CauseOfInterruption$UserInterruption");
                 }
                 Some((StatusCode::FOUND, [(header::LOCATION, "api/json")]).into_response())
             }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::error::ExecutorResult;
 use super::launch::{Launch, Placed};
-use super::progress::{Collected, Health, Sighting};
+use super::progress::{Appraisal, Collected, Health, Sighting};
 use crate::config::Globs;
 use crate::model::{AttemptTag, Handle};
 
@@ -22,7 +22,8 @@ pub trait Executor: Send + Sync {
 
     async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle>;
 
-    /// One sighting for each job, in order, and each job's local log brought up to date.
+    /// One sighting for each job, in order, and each job's local log brought up to date. A job that can never start
+    /// is cancelled, and has ended.
     async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>>;
 
     /// Asks the job and all its processes to end; `poll` tells when they have. Safe to repeat.
@@ -42,4 +43,14 @@ pub trait Executor: Send + Sync {
 
     /// What would stop jobs from running here, each with how to mend it.
     async fn faults(&self) -> Vec<String>;
+
+    /// What is no fault, but may not be what the operator expects.
+    async fn remarks(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What can be told of a job without starting it.
+    async fn appraise(&self, _launch: &Launch) -> Appraisal {
+        Appraisal::Triable
+    }
 }

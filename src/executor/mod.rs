@@ -18,6 +18,7 @@ mod jenkins;
 mod launch;
 mod listing;
 mod local;
+mod pace;
 mod progress;
 mod records;
 mod shell;
@@ -41,7 +42,7 @@ pub use self::interface::Executor;
 use self::jenkins::Jenkins;
 pub use self::launch::{CacheUse, CacheWrites, Folder, Launch, Placed};
 use self::local::Local;
-pub use self::progress::{Collected, Exit, Health, Progress, Sighting};
+pub use self::progress::{Appraisal, Collected, Exit, Health, Progress, Sighting};
 use self::slurm::Slurm;
 use crate::config::{ExecutorKind, ExecutorSettings, Settings};
 use crate::model::ExecutorName;
@@ -58,7 +59,7 @@ pub fn open_with(executor: &ExecutorSettings, settings: &Settings) -> anyhow::Re
         ExecutorKind::Local(host) => Arc::new(Local(ShellHost::new(host, executor.max_log, None, settings))),
         ExecutorKind::Slurm(slurm) => {
             let host = ShellHost::new(&slurm.host, executor.max_log, slurm.health.as_deref(), settings);
-            Arc::new(Slurm::new(host, slurm.defaults.clone()))
+            Arc::new(Slurm::new(host, slurm))
         }
         ExecutorKind::Jenkins(jenkins) => Arc::new(Jenkins::new(jenkins, executor.max_log)?),
     })

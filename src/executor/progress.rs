@@ -86,3 +86,15 @@ pub enum Health {
     /// With what the check printed.
     Unhealthy(String),
 }
+
+/// What an executor can tell of a job without starting it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Appraisal {
+    /// Nothing is known against it, and a short attempt would tell more.
+    Triable,
+    /// All that can be checked is in order, as this says.
+    Sound(String),
+    /// It cannot or must not be tried now, for this reason.
+    Untriable(String),
+    Refused(String),
+}

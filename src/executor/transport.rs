@@ -1,5 +1,6 @@
 //! Runs bash on an executor's host: this machine, or another through the system's OpenSSH.
 
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -15,6 +16,18 @@ use crate::system::command_keeping;
 /// A script exits with this (`EX_TEMPFAIL`) when it is worth running again later.
 const TRY_AGAIN: i32 = 75;
 const SSH_FAILED: i32 = 255;
+
+/// OpenSSH has one status for all its failures. These are the ones that last until a key or a file is changed.
+const SSH_REFUSALS: [&str; 7] = [
+    "Permission denied (",
+    "Host key verification failed",
+    "Too many authentication failures",
+    "Unable to negotiate",
+    "Bad owner or permissions",
+    "bad configuration options",
+    "Can't open user config file",
+];
+const SSH_ADVICE: &str = "ssh must log in without asking anything, so the host's key must be in known_hosts";
 
 /// The line that precedes a script's output, since a login may print things first.
 const BEGIN: &str = "autotester-output-begins";
@@ -83,8 +96,7 @@ impl Transport {
         let mut command = self.command(script.len()).await?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
         let program = command.as_std().get_program().display().to_string();
-        let mut child =
-            command.spawn().map_err(|error| ExecutorError::Refused(format!("cannot run {program}: {error}")))?;
+        let mut child = command.spawn().map_err(|error| not_started(&program, &error))?;
         let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -125,6 +137,9 @@ impl Transport {
             self.locate(&if complaint.is_empty() { format!("{program} ended early, {status}") } else { complaint });
         match status.code() {
             Some(0) if began => Ok(()),
+            Some(SSH_FAILED) if !began && SSH_REFUSALS.iter().any(|words| message.contains(words)) => {
+                Err(ExecutorError::Refused(format!("{message}: {SSH_ADVICE}")))
+            }
             Some(TRY_AGAIN | SSH_FAILED) | None => Err(ExecutorError::Unreachable(message)),
             Some(_) => Err(ExecutorError::Refused(message)),
         }
@@ -154,6 +169,15 @@ impl Transport {
         command.current_dir(sockets).args(["-T", "--", &ssh.destination]);
         command.arg(format!("bash --norc -c '{bootstrap}' bash {length}"));
         Ok(command)
+    }
+}
+
+/// A lack of memory, processes or descriptors passes.
+fn not_started(program: &str, error: &io::Error) -> ExecutorError {
+    let message = format!("cannot run {program}: {error}");
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::PermissionDenied => ExecutorError::Refused(message),
+        _ => ExecutorError::Unreachable(message),
     }
 }
 

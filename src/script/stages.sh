@@ -12,12 +12,14 @@ export CCACHE_DIR="$AUTOTESTER_CACHE/ccache" CCACHE_BASEDIR="$work" CCACHE_NOHAS
 job_env() { __EXPORT__; }; job_env
 
 # `module` is a shell function, which a cleared environment lacks. This one loads the real one on first use.
+# OpenHPC's script does nothing inside a batch job, which it expects to inherit `module`, so it must not see one.
 # shellcheck disable=SC1090
 #: find_module
 type module &>/dev/null || module() {
   unset -f module; local init
   for init in /etc/profile.d/{modules,lmod,z00_lmod}.sh /usr/share/{[Mm]odules,lmod/lmod}/init/bash; do
-    if [ -r "$init" ]; then . "$init" || :; break; fi
+    [ ! -r "$init" ] || SLURM_NODELIST='' PBS_NODEFILE='' . "$init" || :
+    ! type module &>/dev/null || break
   done
   module "$@"
 }

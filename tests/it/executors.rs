@@ -2,10 +2,10 @@
 
 #[allow(dead_code, reason = "the executors' own tests use the rest")]
 #[path = "../../src/executor/tests/cluster.rs"]
-mod cluster;
+pub mod cluster;
 #[allow(dead_code, reason = "the executors' own tests use the rest")]
 #[path = "../../src/executor/tests/sshd.rs"]
-mod sshd;
+pub mod sshd;
 
 use std::process::Command;
 

@@ -4,6 +4,7 @@ use autotester::demo::{BuildScript, JenkinsServer};
 use tokio::runtime::Runtime;
 
 use crate::crash_rig::*;
+use crate::installation::assert_says;
 use crate::scene::*;
 
 /// Its one job, `gpu/Kernels`, declares what the replaced tool sent, and so no `AUTOTESTER_ATTEMPT`.
@@ -27,7 +28,7 @@ impl Jenkins {
 
     pub fn executor(&self) -> String {
         format!(
-            "{{ kind: jenkins, url: '{}', user: {}, token_file: jenkins.token }}",
+            "{{ kind: jenkins, url: '{}', user: {}, token_file: jenkins.token, poll_interval: 100ms }}",
             self.server.url(),
             JenkinsServer::USER
         )
@@ -123,4 +124,80 @@ fn a_build_is_told_only_of_the_labels_that_its_job_sees() {
     pull.label("maintainer", "docs");
     scene.settle();
     assert_eq!(jenkins.server.state().builds[0].parameters["PR_LABELS"], "Test-GPU");
+}
+
+fn console_requests(jenkins: &Jenkins) -> usize {
+    jenkins.server.state().requests.iter().filter(|path| path.ends_with("progressiveText")).count()
+}
+
+#[test]
+fn the_log_is_whole_after_a_burst_and_a_half_written_line() {
+    for is_before_2_509 in [false, true] {
+        let burst = "compiling\n".repeat(11_999) + "kernel.c:7:1: error: lost in the burst\n" + &"50%\r".repeat(3000);
+        let (scene, jenkins) = scene_with(LEGACY, BuildScript { console: burst.clone() + "half", ..held() });
+        jenkins.server.state().is_before_2_509 = is_before_2_509;
+        let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+        scene.poll();
+        eventually("the console has been read twice", || console_requests(&jenkins) >= 2);
+        let script =
+            BuildScript { console: burst.clone() + "half and half\n", result: "FAILURE", ..Default::default() };
+        jenkins.server.state().builds[0].script = script;
+        scene.settle();
+        assert_has(&status_comment(&pull), "lost in the burst");
+        let log = std::fs::read_to_string(&files_named(&scene, "state/attempts", "log")[0]).unwrap();
+        assert!(log == format!("Started by user bot\n{burst}half and half\nFinished: FAILURE\n"));
+    }
+}
+
+#[test]
+fn a_builds_own_timeout_is_its_failure_and_another_abort_is_not() {
+    let pipeline = "org.jenkinsci.plugins.workflow.steps.TimeoutStepExecution$ExceededTimeout";
+    let person = "jenkins.model.CauseOfInterruption$UserInterruption";
+    let plugin = "Build timed out (after 30 minutes). Marking the build as aborted.\n";
+    for (interruption, console, expected, builds) in
+        [(Some(pipeline), "", "failure", 1), (None, plugin, "failure", 1), (Some(person), "", "error", 2)]
+    {
+        let script = BuildScript { result: "ABORTED", interruption, console: console.into(), ..Default::default() };
+        let (scene, jenkins) = scene_with(LEGACY, script);
+        let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+        scene.settle();
+        assert_eq!((&*verdict(&pull), jenkins.builds().len()), (expected, builds), "{}", status_comment(&pull));
+        assert_eq!(status_comment(&pull).contains("its own timeout"), expected == "failure");
+    }
+}
+
+#[test]
+fn a_running_build_costs_one_request_in_five_seconds() {
+    let (scene, jenkins) = scene_with(LEGACY, held());
+    amend_settings(&scene, ", poll_interval: 100ms", "");
+    scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.poll();
+    eventually("the console has been read", || console_requests(&jenkins) >= 1);
+    let began = std::time::Instant::now();
+    jenkins.server.state().requests.clear();
+    jenkins.server.state().builds[0].script.console += "more\n";
+    eventually("it has been read again", || console_requests(&jenkins) >= 1);
+    let requests = jenkins.server.state().requests.clone();
+    assert!(requests.len() as u64 <= (began.elapsed().as_secs() + 2) / 5 + 1, "{requests:?}");
+    assert!(requests.iter().all(|path| path.ends_with("progressiveText")), "{requests:?}");
+}
+
+#[test]
+fn doctor_checks_each_jobs_parameters_and_builds_nothing() {
+    let jobs = "jobs:
+  - { name: good, jenkins: { job: gpu/Kernels, pinned: true } }
+  - { name: extra, jenkins: { job: gpu/Kernels, parameters: { CUDA: '12' } } }
+  - { name: absent, jenkins: { job: gpu/Typo } }
+  - { name: paused, jenkins: { job: Paused } }";
+    let (scene, jenkins) = scene_with(jobs, BuildScript::default());
+    jenkins.server.define("Paused", &["KERNELS_SOURCE_SHA"], BuildScript::default());
+    jenkins.server.state().jobs.get_mut("Paused").unwrap().disabled = true;
+    let findings = [
+        "ok     good: ",
+        "FAULT  extra: the Jenkins job gpu/Kernels would silently drop CUDA",
+        "FAULT  absent: the Jenkins job gpu/Typo does not exist",
+        "FAULT  paused: the Jenkins job Paused is disabled",
+    ];
+    assert_says(&exits_with(2, &scene, &["doctor"]), &findings);
+    assert!(jenkins.builds().is_empty());
 }

@@ -142,6 +142,7 @@ fn doctor_finds_all_well_once_it_has_made_the_labels() {
     site.repo.make_private();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let jenkins = runtime.block_on(JenkinsServer::start()).unwrap();
+    jenkins.define("gcc", &["KERNELS_SOURCE_SHA"], Default::default());
     site.write("jenkins.token", JenkinsServer::TOKEN);
     site.write("jobs.yaml", "jobs: [{ name: gcc, executor: jenkins, jenkins: { job: gcc } }]");
     let executor = format!(

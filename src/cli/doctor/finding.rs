@@ -8,6 +8,10 @@ pub enum Note {
     Works(String),
     /// With the reason.
     NotChecked(&'static str),
+    /// The jobs that could not be tried, and why.
+    NotTried(String),
+    /// No fault, but perhaps not what the operator expects.
+    Remark(String),
 }
 
 pub fn works(what: impl Into<String>) -> Finding {

@@ -6,7 +6,7 @@ use std::path::Path;
 use secrecy::ExposeSecret;
 
 use super::finding::{Fault, Finding, Note, works};
-use crate::config::{Pool, Sandbox, SecretSource, Settings};
+use crate::config::{ExecutorKind, Host, Pool, Sandbox, SecretSource, Settings};
 use crate::executor::{self, Health};
 use crate::model::ExecutorName;
 use crate::render::Templates;
@@ -80,10 +80,13 @@ pub async fn check_executor(settings: &Settings, name: &ExecutorName) -> Vec<Fin
     if !faults.is_empty() {
         return faults.into_iter().map(Fault::plain).map(Err).collect();
     }
-    let ready = match settings.executors[name].host().map(|host| &host.sandbox) {
-        Some(Sandbox::Bubblewrap { .. }) => "ready, and the sandbox starts",
-        Some(Sandbox::None) => "ready, without a sandbox",
-        None => "ready",
+    let ready = match &settings.executors[name].kind {
+        ExecutorKind::Local(host) if host.containers.default.is_some() => "ready, and the image starts",
+        ExecutorKind::Local(Host { sandbox: Sandbox::Bubblewrap { .. }, .. }) => "ready, and the sandbox starts",
+        ExecutorKind::Local(_) => "ready, without a sandbox",
+        // Only the trials see its nodes.
+        ExecutorKind::Slurm(_) => "ready, and Slurm answers",
+        ExecutorKind::Jenkins(_) => "ready",
     };
     vec![works(ready)]
 }

@@ -18,13 +18,14 @@ pub enum MissingLabels {
     Create,
 }
 
-/// Without `github`, whose fault is shown elsewhere, only the dependencies can be checked.
+/// Without `github`, whose fault is shown elsewhere, only the dependencies can be checked. Also gives the jobs
+/// that it could read.
 pub async fn check(
     settings: &Settings,
     rules: &Repository,
     github: Option<&GitHub>,
     missing: MissingLabels,
-) -> Vec<Finding> {
+) -> (Vec<Finding>, Vec<Job>) {
     let jobs = rules.jobs.known().to_vec();
     let mut visit = Visit { settings, rules, jobs, access: None, findings: Vec::new() };
     match github {
@@ -35,7 +36,7 @@ pub async fn check(
         None => visit.findings.push(Ok(Note::NotChecked("its access, labels and branches need a sign-in to GitHub"))),
     }
     visit.dependencies().await;
-    visit.findings
+    (visit.findings, visit.jobs)
 }
 
 struct Visit<'a> {

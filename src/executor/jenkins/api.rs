@@ -32,6 +32,8 @@ pub type Parameters = BTreeMap<String, String>;
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     pub next_build_number: u64,
+    /// False while it is disabled.
+    pub buildable: Option<bool>,
     #[serde(default)]
     property: Vec<Property>,
 }
@@ -91,7 +93,7 @@ pub struct Build {
     pub actions: Actions,
 }
 
-/// Where a build or a queue item keeps its parameters.
+/// Where a build or a queue item keeps its parameters and its causes.
 #[derive(Default, Deserialize)]
 pub struct Actions(Vec<Option<Action>>);
 
@@ -99,6 +101,15 @@ pub struct Actions(Vec<Option<Action>>);
 struct Action {
     #[serde(default)]
     parameters: Vec<Parameter>,
+    /// Of the build's start, or of its interruption.
+    #[serde(default)]
+    causes: Vec<Option<Cause>>,
+}
+
+#[derive(Deserialize)]
+struct Cause {
+    #[serde(default, rename = "_class")]
+    class: String,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +128,12 @@ impl Actions {
 
     pub fn hold_all(&self, sent: &Parameters) -> bool {
         sent.iter().all(|(name, value)| self.hold(name, value))
+    }
+
+    /// Whether a Pipeline's `timeout` step interrupted the build.
+    pub fn have_timeout(&self) -> bool {
+        let mut causes = self.0.iter().flatten().flat_map(|action| action.causes.iter().flatten());
+        causes.any(|cause| cause.class.ends_with("TimeoutStepExecution$ExceededTimeout"))
     }
 }
 
@@ -152,7 +169,8 @@ impl Api {
     }
 
     pub async fn definition(&self, job: &str) -> ExecutorResult<Option<Definition>> {
-        self.get(self.job_url(job, "api/json"), "nextBuildNumber,property[parameterDefinitions[name,choices]]").await
+        let tree = "nextBuildNumber,buildable,property[parameterDefinitions[name,choices]]";
+        self.get(self.job_url(job, "api/json"), tree).await
     }
 
     /// Gives the queue item, which is an earlier one if that has the same parameters.
@@ -186,8 +204,9 @@ impl Api {
     }
 
     pub async fn build(&self, job: &str, number: u64) -> ExecutorResult<Option<Build>> {
-        let tree = format!("building,result,duration,queueId,builtOn,{PARAMETERS}");
-        self.get(self.job_url(job, &format!("{number}/api/json")), &tree).await
+        // Jenkins adds `_class` to each cause.
+        let tree = "building,result,duration,queueId,builtOn,actions[parameters[name,value],causes[shortDescription]]";
+        self.get(self.job_url(job, &format!("{number}/api/json")), tree).await
     }
 
     pub async fn console(&self, job: &str, number: u64, start: u64) -> ExecutorResult<Option<Response>> {
@@ -196,8 +215,11 @@ impl Api {
     }
 
     /// Jenkins answers 404 or 500 when it is too late, so only the item itself tells what happened.
-    pub async fn dequeue(&self, id: u64) {
-        let _ = self.send(self.client.post(self.url(["queue", "cancelItem"])).query(&[("id", id)])).await;
+    pub async fn dequeue(&self, id: u64) -> ExecutorResult<()> {
+        match self.send(self.client.post(self.url(["queue", "cancelItem"])).query(&[("id", id)])).await {
+            Err(refusal @ Refused(_)) => Err(refusal),
+            Ok(_) | Err(Unreachable(_)) => Ok(()),
+        }
     }
 
     /// Only Pipelines know the verbs `term` and `kill`; other jobs are told to `stop` again.

@@ -1,4 +1,4 @@
-//! A build's console: copied to the local log without Jenkins' notes, and searched for its own reproducer.
+//! A build's console: copied to the local log without Jenkins' notes, and searched for its reproducer and its end.
 
 use std::io::{self, BufRead, Read};
 use std::path::Path;
@@ -27,6 +27,10 @@ pub struct Position {
     pub offset: u64,
     /// Of the local log. Anything beyond was written just before a crash, and will come again.
     pub length: u64,
+    /// The log is the finished console, as one answer gave it. Pages of a running one may leave gaps: since 2.509
+    /// Jenkins gives the console's length as the next offset, though a page ends at a line end, the 10,000th at most.
+    #[serde(default)]
+    pub is_whole: bool,
 }
 
 /// Appends one answer of `progressiveText`, stopping once the log is longer than `limit`. Says if more is to come.
@@ -55,7 +59,7 @@ pub async fn append(mut response: Response, log: &Path, position: &mut Position,
         length += text.len() as u64;
         pending.drain(..ready);
     }
-    *position = Position { offset, length };
+    *position = Position { offset, length, is_whole: ended && !more && position.offset == 0 };
     Ok(more)
 }
 
@@ -75,4 +79,17 @@ pub fn reproducer(mut log: impl BufRead) -> io::Result<Option<String>> {
         line.clear();
     }
     Ok((!block.is_empty()).then(|| block.concat().trim_end().to_owned()))
+}
+
+/// Whether the Build Timeout plugin aborted the build, which it tells only in the console.
+pub fn tells_of_timeout(mut log: impl BufRead) -> io::Result<bool> {
+    let words = memchr::memmem::Finder::new("Build timed out (after ");
+    let mut line = Vec::new();
+    while log.by_ref().take(MAX_LINE as u64).read_until(b'\n', &mut line)? > 0 {
+        if words.find(&line).is_some() {
+            return Ok(true);
+        }
+        line.clear();
+    }
+    Ok(false)
 }

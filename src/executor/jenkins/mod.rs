@@ -12,15 +12,18 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
+use futures::stream::{self, StreamExt};
 
-use self::api::Api;
+use self::api::{Api, Build};
+use self::console::Position;
 use self::record::{BuildRecord, Stop};
-use super::ExecutorError::Refused;
+use super::ExecutorError::{Refused, Unreachable};
 use super::blocking::blocking;
-use super::{Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting};
+use super::pace::Pace;
+use super::{Appraisal, Collected, Executor, ExecutorResult, Exit, Health, Launch, Placed, Progress, Sighting};
 use crate::config::{Globs, JenkinsJob, JenkinsSettings};
 use crate::model::{AttemptTag, Handle};
 
@@ -29,10 +32,23 @@ const HALTS: [&str; 3] = ["stop", "term", "kill"];
 const GRACE: Duration = Duration::from_secs(30);
 /// A running build's console comes in pages. This many in one poll keep up with it, and let the others have a turn.
 const PAGES: usize = 20;
+/// A page that Jenkins cuts short has this many line ends, and so at least as many bytes.
+const FULL_PAGE: u64 = 10_000;
+/// How many builds are asked about at once.
+const AT_ONCE: usize = 4;
+/// The interval that Jenkins' own page on its API names.
+const TICK: Duration = Duration::from_secs(5);
+
+/// A build's end is noticed within a tenth of its time.
+fn answer_lifetime(age: Duration) -> Duration {
+    (age / 10).min(Duration::from_secs(30))
+}
 
 pub struct Jenkins {
     api: Api,
     max_log: u64,
+    interval: Option<Duration>,
+    pace: Pace,
     /// A poll and a cancellation both rewrite records.
     turn: tokio::sync::Mutex<()>,
 }
@@ -69,7 +85,32 @@ fn has_passed(since: SystemTime, time: Duration) -> bool {
 
 impl Jenkins {
     pub fn new(settings: &JenkinsSettings, max_log: u64) -> anyhow::Result<Self> {
-        Ok(Self { api: Api::new(settings)?, max_log, turn: tokio::sync::Mutex::default() })
+        let interval = settings.poll_interval;
+        let pace = Pace::new(interval, answer_lifetime);
+        Ok(Self { api: Api::new(settings)?, max_log, interval, pace, turn: tokio::sync::Mutex::default() })
+    }
+
+    /// The record of a submission that Jenkins would take, and that would build what is asked.
+    async fn plan(&self, launch: &Launch) -> ExecutorResult<BuildRecord> {
+        let job = job_of(launch)?;
+        let refuse = |why: &str| Refused(format!("the Jenkins job {} {why}", job.job));
+        let Some(definition) = self.api.definition(&job.job).await? else {
+            self.api.greet().await?;
+            return Err(refuse("does not exist, or the bot's user may not read it"));
+        };
+        let parameters = rules::parameters(job, &launch.variables, &definition).map_err(|why| refuse(&why))?;
+        Ok(BuildRecord { first_build: definition.next_build_number, parameters, ..BuildRecord::default() })
+    }
+
+    /// Asks Jenkins only if its last answer no longer stands.
+    async fn sight(&self, job: &Placed) -> ExecutorResult<Sighting> {
+        let tag = &job.launch.tag;
+        if let Some(sighting) = self.pace.standing(tag, Instant::now()) {
+            return Ok(sighting);
+        }
+        let sighting = self.visit(job, None).await?;
+        self.pace.note(tag, &sighting, Instant::now());
+        Ok(sighting)
     }
 
     /// The build that came of this queue item, or else whatever has the record's parameters.
@@ -122,14 +163,12 @@ impl Jenkins {
             HandleTarget::Queue(id) => id,
             HandleTarget::Build(number) => return self.follow_build(launch, number, record).await,
         };
-        if record.stop.is_some() {
-            self.api.dequeue(id).await;
-        }
+        let dequeued = if record.stop.is_some() { self.api.dequeue(id).await } else { Ok(()) };
         *place = match self.api.queue_item(id).await? {
             Some(item) if item.cancelled => return lost("it was taken off Jenkins' queue"),
             Some(item) => match item.executable {
                 Some(build) => HandleTarget::Build(build.number),
-                None => return Ok(Progress::Queued { reason: item.why }),
+                None => return dequeued.map(|()| Progress::Queued { reason: item.why }),
             },
             None => match self.search(&job_of(launch)?.job, record, Some(id)).await? {
                 Some(found) => found,
@@ -144,6 +183,11 @@ impl Jenkins {
 
     async fn follow_build(&self, launch: &Launch, number: u64, record: &mut BuildRecord) -> ExecutorResult<Progress> {
         let job = job_of(launch)?;
+        // While nothing is to be done about a build that was seen running, its open console says enough.
+        let is_in_time = record.running_since.is_some_and(|since| !has_passed(since, launch.job.timeout));
+        if is_in_time && record.stop.is_none() && self.copy_console(launch, number, record).await? {
+            return Ok(Progress::Running);
+        }
         let Some(build) = self.api.build(&job.job, number).await? else {
             // A proxy whose Jenkins is down may answer 404 too.
             self.api.greet().await?;
@@ -168,32 +212,45 @@ impl Jenkins {
         if build.building || is_open {
             return Ok(Progress::Running);
         }
-        Ok(Progress::Ended(rules::exit(&build, record.stop, launch.job.timeout, self.max_log)))
+        let has_timed_out = has_timed_out(launch, &build).await?;
+        Ok(Progress::Ended(rules::exit(&build, record.stop, has_timed_out, launch.job.timeout, self.max_log)))
     }
 
-    /// Says if more is to come.
+    /// Says if more is to come. A console that has been closed is fetched once more from its start, to fill any gaps.
     async fn copy_console(&self, launch: &Launch, number: u64, record: &mut BuildRecord) -> ExecutorResult<bool> {
         for _ in 0..PAGES {
             let start = record.console.offset;
-            if record.stop == Some(Stop::Flooded) {
+            if record.stop == Some(Stop::Flooded) || record.console.is_whole {
                 return Ok(false);
             }
             let Some(page) = self.api.console(&job_of(launch)?.job, number, start).await? else { return Ok(false) };
             let more = console::append(page, &launch.folder.log(), &mut record.console, self.max_log).await?;
             if record.console.length > self.max_log {
                 record.stop = Some(Stop::Flooded);
-            } else if !more || record.console.offset == start {
-                return Ok(more);
+            } else if more && record.console.offset < start + FULL_PAGE {
+                return Ok(true);
+            } else if !more && !record.console.is_whole {
+                record.console = Position::default();
             }
         }
         Ok(true)
     }
 }
 
+/// Whether a time limit of the Jenkins job's own aborted the build.
+async fn has_timed_out(launch: &Launch, build: &Build) -> ExecutorResult<bool> {
+    if build.result.as_deref() != Some("ABORTED") {
+        return Ok(false);
+    }
+    let log = launch.folder.log();
+    Ok(build.actions.have_timeout()
+        || blocking(move || console::tells_of_timeout(BufReader::new(File::open(log)?))).await?)
+}
+
 #[async_trait]
 impl Executor for Jenkins {
     fn tick(&self) -> Duration {
-        Duration::from_secs(2)
+        self.interval.unwrap_or(TICK)
     }
 
     async fn find(&self, launch: &Launch) -> ExecutorResult<Option<Handle>> {
@@ -202,40 +259,29 @@ impl Executor for Jenkins {
     }
 
     async fn submit(&self, launch: &Launch) -> ExecutorResult<Handle> {
-        let job = job_of(launch)?;
-        let refuse = |why: &str| Refused(format!("the Jenkins job {} {why}", job.job));
-        let Some(definition) = self.api.definition(&job.job).await? else {
-            self.api.greet().await?;
-            return Err(refuse("does not exist, or the bot's user may not read it"));
-        };
-        let parameters = rules::parameters(job, &launch.variables, &definition).map_err(|why| refuse(&why))?;
-        let record = BuildRecord { first_build: definition.next_build_number, parameters, ..BuildRecord::default() };
+        let record = self.plan(launch).await?;
         tokio::fs::create_dir_all(&launch.folder.0).await?;
         tokio::fs::write(launch.folder.log(), "").await?;
         record.save(&launch.folder).await?;
-        Ok(HandleTarget::Queue(self.api.enqueue(&job.job, &record.parameters).await?).handle())
+        Ok(HandleTarget::Queue(self.api.enqueue(&job_of(launch)?.job, &record.parameters).await?).handle())
     }
 
     async fn poll(&self, jobs: &[Placed]) -> ExecutorResult<Vec<Sighting>> {
         let _turn = self.turn.lock().await;
-        let seen = futures::future::join_all(jobs.iter().map(|job| self.visit(job, None))).await;
-        if seen.iter().all(Result::is_err) {
-            return seen.into_iter().collect();
+        let sights = Vec::from_iter(jobs.iter().map(|job| self.sight(job)));
+        let seen: Vec<_> = stream::iter(sights).buffered(AT_ONCE).collect().await;
+        if let [Err(first), ..] = &seen[..]
+            && seen.iter().all(|other| other.as_ref().err() == Some(first))
+        {
+            return Err(first.clone());
         }
         // Trouble with one build must not hold up the others.
-        let as_before = |job: &Placed, error| {
-            tracing::warn!(job = %job.launch.job.name, "{error}");
-            let progress = match HandleTarget::of(&job.handle) {
-                Ok(HandleTarget::Build(_)) => Progress::Running,
-                _ => Progress::Queued { reason: Some(format!("{error}")) },
-            };
-            Sighting { progress, handle: None, label: None, url: None }
-        };
-        Ok(jobs.iter().zip(seen).map(|(job, seen)| seen.unwrap_or_else(|error| as_before(job, error))).collect())
+        Ok(seen.into_iter().map(|seen| seen.unwrap_or_else(Sighting::failed)).collect())
     }
 
     async fn cancel(&self, job: &Placed) -> ExecutorResult<()> {
         let _turn = self.turn.lock().await;
+        self.pace.forget(&job.launch.tag);
         self.visit(job, Some(Stop::Cancelled)).await.map(drop)
     }
 
@@ -254,7 +300,8 @@ impl Executor for Jenkins {
     }
 
     /// Jenkins keeps and removes builds by its own rules.
-    async fn discard(&self, _tag: &AttemptTag, _folder: &Path) -> ExecutorResult<()> {
+    async fn discard(&self, tag: &AttemptTag, _folder: &Path) -> ExecutorResult<()> {
+        self.pace.forget(tag);
         Ok(())
     }
 
@@ -268,5 +315,13 @@ impl Executor for Jenkins {
 
     async fn faults(&self) -> Vec<String> {
         self.api.greet().await.err().iter().map(ToString::to_string).collect()
+    }
+
+    async fn appraise(&self, launch: &Launch) -> Appraisal {
+        match self.plan(launch).await {
+            Ok(_) => Appraisal::Sound("the Jenkins job takes its parameters; no build was started".to_owned()),
+            Err(Refused(why)) => Appraisal::Refused(why),
+            Err(Unreachable(why)) => Appraisal::Untriable(why),
+        }
     }
 }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::api::Parameters;
 use super::console::Position;
-use crate::executor::Folder;
 use crate::executor::blocking::blocking;
+use crate::executor::{ExecutorError, ExecutorResult, Folder};
 
 const FILE: &str = "jenkins.json";
 
@@ -38,10 +38,11 @@ pub enum Stop {
 }
 
 impl BuildRecord {
-    pub async fn load(folder: &Folder) -> io::Result<Option<Self>> {
+    pub async fn load(folder: &Folder) -> ExecutorResult<Option<Self>> {
+        let damaged = |error| ExecutorError::Refused(format!("the attempt's {FILE} is damaged: {error}"));
         match tokio::fs::read(folder.0.join(FILE)).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
+            bytes => Ok(Some(serde_json::from_slice(&bytes?).map_err(damaged)?)),
         }
     }
 

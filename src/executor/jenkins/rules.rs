@@ -16,6 +16,9 @@ pub fn essential(job: &JenkinsJob, variables: &Parameters) -> Vec<String> {
 
 /// The parameters that the job declares, or why it must not run. Jenkins drops the others without a word.
 pub fn parameters(job: &JenkinsJob, variables: &Parameters, definition: &Definition) -> Result<Parameters, String> {
+    if definition.buildable == Some(false) {
+        return Err("is disabled".to_owned());
+    }
     let essential = essential(job, variables);
     if let Some(name) = essential.iter().find(|name| job.parameters.contains_key(*name)) {
         return Err(format!("is given {name} in `parameters`, which would replace the commit under test"));
@@ -34,7 +37,8 @@ pub fn parameters(job: &JenkinsJob, variables: &Parameters, definition: &Definit
     Ok(sent)
 }
 
-pub fn exit(build: &Build, stop: Option<Stop>, timeout: Duration, max_log: u64) -> Exit {
+/// `has_timed_out` says that a limit of the Jenkins job's own aborted the build.
+pub fn exit(build: &Build, stop: Option<Stop>, has_timed_out: bool, timeout: Duration, max_log: u64) -> Exit {
     let failure = |detail| Exit::Failure { code: None, detail: Some(detail) };
     match (stop, build.result.as_deref()) {
         (Some(Stop::Flooded), _) => {
@@ -45,6 +49,7 @@ pub fn exit(build: &Build, stop: Option<Stop>, timeout: Duration, max_log: u64) 
         _ if Duration::from_millis(build.duration) > timeout => Exit::TimedOut,
         (_, Some("SUCCESS")) => Exit::Success,
         (_, Some(result @ ("FAILURE" | "UNSTABLE"))) => failure(format!("the Jenkins build ended as {result}")),
+        (None, _) if has_timed_out => failure("the Jenkins build ran past its own timeout".to_owned()),
         (_, result) => Exit::Lost(format!("the Jenkins build ended as {}", result.unwrap_or("nothing"))),
     }
 }

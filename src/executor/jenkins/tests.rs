@@ -287,8 +287,26 @@ async fn trouble_with_one_build_does_not_hold_up_another() {
     let jobs = [rig.submit("a").await, rig.submit("b").await];
     std::fs::write(jobs[0].launch.folder.0.join("jenkins.json"), "{").unwrap();
     let seen = rig.executor().poll(&jobs).await.unwrap();
-    assert!(matches!(seen[0].progress, Progress::Queued { reason: Some(_) }));
+    assert!(matches!(seen[0].progress, Progress::Unknown(Refused(_))), "{seen:?}");
     assert_eq!(seen[1].progress, Progress::Ended(Exit::Success));
+}
+
+#[tokio::test]
+async fn what_jenkins_forbids_is_a_refusal_and_not_a_build_that_goes_on() {
+    let rig = Rig::held().await;
+    let mut jobs = [rig.submit("a").await, rig.submit("b").await];
+    for job in &mut jobs {
+        assert_eq!(rig.poll(job).await, Progress::Running);
+    }
+    rig.server.state().forbidden = Some("CUDA/1/");
+    let seen = rig.executor().poll(&jobs).await.unwrap();
+    assert!(matches!([&seen[0].progress, &seen[1].progress], [Progress::Unknown(Refused(_)), Progress::Running]));
+    assert!(matches!(rig.executor().cancel(&jobs[0]).await, Err(Refused(_))));
+    assert!(matches!(rig.executor().collect(&jobs[0], &Globs::default()).await, Err(Refused(_))));
+
+    rig.server.state().busy = true;
+    rig.server.state().forbidden = Some("cancelItem");
+    assert!(matches!(rig.executor().cancel(&rig.submit("c").await).await, Err(Refused(_))));
 }
 
 #[tokio::test]

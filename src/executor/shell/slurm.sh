@@ -1,41 +1,87 @@
 # shellcheck shell=bash disable=SC2154
 # Slurm's commands. Expects $try_again, the exit status that asks for another try later.
+# CLUSTERS is empty for the one that the commands speak to unasked.
 
-# list_jobs NAME,NAME...: however squeue fails, that says nothing about the jobs.
+# keep_only NAMES: exports no other variable, so that every command sees the Slurm that `sbatch` does.
+keep_only() {
+  for name in $(compgen -e); do [[ " $1 " == *" $name "* ]] || export -n "${name?}"; done
+}
+
+# list_variables: the names of the login's variables, one on each line.
+list_variables() {
+  compgen -e
+}
+
+# list_jobs CLUSTERS NAME,NAME...: the time, and then the fields that queue.rs reads.
+# However squeue fails, that says nothing about the jobs.
 list_jobs() {
-  type squeue >/dev/null
+  local fields=(Name JobID Cluster State Partition QOS TimeLimit TimeUsed SubmitTime StartTime EndTime PreemptTime)
+  type squeue >/dev/null || exit
   unset "${!SQUEUE_@}"
-  squeue -h -a -t all -u "$UID" -o '%j|%i|%T|%r' -n "$1" || exit "$try_again"
+  date +%s
+  SLURM_TIME_FORMAT=%s squeue ${1:+"--clusters=$1"} -h -a --sibling -t all -u "$UID" -n "$2" \
+    -O "$(printf '%s:0|,' "${fields[@]}")Reason:0" || exit "$try_again"
 }
 
-# list_accounted_jobs ID,ID...: prints nothing on a cluster without accounting.
+# list_accounted_jobs CLUSTERS ID,ID...: prints nothing on a cluster without accounting.
 list_accounted_jobs() {
-  timeout 60 sacct -nPX -o JobName,JobID,State -j "$1" 2>/dev/null || :
+  local where=--federation
+  [ -z "$1" ] || where=--clusters=$1
+  timeout 60 sacct "$where" -nPX -o JobName,JobID,State,Elapsed,Suspended -j "$2" 2>/dev/null || :
 }
 
-# submit_once NAME SBATCH_ARGUMENT...: in the attempt's control folder, prints the id of its job, new or not.
+# list_time_limits CLUSTERS PARTITION,PARTITION...: prints nothing if sinfo fails.
+list_time_limits() {
+  timeout 60 sinfo ${1:+"--clusters=$1"} -h -p "$2" -o '%R|%l' 2>/dev/null || :
+}
+
+# find_job CLUSTERS NAME CONTROL_FOLDER: prints what `sbatch --parsable` did, or nothing if it took no such job.
+find_job() {
+  local clusters listed id cluster
+  grep -sE '^ *[0-9]+(;|\s*$)' "$3/submitted" && return
+  # A variable that was not kept is still set, but no longer exported.
+  clusters=${1:-$(printenv SLURM_CLUSTERS || printenv SBATCH_CLUSTERS || :)}
+  listed=$(list_jobs "$clusters" "$2") || exit
+  if IFS='|' read -r _ id cluster _ < <(grep -F "$2|" <<<"$listed"); then
+    echo "$id${clusters:+;$cluster}"
+  else
+    readlink "$3/claim" || :
+  fi
+}
+
+# submit_once CLUSTERS NAME SBATCH_ARGUMENT...: in the attempt's control folder, prints the id of its job, new or not.
 submit_once() {
+  local answer
   type sbatch >/dev/null
   # Where the file system has no locks, two jobs may be queued; the claim still lets only one run.
   exec 9>>submit.lock
   flock -w 60 9 2>/dev/null || :
-  readlink claim && exit
-  queued=$(list_jobs "$1")
-  [ -z "$queued" ] || { cut -d'|' -f2 <<<"$queued"; exit; }
-  SLURM_EXPORT_ENV=ALL sbatch "${@:2}" supervisor.sh
+  answer=$(find_job "$1" "$2" .)
+  [ -n "$answer" ] || answer=$(SLURM_EXPORT_ENV=ALL sbatch "${@:3}" supervisor.sh)
+  # Only this answer tells which cluster a site's own filter has chosen.
+  echo "$answer" >submitted || :
+  echo "$answer"
 }
 
-# cancel_job NAME
+# try_request SBATCH_ARGUMENT...: submits nothing.
+try_request() {
+  local said
+  said=$(sbatch --test-only "$@" --wrap true 2>&1) || { echo "$said" >&2; exit 1; }
+  echo "$said"
+}
+
+# cancel_job CLUSTERS NAME
 cancel_job() {
+  type scancel >/dev/null
   unset "${!SCANCEL_@}"
-  scancel -Q -u "$UID" -n "$1" || exit "$try_again"
+  scancel ${1:+"--clusters=$1"} -Q -u "$UID" -n "$2" || exit "$try_again"
 }
 
-# check_slurm SBATCH_OPTION...: needs faults.sh.
+# check_slurm CLUSTERS: needs faults.sh.
 check_slurm() {
   if ! type sbatch squeue scancel &>/dev/null; then
     fault 'sbatch, squeue or scancel is not on PATH: install the Slurm clients, or name a login node in ssh'
-  elif ! said=$(sbatch --test-only "$@" --wrap true 2>&1); then
-    fault "Slurm takes no job ($said): check the controller, SLURM_CONF and this executor's options"
+  elif ! said=$(list_jobs "$1" autotester-doctor 2>&1 >/dev/null); then
+    fault "Slurm takes no job ($said): check the controller and SLURM_CONF, and name other variables that it needs in keep_env"
   fi
 }

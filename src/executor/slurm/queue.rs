@@ -1,21 +1,35 @@
-//! What `squeue` and `sacct` say of jobs, and what that means for an attempt. Pure.
+//! Reads what `squeue`, `sacct` and `sinfo` print. Pure.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use crate::executor::{Exit, Progress};
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ListedJob {
-    pub id: String,
-    state: State,
-    reason: Option<String>,
+    pub number: String,
+    pub state: State,
+    pub reason: Option<String>,
+    /// Joined by commas, for a job that may start in any of several.
+    pub partitions: String,
+    /// It has a QOS, which every job has on a cluster with accounting.
+    pub is_accounted: bool,
+    pub time_limit: Option<Duration>,
+    /// Since it was submitted.
+    pub age: Duration,
+    /// How long it ran, and how long it was suspended besides. Both are right only once it has ended.
+    pub ran: Duration,
+    pub suspended: Duration,
+    /// Slurm has chosen it to make room for another job.
+    pub was_preempted: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-enum State {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
     Waiting,
     /// Also any state that this program does not know.
+    #[default]
     Live,
+    /// Another cluster of the federation has it. This one says so during the job and after it.
+    Revoked,
     /// The supervisor exited 0, which it does when it has written its record.
     Completed,
     Failed,
@@ -28,7 +42,9 @@ enum State {
 impl State {
     fn parse(text: &str) -> Self {
         match text.split(' ').next().unwrap_or_default() {
-            "PENDING" | "CONFIGURING" | "REQUEUED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" => Self::Waiting,
+            "PENDING" | "CONFIGURING" | "REQUEUED" | "REQUEUE_FED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD"
+            | "SPECIAL_EXIT" => Self::Waiting,
+            "REVOKED" => Self::Revoked,
             "COMPLETED" => Self::Completed,
             "FAILED" => Self::Failed,
             "TIMEOUT" => Self::Timeout,
@@ -42,109 +58,128 @@ impl State {
         }
     }
 
-    fn has_ended(&self) -> bool {
-        !matches!(self, Self::Waiting | Self::Live)
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Live | Self::Revoked)
     }
 }
 
-/// Jobs by name.
+/// Jobs by name. A name has several if it was submitted twice, or to each cluster of a federation.
+#[derive(Default)]
 pub struct Queue(HashMap<String, Vec<ListedJob>>);
 
 impl Queue {
-    /// Reads lines of `name|id|state`, with `|reason` or without.
-    pub fn parse(text: &str) -> Self {
-        let mut jobs: HashMap<_, Vec<_>> = HashMap::new();
-        for line in text.lines() {
-            let mut fields = line.splitn(4, '|').map(str::trim);
-            if let (Some(name), Some(id), Some(state)) = (fields.next(), fields.next(), fields.next()) {
-                let reason = fields.next().filter(|reason| !matches!(*reason, "" | "None")).map(str::to_owned);
-                let job = ListedJob { id: id.to_owned(), state: State::parse(state), reason };
-                jobs.entry(name.to_owned()).or_default().push(job);
-            }
-        }
-        Self(jobs)
+    /// Reads what `list_jobs` in `slurm.sh` prints.
+    pub fn from_squeue(text: &str) -> Self {
+        let now = text.lines().next().and_then(moment);
+        Self::of(
+            text.lines().filter_map(|line| {
+                let [
+                    name,
+                    number,
+                    _cluster,
+                    state,
+                    partitions,
+                    qos,
+                    limit,
+                    used,
+                    submitted,
+                    start,
+                    end,
+                    preempted,
+                    reason,
+                ] = fields(line)?;
+                let since = |later: Option<Duration>, earlier| later?.checked_sub(moment(earlier)?);
+                let ran = duration(used);
+                let job = ListedJob {
+                    number: number.to_owned(),
+                    state: State::parse(state),
+                    reason: (!matches!(reason, "" | "None")).then(|| reason.to_owned()),
+                    partitions: partitions.to_owned(),
+                    is_accounted: !matches!(qos, "" | "(null)"),
+                    time_limit: duration(limit),
+                    age: since(now, submitted).unwrap_or_default(),
+                    ran: ran.unwrap_or_default(),
+                    suspended: since(moment(end), start).and_then(|held| held.checked_sub(ran?)).unwrap_or_default(),
+                    was_preempted: moment(preempted).is_some(),
+                };
+                Some((name, job))
+            }),
+        )
     }
 
-    /// Accounting can call a job running for ever after the controller has lost it, so only endings count.
-    pub fn add_ended(&mut self, accounted: Self) {
-        for (name, entries) in accounted.0 {
-            self.0.entry(name).or_default().extend(entries.into_iter().filter(|entry| entry.state.has_ended()));
+    /// Reads what `list_accounted_jobs` prints. Accounting can call a job running for ever after the controller has
+    /// lost it, so only endings count.
+    pub fn from_sacct(text: &str) -> Self {
+        let jobs = text.lines().filter_map(|line| {
+            let [name, number, state, ran, suspended] = fields(line)?;
+            let [ran, suspended] = [ran, suspended].map(|time| duration(time).unwrap_or_default());
+            let state = State::parse(state);
+            Some((name, ListedJob { number: number.to_owned(), state, ran, suspended, ..ListedJob::default() }))
+        });
+        Self::of(jobs.filter(|(_, job)| job.state.has_ended()))
+    }
+
+    fn of<'a>(jobs: impl Iterator<Item = (&'a str, ListedJob)>) -> Self {
+        let mut queue = Self::default();
+        for (name, job) in jobs {
+            queue.0.entry(name.to_owned()).or_default().push(job);
+        }
+        queue
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (name, jobs) in other.0 {
+            self.0.entry(name).or_default().extend(jobs);
         }
     }
 
-    /// Should a name have been submitted twice: the job that claimed the attempt, or else one that still may.
-    pub fn entry(&self, name: &str, claim: Option<&str>) -> Option<&ListedJob> {
-        self.0.get(name)?.iter().min_by_key(|entry| (Some(entry.id.as_str()) != claim, entry.state.has_ended()))
+    pub fn named(&self, name: &str) -> &[ListedJob] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
     }
 }
 
-/// Slurm's word counts first, since a job that it kills may have time to record that as its own failure.
-pub fn progress(
-    entry: Option<&ListedJob>,
-    recorded: Option<Exit>,
-    record_is_overdue: impl FnOnce() -> bool,
-) -> Progress {
-    let Some(ListedJob { id, state, reason }) = entry else {
-        let vanished = || Exit::Lost("Slurm no longer knows the job, which left no result".to_owned());
-        return Progress::Ended(recorded.unwrap_or_else(vanished));
-    };
-    Progress::Ended(match (state, recorded) {
-        (State::Waiting, _) => return Progress::Queued { reason: reason.clone() },
-        (State::Live, _) => return Progress::Running,
-        (State::Taken(how), _) => Exit::Lost(format!("Slurm job {id} {how}")),
-        (State::Timeout, _) => Exit::TimedOut,
-        (State::OutOfMemory, _) => Exit::Failure { code: None, detail: Some("ran out of memory".to_owned()) },
-        (State::Completed | State::Failed, Some(exit)) => exit,
-        (State::Completed, None) if !record_is_overdue() => return Progress::Running,
-        (State::Completed | State::Failed, None) => Exit::Lost(format!(
-            "Slurm job {id} left no result: its node must share the attempt's folder, and the disk must have room"
-        )),
-    })
+/// The longest limit among lines of `partition|limit`, if each of `partitions` has one.
+pub fn longest_time(text: &str, partitions: &str) -> Option<Duration> {
+    let limits: HashMap<_, _> = text.lines().filter_map(fields).map(|[name, limit]| (name, limit)).collect();
+    partitions.split(',').try_fold(Duration::ZERO, |longest, name| Some(longest.max(duration(limits.get(name)?)?)))
+}
+
+/// The last field may hold the separator.
+fn fields<const COUNT: usize>(line: &str) -> Option<[&str; COUNT]> {
+    Vec::from_iter(line.splitn(COUNT, '|').map(str::trim)).try_into().ok()
+}
+
+/// From seconds since 1970. Slurm writes words, such as "N/A", for a time that has not come.
+fn moment(text: &str) -> Option<Duration> {
+    text.trim().parse().ok().map(Duration::from_secs)
+}
+
+/// From `[DAYS-][HOURS:]MINUTES:SECONDS`. Absent for words, such as "UNLIMITED".
+fn duration(text: &str) -> Option<Duration> {
+    let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+    let parts = clock.rsplit(':').zip([1, 60, 3600]).chain([(days, 86_400)]);
+    let seconds = parts.map(|(count, unit)| Some(u64::from(count.parse::<u32>().ok()?) * unit)).sum::<Option<u64>>();
+    seconds.map(Duration::from_secs)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn judge(squeue: &str, sacct: &str, recorded: Option<Exit>, overdue: bool) -> Progress {
-        let mut queue = Queue::parse(squeue);
-        queue.add_ended(Queue::parse(sacct));
-        progress(queue.entry("a", Some("1")), recorded, || overdue)
-    }
-
-    fn is_lost(progress: &Progress) -> bool {
-        matches!(progress, Progress::Ended(Exit::Lost(_)))
+    #[test]
+    fn suspension_is_the_time_that_a_job_was_held_and_did_not_run() {
+        let queue = Queue::from_squeue(
+            "2000\nCLUSTER: gpu\na|46|gpu|COMPLETED|ci|normal|1-02:00:00|1:08|900|1000|1075|N/A|None",
+        );
+        let [job] = queue.named("a") else { panic!() };
+        let seconds = [job.time_limit.unwrap(), job.age, job.ran, job.suspended].map(|time| time.as_secs());
+        assert_eq!((seconds, job.was_preempted, job.is_accounted), ([93_600, 1100, 68, 7], false, true));
     }
 
     #[test]
-    fn what_slurm_took_away_is_lost_whatever_the_job_recorded() {
-        for state in ["PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE", "CANCELLED by 1000"] {
-            let killed = Exit::Failure { code: Some(143), detail: None };
-            assert!(is_lost(&judge("", &format!("a|1|{state}"), Some(killed), false)), "{state}");
-        }
-    }
-
-    #[test]
-    fn completed_is_no_pass_without_a_record() {
-        assert_eq!(judge("a|1|COMPLETED|None", "", None, false), Progress::Running);
-        assert!(is_lost(&judge("a|1|COMPLETED|None", "", None, true)));
-    }
-
-    #[test]
-    fn a_forgotten_job_is_judged_by_its_record() {
-        assert_eq!(judge("", "other|1|TIMEOUT", Some(Exit::Success), false), Progress::Ended(Exit::Success));
-        assert!(is_lost(&judge("", "a|1|RUNNING", None, false)));
-    }
-
-    #[test]
-    fn limits_are_the_jobs_own_doing() {
-        assert_eq!(judge("a|1|TIMEOUT|TimeLimit", "", None, false), Progress::Ended(Exit::TimedOut));
-        let detail = Some("ran out of memory".to_owned());
-        assert_eq!(judge("a|1|OUT_OF_MEMORY|", "", None, false), Progress::Ended(Exit::Failure { code: None, detail }));
-    }
-
-    #[test]
-    fn an_unknown_state_is_live_and_a_duplicate_is_ignored() {
-        assert_eq!(judge("a|2|COMPLETED|None\na|1|NOVEL|None", "", None, true), Progress::Running);
+    fn a_partition_without_a_known_limit_may_take_any_job() {
+        let listed = "short|5:00\nci|1:00:00\nlong|infinite\n";
+        let longest = ["short,ci", "ci,long", "ci,hidden"].map(|partitions| longest_time(listed, partitions));
+        assert_eq!(longest, [Some(Duration::from_secs(3600)), None, None]);
     }
 }

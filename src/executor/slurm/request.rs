@@ -1,10 +1,50 @@
-//! What `sbatch` is asked, and what its answers mean. Pure.
+//! What `sbatch` is asked, and how it names the job. Pure.
 
 use crate::config::SlurmOptions;
-use crate::executor::{ExecutorError, Launch};
+use crate::executor::launch::Launch;
+use crate::model::Handle;
+
+pub struct Request {
+    pub name: String,
+    pub arguments: Vec<String>,
+}
+
+impl Request {
+    /// Jobs are found by their name, which holds the attempt's tag, because Slurm uses its ids again.
+    pub fn of(launch: &Launch, defaults: &SlurmOptions) -> Self {
+        Self::named(format!("autotester-{}", launch.tag), launch, defaults)
+    }
+
+    /// The last of two equal flags wins, so `args` may change the time limit but not how the job is tracked.
+    pub fn named(name: String, launch: &Launch, defaults: &SlurmOptions) -> Self {
+        // No margin is added: a timeout equal to the partition's limit could then never start.
+        let mut arguments = vec![format!("--time={}", launch.job.timeout.as_secs().div_ceil(60).max(1))];
+        arguments.extend(options(&launch.job.slurm, defaults));
+        if !launch.avoid_nodes.is_empty() {
+            let listed = last_value(&arguments, &["--exclude"], "-x");
+            let nodes: Vec<_> = listed.into_iter().chain(launch.avoid_nodes.iter().map(String::as_str)).collect();
+            arguments.push(format!("--exclude={}", nodes.join(",")));
+        }
+        // The environment that is exported has been cleared, and this keeps the secrets in it out of the script.
+        let fixed =
+            ["--parsable", "--no-requeue", "--export=ALL", "--output=messages", "--open-mode=append", "--chdir=."];
+        arguments.extend(fixed.map(str::to_owned));
+        arguments.push(format!("--job-name={name}"));
+        Self { name, arguments }
+    }
+
+    pub fn clusters(&self) -> Option<&str> {
+        clusters(&self.arguments)
+    }
+
+    /// Slurm may start it with less time than it asks for.
+    pub fn takes_less_time(&self) -> bool {
+        self.arguments.iter().any(|argument| argument.starts_with("--time-min"))
+    }
+}
 
 /// The arguments for a job's own options, and the executor's where it has none.
-pub fn options(own: &SlurmOptions, defaults: &SlurmOptions) -> Vec<String> {
+fn options(own: &SlurmOptions, defaults: &SlurmOptions) -> Vec<String> {
     let flags = |options: &SlurmOptions| {
         [
             ("partition", options.partition.clone()),
@@ -24,46 +64,48 @@ pub fn options(own: &SlurmOptions, defaults: &SlurmOptions) -> Vec<String> {
     chosen.chain(defaults.args.iter().chain(&own.args).cloned()).collect()
 }
 
-/// The last of two equal flags wins, so `args` may change the time limit but not how the job is tracked.
-pub fn arguments(launch: &Launch, defaults: &SlurmOptions, name: &str) -> Vec<String> {
-    // No margin is added: a timeout equal to the partition's limit would then wait for ever.
-    let mut arguments = vec![format!("--time={}", launch.job.timeout.as_secs().div_ceil(60).max(1))];
-    arguments.extend(options(&launch.job.slurm, defaults));
-    if !launch.avoid_nodes.is_empty() {
-        let listed = arguments.iter().rev().find_map(|argument| argument.strip_prefix("--exclude="));
-        let nodes: Vec<_> = listed.into_iter().chain(launch.avoid_nodes.iter().map(String::as_str)).collect();
-        arguments.push(format!("--exclude={}", nodes.join(",")));
-    }
-    // The environment that is exported has been cleared, and this keeps the secrets in it out of the script.
-    let fixed = ["--parsable", "--no-requeue", "--export=ALL", "--output=messages", "--open-mode=append", "--chdir=."];
-    arguments.extend(fixed.map(str::to_owned));
-    arguments.push(format!("--job-name={name}"));
-    arguments
+/// The clusters that these arguments of `sbatch` name.
+pub fn clusters(arguments: &[String]) -> Option<&str> {
+    last_value(arguments, &["--clusters", "--cluster"], "-M")
 }
 
-/// From `id` or `id;cluster`, which a site's wrapper may surround with other lines.
-pub fn job_id(printed: &str) -> Option<&str> {
-    printed.lines().filter_map(|line| line.trim().split(';').next()).rfind(|id| id.parse::<u64>().is_ok())
-}
-
-/// `sbatch` exits 1 both for a job that it will never take and for a controller that is away or busy.
-pub fn classify(error: ExecutorError) -> ExecutorError {
-    const PASSING: [&str; 9] = [
-        "unable to contact",
-        "timed out",
-        "temporarily",
-        "try again",
-        "zero bytes were transmitted",
-        "connection",
-        "standby mode",
-        "maxsubmit",
-        "is in drain",
-    ];
-    match error {
-        ExecutorError::Refused(why) if PASSING.iter().any(|words| why.to_lowercase().contains(words)) => {
-            ExecutorError::Unreachable(why)
+/// The value of a flag, in any of the forms `--long=VALUE`, `--long VALUE`, `-sVALUE` and `-s VALUE`.
+fn last_value<'a>(arguments: &'a [String], long: &[&str], short: &str) -> Option<&'a str> {
+    arguments.iter().enumerate().rev().find_map(|(index, argument)| {
+        if argument == short || long.contains(&argument.as_str()) {
+            return arguments.get(index + 1).map(String::as_str);
         }
-        error => error,
+        let joined = argument.split_once('=').filter(|(flag, _)| long.contains(flag)).map(|(_, value)| value);
+        joined.or(argument.strip_prefix(short))
+    })
+}
+
+/// A job as `sbatch --parsable` names it, and as its handle does: `812`, or `812;gpu` on another cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SlurmId {
+    pub number: String,
+    pub cluster: Option<String>,
+}
+
+impl SlurmId {
+    pub fn parse(text: &str) -> Self {
+        let (number, cluster) = text.trim().split_once(';').unwrap_or((text.trim(), ""));
+        Self { number: number.to_owned(), cluster: (!cluster.is_empty()).then(|| cluster.to_owned()) }
+    }
+
+    /// A site's wrapper may surround it with other lines.
+    pub fn among(printed: &str) -> Option<Self> {
+        printed.lines().map(Self::parse).rfind(|id| id.number.parse::<u64>().is_ok())
+    }
+
+    pub fn handle(&self) -> Handle {
+        let cluster = self.cluster.as_ref().map(|cluster| format!(";{cluster}")).unwrap_or_default();
+        format!("{}{cluster}", self.number).into()
+    }
+
+    pub fn label(&self) -> String {
+        let cluster = self.cluster.as_ref().map(|cluster| format!(" on {cluster}")).unwrap_or_default();
+        format!("Slurm job {}{cluster}", self.number)
     }
 }
 
@@ -81,16 +123,19 @@ mod tests {
     }
 
     #[test]
-    fn the_id_is_found_among_a_wrappers_lines() {
-        assert_eq!(job_id("Checking your quota\n812;summit\nThank you\n"), Some("812"));
-        assert_eq!(job_id("\n"), None);
+    fn the_id_and_its_cluster_are_found_among_a_wrappers_lines() {
+        let handle = |printed| SlurmId::among(printed).map(|id| id.handle().to_string());
+        assert_eq!(handle("Checking your quota\n812;summit\nThank you\n").unwrap(), "812;summit");
+        assert_eq!(handle("812\n").unwrap(), "812");
+        assert_eq!(handle("\n"), None);
     }
 
     #[test]
-    fn a_busy_controller_is_asked_again() {
-        let again = |why: &str| matches!(classify(ExecutorError::Refused(why.into())), ExecutorError::Unreachable(_));
-        assert!(again("sbatch: error: Batch job submission failed: Socket timed out on send/recv operation"));
-        assert!(again("sbatch: error: QOSMaxSubmitJobPerUserLimit"));
-        assert!(!again("sbatch: error: invalid partition specified: cj"));
+    fn clusters_are_named_in_many_ways() {
+        let named = |line: &str| clusters(&Vec::from_iter(line.split(' ').map(String::from))).map(String::from);
+        for line in ["-M a,b", "-Ma,b", "--clusters a,b --hold", "--clusters=c --cluster=a,b"] {
+            assert_eq!(named(line).as_deref(), Some("a,b"), "{line}");
+        }
+        assert_eq!(named("--cluster-constraint=gpu --mem=4M"), None);
     }
 }

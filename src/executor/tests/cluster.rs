@@ -35,5 +35,6 @@ impl Drop for Cluster {
         for node in ["cpu1", "cpu2", "dev1"] {
             self.scontrol(&format!("update nodename={node} state=resume"));
         }
+        self.scontrol("update partition=serviced state=up");
     }
 }

@@ -10,7 +10,7 @@ use super::environment::keeps_secrets;
 use super::rig::{DAEMON, PLAIN, Rig, job};
 use super::sandbox::{hides_the_bot, sandboxed};
 use super::sshd::Sshd;
-use crate::config::{ExecutorKind, Host, Job, SlurmOptions, SlurmSettings};
+use crate::config::{ExecutorKind, Globs, Host, Job, SlurmOptions, SlurmSettings};
 use crate::executor::{ExecutorError, Exit, Launch, Progress};
 
 fn rig(health: Option<&str>, host: impl FnOnce(&Path) -> Host) -> Rig {
@@ -182,4 +182,32 @@ async fn a_cluster_is_reached_through_its_login_node() {
     let placed = rig.start(job(&["echo ready; sleep 300"])).await;
     rig.executor().cancel(&placed).await.unwrap();
     rig.finish(&placed).await.lost("was cancelled");
+}
+
+#[tokio::test]
+#[ignore = "needs Slurm and sshd"]
+async fn a_login_that_is_turned_away_is_a_refusal_and_one_that_is_not_answered_an_outage() {
+    let _cluster = Cluster::take();
+    let mut sshd = Sshd::new();
+    let rig = rig(None, |root| Host { ssh: sshd.ssh(), work_dir: Some(root.join("far")), ..PLAIN });
+    let placed = [rig.start(job(&[WAIT_FOR_GO])).await];
+    let errors = async || {
+        let executor = rig.executor();
+        let polled = executor.poll(&placed).await.unwrap_err();
+        let collected = executor.collect(&placed[0], &Globs::default()).await.unwrap_err();
+        [polled, collected, executor.cancel(&placed[0]).await.unwrap_err()]
+    };
+    sshd.stop();
+    let away = errors().await;
+    assert!(away.iter().all(|error| matches!(error, ExecutorError::Unreachable(_))), "{away:?}");
+
+    let authorized = sshd.client_config().with_file_name("user.pub");
+    let key = fs::read(&authorized).unwrap();
+    fs::write(&authorized, "").unwrap();
+    sshd.start();
+    let turned_away = errors().await;
+    fs::write(authorized, key).unwrap();
+    fs::write(rig.path("go"), "").unwrap();
+    rig.finish(&placed[0]).await.passed();
+    assert!(turned_away.iter().all(|error| matches!(error, ExecutorError::Refused(_))), "{turned_away:?}");
 }
