@@ -19,8 +19,9 @@ list_jobs() {
   type squeue >/dev/null || exit
   unset "${!SQUEUE_@}"
   date +%s
+  # A federation goes on listing the copies of a job that it has dropped, under a number that means "none".
   SLURM_TIME_FORMAT=%s squeue ${1:+"--clusters=$1"} -h -a --sibling -t all -u "$UID" -n "$2" \
-    -O "$(printf '%s:0|,' "${fields[@]}")Reason:0" || exit "$try_again"
+    -O "$(printf '%s:0|,' "${fields[@]}")Reason:0" | { grep -vF '|4294967294|' || :; } || exit "$try_again"
 }
 
 # list_accounted_jobs CLUSTERS ID,ID...: prints nothing on a cluster without accounting.

@@ -145,6 +145,12 @@ impl Slurm {
     async fn list(&self, clusters: Clusters<'_>, jobs: &[&Watched<'_>]) -> ExecutorResult<Queue> {
         let names = Vec::from_iter(jobs.iter().map(|job| job.request.name.as_str()));
         let mut queue = self.commands.squeue(clusters, &names).await?;
+        // A cluster that is asked by name tells nothing of a job that it has passed on, but its federation does.
+        let is_passed_on = |name: &&str| matches!(queue.named(name), [ListedJob { state: State::Revoked, .. }]);
+        let passed_on = Vec::from_iter(names.iter().copied().filter(is_passed_on));
+        if clusters.is_some() && !passed_on.is_empty() {
+            queue.add(self.commands.squeue(None, &passed_on).await.unwrap_or_default());
+        }
         let forgotten = jobs.iter().filter(|job| queue.named(&job.request.name).is_empty());
         let forgotten = Vec::from_iter(forgotten.map(|job| job.id.number.as_str()));
         if !forgotten.is_empty() {

@@ -164,3 +164,17 @@ fn modules_load_where_the_profile_script_stands_aside_in_a_job() {
     );
     assert_all_passed(&site.run());
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_job_that_a_named_cluster_passed_on_is_asked_about_in_its_federation() {
+    let _cluster = Cluster::take();
+    let site = Site::new(SLURM, &["name: a, timeout: 3h, steps: 'true'"]);
+    move_to_another_cluster(&site);
+    site.stand_in(
+        "squeue",
+        r#"for word; do [ "$word" = --clusters=gpu ] && named=1 || words+=("$word"); done
+        $real "${words[@]}" | if [ "$named" ]; then sed 's/PENDING/REVOKED/; s/[^|]*$/None/'; else cat; fi"#,
+    );
+    assert_has(&site.run()[0].note, "can never start: Partition");
+}
