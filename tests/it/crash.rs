@@ -22,7 +22,7 @@ const JOBS: &str = r#"
 defaults:
   setup: echo $KERNELS_SOURCE_SHA $AUTOTESTER_JOB $AUTOTESTER_ATTEMPT >> $SCENE/ledger
 jobs:
-  - { name: build, steps: "sleep 0.2; test -e README" }
+  - { name: build, steps: "sleep 0.5; test -e README" }
   - { name: check, steps: "grep -q good state" }
 "#;
 
@@ -132,6 +132,7 @@ fn nothing_is_lost_or_doubled_however_often_the_bot_is_killed_or_reloaded() {
         let last_call = calls.load(Ordering::Relaxed) + random.usize(..80);
         let said = |words| scene.read("bot.log").matches(words).count();
         let starts = said("serving");
+        change_settings(&scene, &mut random);
         let mut bot = Served::start(&scene);
         stories.iter_mut().for_each(|story| story.go_on(&scene, &mut random));
         if random.bool() {

@@ -72,6 +72,9 @@ fn a_reload_while_artifacts_are_copied_fails_no_job() {
     let bot = Served::start(&scene);
     let attempts = || fs::read_dir(scene.path("state/attempts")).into_iter().flatten().flatten();
     eventually("the copy begins", || attempts().any(|attempt| attempt.path().join("artifacts/out").exists()));
+    // A second copy would begin by removing all that the first has made.
+    let folder = attempts().next().unwrap().path();
+    fs::write(folder.join("artifacts/witness"), "").unwrap();
     // The bot gives work in hand five seconds, and a stopped process lets them pass with the copy unfinished.
     let signal = |signal| kill_process(Pid::from_child(&bot.0), signal).unwrap();
     signal(Signal::HUP);
@@ -79,6 +82,12 @@ fn a_reload_while_artifacts_are_copied_fails_no_job() {
     signal(Signal::STOP);
     std::thread::sleep(Duration::from_millis(5100));
     signal(Signal::CONT);
+    eventually("the first copy is whole", || {
+        let is_undisturbed = folder.join("artifacts/witness").exists();
+        let is_whole = folder.join("artifacts.list").exists();
+        assert!(is_undisturbed || is_whole, "two copies run at once");
+        is_whole
+    });
     eventually("there is a verdict", || verdict(&pull) != "pending" && verdict(&pull) != "none");
     assert_passed(&pull);
     assert_eq!(scene.runs().len(), 1);
