@@ -25,7 +25,10 @@ impl Mirror {
         }
         let (line, mut layers) = self.way_to_known_layers(commit).await?;
         for tip in CUTS.iter().filter_map(|back| line.get(*back)) {
-            layers.truncate(layers_to_build_on(&Vec::from_iter(layers.iter().map(|layer| layer.bytes))));
+            // A merge for testing may pass the limit by one. Else each pull request would repack its target's layers.
+            if tip != commit || layers.len() > MOST_LAYERS {
+                layers.truncate(layers_to_build_on(&Vec::from_iter(layers.iter().map(|layer| layer.bytes))));
+            }
             let excluded = layers.last().map(|layer| format!("^{}\n", layer.tip)).unwrap_or_default();
             layers.extend(self.pack(format!("{tip}\n{excluded}"), tip).await?);
             self.add_entry(tip.as_str(), Entry { packs: layers.clone(), refs: Vec::new() }).await?;

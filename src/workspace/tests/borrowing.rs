@@ -35,6 +35,30 @@ async fn an_older_commit_shares_the_layers_below_it_and_gets_none_above() {
 }
 
 #[tokio::test]
+async fn pull_requests_share_all_of_their_targets_layers_however_often_it_moves() {
+    let (repo, (dir, mirrors)) = (Repo::new(), mirrors());
+    let url = &repo.url();
+    let mirror = mirrors.mirror(url);
+    let layers_of = async |commit: &Sha| {
+        let _shelving = mirror.shelving.lock().await;
+        Vec::from_iter(mirror.layers_of(commit).await.unwrap().into_iter().map(|layer| layer.tip))
+    };
+    let tips = Vec::from_iter((0..50).map(|_| repo.commit(&[])));
+    mirrors.fetch_branch(url, &main(), None).await.unwrap();
+    let tree = mirrors.tree(url, &tips[0]).await.unwrap();
+    let mut counts = Vec::new();
+    for tip in &tips {
+        let merge = mirror.commit(&tree, [tip], "Merge").await.unwrap();
+        let layers = layers_of(&merge).await;
+        assert_eq!(layers, [layers_of(tip).await, vec![merge]].concat());
+        counts.push(layers.len());
+    }
+    assert!(counts.is_sorted_by(|one, next| one < next || *one == 49) && counts[49] < 49, "{counts:?}");
+    check_out(&mirrors, url, &tips[49], &dir.path().join("src")).await.unwrap();
+    git(&dir.path().join("src"), &["fsck"]);
+}
+
+#[tokio::test]
 async fn a_tag_of_a_tag_comes_whole_and_a_tag_of_a_file_is_no_reference() {
     let (repo, (dir, mirrors)) = (Repo::new(), mirrors());
     let url = &repo.url();
