@@ -1,12 +1,14 @@
-//! Measures the built bot against the GitHub stand-in: beside Buildbot, and at ten times its usual size.
+//! Measures the built bot against the GitHub stand-in: beside Buildbot, at ten times its usual size, and under abuse.
 //!
 //! `cargo bench --bench bot -- [WORD]` runs the measures whose names hold WORD. The comparisons need `buildbot`
 //! on PATH; see docs/performance.md.
 
+mod history;
 mod hostile;
 mod peer;
 mod rig;
 mod scale;
+mod strangers;
 
 fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with("--")).unwrap_or_default();
@@ -21,6 +23,9 @@ fn main() {
         ("scale-history", scale::history),
         ("scale-checkout", scale::checkout),
         ("hostile-jobs", hostile::jobs),
+        ("hostile-comments", strangers::huge_comments),
+        ("idle-cron-poll", strangers::idle_cron_poll),
+        ("heavy-history", history::checkouts),
     ];
     for (name, measure) in measures.into_iter().filter(|(name, _)| name.contains(&word)) {
         println!("\n{name}");

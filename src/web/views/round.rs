@@ -8,7 +8,7 @@ use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
     Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Purpose,
-    Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict,
+    Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict, without_credentials,
 };
 use crate::store::Store;
 use crate::view::{self, BlameText};
@@ -180,7 +180,7 @@ fn sources(code: &Code) -> Vec<SourceJson> {
     code.pins()
         .map(|(role, pin)| SourceJson {
             role: role.into(),
-            url: pin.url.clone(),
+            url: without_credentials(&pin.url),
             branch: pin.branch.clone(),
             commit: pin.sha.clone(),
         })
