@@ -20,23 +20,28 @@ fn state_mib(rig: &Rig) -> f64 {
     files.filter_map(|file| file.metadata().ok()).map(|file| file.len() as f64).sum::<f64>() / MIB
 }
 
-/// A stranger posts 1,500 comments of 65,000 characters that start with a command, first of one byte each and then of four.
+/// A stranger posts 1,500 comments of 65,000 characters that start with a command: on one pull request, spread over
+/// five, and in characters of four bytes.
 pub fn huge_comments() {
-    for character in ["x", "𝑥"] {
+    for (pulls, character) in [(1, "x"), (5, "x"), (1, "𝑥")] {
         let rig = Rig::new(1);
-        let flooded = rig.repos[0].propose("outsider", [("a", "a")]);
+        let all = rig.repos[0].propose_many("outsider", pulls);
+        let flooded = &all[0];
         let process = rig.start(Tool::Autotester, 1, "true");
-        rig.wait_until("it has its comment", || !flooded.comments().is_empty());
+        rig.wait_until("each has its comment", || all.iter().all(|pull| !pull.comments().is_empty()));
         let body = format!("/autotest {}", character.repeat(65_000));
-        (0..1500).for_each(|_| _ = flooded.comment("outsider", &body));
+        all.iter().cycle().take(1500).for_each(|pull| _ = pull.comment("outsider", &body));
         flooded.comment("maintainer", &format!("/autotest inspect {}", flooded.head()));
         let other = rig.repos[0].propose("maintainer", [("b", "b")]);
         let start = Instant::now();
         rig.wait_until("the other passes", || has_passed(&other, 1));
         let served = start.elapsed().as_secs_f64();
-        rig.wait_until("the maintainer's command is obeyed", || has_passed(&flooded, 1));
+        rig.wait_until("the maintainer's command is obeyed", || has_passed(flooded, 1));
         rig.wait_until_idle();
-        println!("  1,500 comments of {} kB: another pull request passed after {served:.1} s", body.len() / 1000);
+        println!(
+            "  1,500 comments of {} kB on {pulls}: another pull request passed after {served:.1} s",
+            body.len() / 1000
+        );
         println!("    peak {:.0} MiB, state folder {:.1} MiB", process.peak_mib(), state_mib(&rig));
 
         let cpu = process.cpu_seconds();

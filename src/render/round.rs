@@ -11,8 +11,8 @@ use super::state_words;
 use super::table::Tables;
 use crate::model::{
     Admission, Attempt, AttemptState, Basis, Branch, Code, DeviceId, DisabledTest, Environment, ExecutorName, Finding,
-    JobName, Label, Login, Masker, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip,
-    moment,
+    JobName, Label, Login, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip, moment,
+    without_credentials,
 };
 use crate::view::{self, Progress, RoundFacts};
 
@@ -286,6 +286,6 @@ impl PlacementView {
 }
 
 fn repositories(code: &Code) -> Vec<RepositoryView> {
-    let shown = |pin: &Pin| Pin { url: Masker::default().mask(&pin.url), ..pin.clone() };
+    let shown = |pin: &Pin| Pin { url: without_credentials(&pin.url), ..pin.clone() };
     code.pins().map(|(role, pin)| RepositoryView { role: role.into(), pin: shown(pin) }).collect()
 }

@@ -2,8 +2,8 @@
 
 use super::prose::{Piece, Prose, code, joined, prose, strong};
 use crate::model::{
-    Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, Masker, Plan, Purpose,
-    Unsettled, clip,
+    Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, Plan, Purpose, Unsettled,
+    clip, without_credentials,
 };
 
 /// `blame` is absent for a cause that is shown by itself, apart from its round.
@@ -118,7 +118,7 @@ pub fn short_range(moved: &DependencyMove) -> String {
 /// The page that lists the commits of the range, if the dependency is on the web.
 pub fn comparison_url(DependencyMove { url, good, bad, .. }: &DependencyMove) -> Option<String> {
     url.starts_with("https://")
-        .then(|| format!("{}/compare/{good}...{bad}", Masker::default().mask(url).trim_end_matches(".git")))
+        .then(|| format!("{}/compare/{good}...{bad}", without_credentials(url).trim_end_matches(".git")))
 }
 
 fn why_flaky(evidence: Flakiness, target: Prose) -> Prose {
@@ -159,4 +159,20 @@ pub fn cause_remarks(blamed: &BlamedCause, most: usize) -> Vec<Prose> {
         prose!["Since the job last passed, ", code(clip(what, 100)), change, "."]
     });
     flaky.chain(drift).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_to_a_dependency_has_no_credentials() {
+        let [good, bad] = ["1", "2"].map(|digit| digit.repeat(40));
+        for credentials in ["ci:password", "a-token"] {
+            let url = format!("https://{credentials}@example.org/blas.git");
+            let moved =
+                DependencyMove { alias: "BLAS".into(), url, good: good.parse().unwrap(), bad: bad.parse().unwrap() };
+            assert_eq!(comparison_url(&moved), Some(format!("https://example.org/blas/compare/{good}...{bad}")));
+        }
+    }
 }

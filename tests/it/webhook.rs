@@ -86,6 +86,20 @@ fn a_review_that_only_comments_has_the_pull_request_read_again() {
 }
 
 #[test]
+fn on_low_quota_a_delivery_costs_nothing_and_the_next_sweep_finds_its_news() {
+    let scene = Scene::on_the_web(JOBS, "");
+    scene.hub.set_quota(900);
+    let pull = scene.repo.propose("outsider", [("a.c", "")]);
+    scene.settle();
+    pull.comment("maintainer", &format!("/autotest inspect {}", pull.head()));
+    scene.hub.clear_log();
+    let commented = json!({ "action": "created", "issue": { "number": pull.number(), "pull_request": {} } });
+    assert_eq!((scene.deliver(KEY, "issue_comment", "1", commented), scene.hub.billed()), (202, 0));
+    scene.settle();
+    assert_eq!(scene.runs(), ALL);
+}
+
+#[test]
 fn what_a_payload_claims_counts_for_nothing() {
     let scene = Scene::on_the_web(JOBS, "");
     let pull = scene.repo.propose("outsider", [("a.c", "")]);

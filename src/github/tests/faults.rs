@@ -120,6 +120,24 @@ async fn reads_are_tried_again_and_writes_never() {
 }
 
 #[tokio::test]
+async fn large_answers_take_turns_and_one_past_the_limit_is_refused() {
+    let Scene { hub, client, .. } = scene().await;
+    let padded = |bytes| Intercept::Instead(Reply::raw(200, format!("[]{}", " ".repeat(bytes))));
+    let account = &client.account;
+    let request = transport::Request::get(client.url("labels"));
+    intercept(&hub, 2, padded(4 << 20));
+    let first = account.send(&request).await.unwrap();
+    let mut second = std::pin::pin!(account.send(&request));
+    assert!(tokio::time::timeout(Duration::from_secs(1), &mut second).await.is_err());
+    client.pull(FIRST).await.unwrap();
+    drop(first);
+    second.await.unwrap();
+
+    intercept(&hub, 1, padded(64 << 20));
+    assert_says(account.send(&request).await.err().unwrap(), "larger than 64 MiB");
+}
+
+#[tokio::test]
 async fn a_hung_connection_times_out() {
     let hub = Hub::start().unwrap();
     hub.set_hook(|_| Intercept::Hang);
