@@ -26,8 +26,12 @@ pub(super) fn keep(left: &LeftFiles, limit: u64) -> Result<Vec<PathBuf>> {
     if let Some(obstacle) = found.obstacles.iter().find(|obstacle| !is_harmless(obstacle)) {
         bail!("{obstacle}");
     }
-    let size = found.files.iter().fold(0_u64, |size, file| size.saturating_add(file.size));
-    ensure!(size <= limit, "they are {}, over the limit of {}", HumanBytes(size), HumanBytes(limit));
+    // Too much is refused before any of it is copied.
+    let mut size = 0_u64;
+    for file in &found.files {
+        size = size.saturating_add(file.size);
+        ensure!(size <= limit, "{}: over the limit of {}", file.path.display(), HumanBytes(limit));
+    }
     let paths = Vec::from_iter(found.files.into_iter().map(|file| file.path));
     workspace::remove_tree(&folder.artifacts())?;
     if let Err(error) = workspace::copy_files(&folder.checkout(), &folder.artifacts(), &paths, limit) {
