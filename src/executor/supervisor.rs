@@ -63,10 +63,10 @@ impl Supervisor {
         let removal = enclosure.removal(&name).map(|script| ("remove.sh", script.into_text()));
         let supervisor = ("supervisor.sh", self.script(launch, folder, &cache).into_text());
 
-        let mut install = Script::new(shell::HOST);
-        for (name, text) in scripts.into_iter().chain(removal).chain([supervisor]) {
-            install = install.call("install_script", [folder, name, &text]);
-        }
+        let scripts = scripts.into_iter().chain(removal).chain([supervisor]);
+        let arguments = scripts.flat_map(|(name, text)| [name.to_owned(), text]);
+        let install =
+            Script::new(shell::HOST).call("install_scripts", [folder.to_owned()].into_iter().chain(arguments));
         let kept = [&["PATH", "HOME", "USER", "LOGNAME"], inherited].concat().join(" ");
         let secrets = launch.secrets.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
         install.call("clear_environment", [kept].into_iter().chain(secrets))

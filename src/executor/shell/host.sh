@@ -1,11 +1,18 @@
 # shellcheck shell=bash
 # What the local and the Slurm executor do alike on their host.
 
-# install_script FOLDER NAME TEXT: enters the attempt's control folder, and writes a script there.
-install_script() {
-  [ "$PWD" = "$1/control" ] || { mkdir -p "$1/control"; cd "$1/control" || exit; }
-  # A script that may be running already is left as it is.
-  [ -e "$2" ] || { printf %s "$3" >"$2.$$"; mv "$2.$$" "$2"; }
+# install_scripts FOLDER [NAME TEXT]...: enters the attempt's control folder, where each script appears whole.
+install_scripts() {
+  local drafts=()
+  mkdir -p "$1/control/drafts.$$"
+  cd "$1/control" || exit
+  shift
+  while (($#)); do
+    # A script that may be running already is left as it is.
+    [ -e "$1" ] || { printf %s "$2" >"drafts.$$/$1"; drafts+=("drafts.$$/$1"); }
+    shift 2
+  done
+  ((${#drafts[@]} == 0)) || mv "${drafts[@]}" .
 }
 
 # clear_environment KEPT_NAMES [SECRET=VALUE...]: afterwards only the kept variables and the secrets are exported,

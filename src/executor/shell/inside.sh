@@ -18,7 +18,7 @@ for outer in "${@:3}"; do
 done
 
 # The job must be able to trap what is ignored here. Before coreutils 8.31, only `timeout` gives the signals back.
-if env --default-signal "$BASH" -c : 2>/dev/null; then
+if env --default-signal --version &>/dev/null; then
   set -- "$2" env --default-signal "$BASH" --norc "$1"
 else
   set -- "$2" timeout --foreground 0 "$BASH" --norc "$1"
