@@ -87,7 +87,7 @@ fn goes_from_the_overview_to_the_cause_line_and_hostile_text_stays_text() {
 
     browser.click(".pulls .title");
     assert_has(&browser.text("h1"), HOSTILE);
-    assert_has(&browser.text(".blame"), "Fault: this change");
+    assert_has(&browser.text(".blame"), "Fault: this pull request");
     browser.assert_sound();
 
     browser.click(".jump");
