@@ -201,3 +201,14 @@ fn doctor_checks_each_jobs_parameters_and_builds_nothing() {
     assert_says(&exits_with(2, &scene, &["doctor"]), &findings);
     assert!(jenkins.builds().is_empty());
 }
+
+#[test]
+fn a_build_that_stays_in_the_queue_past_its_limit_is_taken_out_and_is_an_error() {
+    let (scene, jenkins) = scene_with(&format!("defaults: {{ queue_timeout: 1s }}\n{LEGACY}"), BuildScript::default());
+    jenkins.server.state().busy = true;
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.settle();
+    assert_eq!(verdict(&pull), "error");
+    assert_has(&status_comment(&pull), "did not start within its `queue_timeout` of 1s");
+    assert!(jenkins.server.state().requests.iter().any(|path| path.contains("cancelItem")));
+}

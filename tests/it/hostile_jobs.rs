@@ -149,3 +149,19 @@ fn a_disk_that_a_job_fills_clears_by_itself() {
         eventually(&format!("a pull request passes after `{hog}`"), || verdict(&innocent) == "success");
     }
 }
+
+#[test]
+#[ignore = "needs root and setpriv, to run the bot without root's way past a folder's mode"]
+fn a_closed_folder_counts_towards_the_retention_size_of_an_ordinary_user() {
+    let litter = "mkdir closed; head -c 3M /dev/zero >closed/core; chmod 0 closed; false";
+    for (size, kept) in [("2MiB", 0), ("20MiB", 1)] {
+        let scene = Scene::new(&one_job(litter));
+        scene.configure(&format!("retention: {{ size: {size} }}"), "controls: false");
+        scene.repo.propose("maintainer", [("a", "")]);
+        let mut command = Command::new("setpriv");
+        command.args(["--bounding-set=-dac_override,-dac_read_search", env!("CARGO_BIN_EXE_autotester")]);
+        let output = command.args(["poll", "--wait"]).current_dir(scene.path("")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(files_named(&scene, "state", "core").len(), kept, "{size}");
+    }
+}
