@@ -82,23 +82,19 @@ count_time() {
 # ends_within HUNDREDTHS PID
 ends_within() {
   local left
-  for ((left = $1 * 5; left > 0; left--)); do
+  for ((left = $1; left > 0; left--)); do
     kill -0 "$2" 2>/dev/null || return 0
-    # Nobody writes to this pipe, so it is a pause that starts no process.
-    read -r -t 0.002 <>"$control/pause"
+    sleep 0.01
   done
   return 1
 }
 
-# end_entry HUNDREDTHS MAY_HAVE_LEFTOVERS: lets the runtime tidy up for that long, and then kills what is left.
+# end_entry HUNDREDTHS: lets the runtime tidy up for that long, and then kills what is left.
 end_entry() {
   exec 8>&-
   if ! ends_within "$1" "$entry"; then
     kill -KILL -- "-$entry"
     [ ! -e "$control/remove.sh" ] || in_clean_shell "$control/remove.sh"
-  elif [[ $2 == false && -z $runtime ]]; then
-    # Looking at every process of the host once more would find nothing.
-    return
   fi
   kill_marked "$mark"
 }

@@ -20,11 +20,12 @@ signal_marked() {
 
 # end_marked MARK [FIRST_SIGNAL]: gives the processes two seconds to release their devices, then kills them.
 end_marked() {
-  local round
+  # On a busy host the rounds are slow, and Slurm kills the supervisor a few seconds after its signal.
+  local round deadline=$((SECONDS + 3))
   signal_marked "$1" "${2-TERM}" || return 0
   for round in {1..140}; do
     sleep 0.05
-    signal_marked "$1" $((round < 40 ? 0 : 9)) || return 0
+    signal_marked "$1" $((round < 40 && SECONDS < deadline ? 0 : 9)) || return 0
   done
 }
 

@@ -12,13 +12,13 @@ entry='' listener='' logger='' status='' has_entered=false first_signal=TERM
 
 # Ends the job's processes, and waits until what they printed is in the log.
 end_job() {
-  local signal=$first_signal had_leftovers=false
+  local signal=$first_signal
   exec 7>&- 9>&-
   # Each process gets one SIGTERM, since a second would end what its trap has started. Slurm sends its own to all.
   first_signal=0
   [ "$status" != $((signalled + 15)) ] || signal=0
-  if signal_marked "$mark" "$signal"; then had_leftovers=true; end_marked "$mark" 0; fi
-  if $has_entered; then end_entry 1000 $had_leftovers; elif [ -n "$entry" ]; then end_entry 100 true; fi
+  end_marked "$mark" "$signal"
+  if $has_entered; then end_entry 1000; elif [ -n "$entry" ]; then end_entry 100; fi
   # A process that is not ours to end may have been handed the pipe, so the wait has a limit.
   ends_within 3000 "$logger" || kill -KILL "$logger"
 }
@@ -26,7 +26,7 @@ end_job() {
 # finish VERDICT [DETAIL]
 finish() {
   trap '' TERM INT HUP
-  rm -f "$control"/{output,orders,reports,pause}
+  rm -f "$control"/{output,orders,reports}
   [ -z "$runtime" ] || remove_tree "$control/scratch"
   if [ "$cache_writes" = discard ]; then chmod u+rwx "$work"; remove_tree "$cache"; fi
   printf 'version %s\n%s\n%s' "$records_version" "$1" "${2-}" >"$control/exit.new" &&
@@ -55,7 +55,7 @@ check_health() {
 
 prepare() {
   local name
-  mkdir -p "$work"/{home,tmp} && mkfifo "$control"/{output,orders,reports,pause} && : >>"$folder/log" || return
+  mkdir -p "$work"/{home,tmp} && mkfifo "$control"/{output,orders,reports} && : >>"$folder/log" || return
   printf 'host\0%s\0started\0%s\0' "$host" "$(stat -c %.9Y "$control/claim")" >"$control/notes" || return
   for name in "${caches[@]}"; do
     mkdir -p "$shared_cache/$name" "$cache/$name" || return
