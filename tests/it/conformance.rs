@@ -85,6 +85,10 @@ impl Description {
         if value.is_null() && (schema["nullable"] == true || at.ends_with(".head.repo")) {
             return Ok(());
         }
+        // GitHub concludes a check run as stale after 14 days, which the description lists only for requests.
+        if value == "stale" && at.starts_with("response") && at.ends_with(".conclusion") {
+            return Ok(());
+        }
         let typed = match schema["type"].as_str() {
             Some("object") => value.is_object(),
             Some("array") => value.is_array(),
