@@ -60,6 +60,18 @@ pub struct Job {
     /// Its own, or else its executor's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub container: Option<Container>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<RerunCommand>,
+}
+
+/// How some of a job's cases are run again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RerunCommand {
+    pub run: String,
+    /// At most, on each side.
+    pub times: u32,
+    /// Whether a job passes whose only failures are flakes of the target.
+    pub excuse: bool,
 }
 
 impl Job {

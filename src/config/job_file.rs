@@ -107,6 +107,23 @@ pub struct JobKeys {
     pub labels: Option<Vec<String>>,
     /// Whether the job reads commits and not only their files, so that an amended commit is tested again.
     pub history: bool,
+    /// How to run failed cases again in the built workspace, to tell a flake from a fault.
+    pub rerun: Option<Short<RerunKeys>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RerunKeys {
+    /// Shell that runs some cases again and writes the job's results anew.
+    pub run: Filled,
+    /// The most reruns on each side; 10 by default.
+    pub times: Option<Count>,
+    /// Whether the job passes if only flakes of the target failed; true by default.
+    pub excuse: Option<bool>,
+}
+
+impl MainKey for RerunKeys {
+    const MAIN_KEY: &str = "run";
 }
 
 /// Text, or a row: a `name` and other fields.

@@ -17,10 +17,11 @@ use super::values::{Inside, Short, folder_of};
 use super::yaml::{Document, Node};
 use super::{
     Dependency, DeviceRequest, ExecutorKind, ExecutorSettings, Globs, Inherited, JenkinsJob, Job, Occasion,
-    ResultSource, Settings, Step,
+    RerunCommand, ResultSource, Settings, Step,
 };
 use crate::model::{Alias, ExecutorName, Severity};
 
+const DEFAULT_RERUNS: u32 = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// The settings of the site where the jobs will run, against which they are checked.
@@ -169,6 +170,11 @@ impl Loader<'_> {
             history: keys.history,
             queue_timeout: keys.queue_timeout.map(|limit| limit.0.into()),
             container,
+            rerun: keys.rerun.map(|Short(rerun)| RerunCommand {
+                run: rerun.run.0,
+                times: rerun.times.map_or(DEFAULT_RERUNS, |times| u32::try_from(times.0).unwrap_or(u32::MAX)),
+                excuse: rerun.excuse.unwrap_or(true),
+            }),
         };
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;

@@ -7,13 +7,18 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 use crate::config::Job;
-use crate::model::{AttemptTag, Handle};
+use crate::model::{AttemptTag, Handle, Rerun};
 
 /// An attempt's folder on the bot's machine. Executors may keep files of their own in it.
 #[derive(Clone, Debug)]
 pub struct Folder(pub PathBuf);
 
 impl Folder {
+    /// The folder of another attempt.
+    pub fn beside(&self, tag: &AttemptTag) -> Self {
+        Self(self.0.with_file_name(tag.as_str()))
+    }
+
     /// All that the job printed. The job cannot replace this file.
     pub fn log(&self) -> PathBuf {
         self.0.join("log")
@@ -60,6 +65,8 @@ pub struct Launch {
     pub cache: CacheUse,
     /// Slurm nodes that failed their health check.
     pub avoid_nodes: Vec<String>,
+    /// Present if it does other work than the job's steps, in a workspace that another attempt has built.
+    pub rerun: Option<Rerun>,
 }
 
 #[derive(Clone, Debug)]

@@ -76,6 +76,9 @@ pub struct Collected {
     pub workspace: Option<String>,
     /// When the job began, by the clock of the file system on which it ran.
     pub started: Option<SystemTime>,
+    /// When the last command of the failed step began, by the same clock. Present only for a job with `rerun`, and
+    /// only if that command is certain to be the one that failed.
+    pub last_command_began: Option<SystemTime>,
     /// The wanted files of a checkout that is elsewhere. Absent where the local checkout is the job's own.
     pub found: Option<FoundFiles>,
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptId, AttemptTag, Case, Cause, DeviceId, DisabledTest, Finding, Handle, LogLine, RoundId, Signature,
-    Timestamp, Totals,
+    AttemptId, AttemptTag, Case, CaseId, Cause, DeviceId, DisabledTest, Finding, Handle, Inquiry, LogLine, Reach,
+    Rerun, RerunWork, RoundId, Signature, Timestamp, Totals, Workspace,
 };
 
 /// Why a job runs, as `AUTOTESTER_PURPOSE` tells it.
@@ -139,6 +139,10 @@ pub struct Attempt {
     /// The size of its folder; absent when it has none, or retention has removed it.
     pub kept_bytes: Option<u64>,
     pub report: AttemptReport,
+    /// Present if it runs in another attempt's workspace.
+    pub rerun: Option<Rerun>,
+    /// For a failed attempt whose cases are run again.
+    pub inquiry: Option<Inquiry>,
 }
 
 impl Attempt {
@@ -161,7 +165,20 @@ impl Attempt {
             url: None,
             kept_bytes: None,
             report: AttemptReport::default(),
+            rerun: None,
+            inquiry: None,
         }
+    }
+
+    /// The one that it ran in.
+    pub fn workspace(&self) -> Workspace {
+        let own = || Workspace { attempt: self.id, round: self.round, tag: self.tag.clone() };
+        self.rerun.as_ref().map_or_else(own, |rerun| rerun.workspace.clone())
+    }
+
+    /// Whether it only gathers evidence about a failure, and is not a result of its job.
+    pub fn is_sample(&self) -> bool {
+        self.rerun.as_ref().is_some_and(|rerun| !matches!(rerun.work, RerunWork::LaterSteps { .. }))
     }
 
     pub fn run_time(&self) -> Option<std::time::Duration> {
@@ -193,6 +210,12 @@ pub struct AttemptReport {
     pub environment: Environment,
     /// Paths under the attempt's `artifacts` folder.
     pub artifacts: Vec<String>,
+    /// Present if its job has `rerun`, it ended by itself, and `failed_cases` names every case that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
+    /// Those of a rerun's watched cases that passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed_cases: Vec<CaseId>,
 }
 
 impl AttemptReport {

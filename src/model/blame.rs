@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alias, AttemptId, Cause, JobName, Sha};
+use super::{Alias, AttemptId, CaseFinding, Cause, ExcuseBar, JobName, Sha, SuiteChange};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnosis {
@@ -10,6 +10,11 @@ pub struct Diagnosis {
     pub causes: Vec<BlamedCause>,
     /// How many lesser causes are left out.
     pub more: usize,
+    /// The causes that failed no job, since they are the target's flakes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<BlamedCause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suites: Vec<SuiteChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +28,37 @@ pub struct BlamedCause {
     /// What differs in the fingerprint since the job last passed.
     pub drift: Vec<Drift>,
     pub flaky_cases: Vec<FlakyCase>,
+    #[serde(default, skip_serializing_if = "Certainty::is_likely")]
+    pub certainty: Certainty,
+    /// Present if its cases were run again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reruns: Option<RerunEvidence>,
+}
+
+/// How sure a blame of the change, the target or a dependency is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    /// It rests on too few samples of something that could be flaky.
+    #[default]
+    Likely,
+    /// By the counts, or because such a cause does not come and go.
+    Shown,
+}
+
+impl Certainty {
+    pub fn is_likely(&self) -> bool {
+        *self == Self::Likely
+    }
+}
+
+/// What the reruns of one job showed of a cause's cases.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RerunEvidence {
+    pub job: JobName,
+    pub cases: Vec<CaseFinding>,
+    /// Why that job fails although all its failed cases are flaky.
+    pub bar: Option<ExcuseBar>,
 }
 
 /// Each carries its evidence.
@@ -75,6 +111,8 @@ pub enum Flakiness {
     OnTarget,
     /// Every failed case with this cause has both passed and failed on the same inputs.
     KnownCases,
+    /// The counts of its reruns show it.
+    Counted,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +125,10 @@ pub enum Unsettled {
     ControlDidNotRun,
     /// The control stopped before it could show this cause, with that one.
     ControlFailedOtherwise(String),
+    /// The job's own control does not have this cause, but this other job's run on the same commit does.
+    ShownByAnotherJob(JobName),
+    /// Its cases were run again, and their findings say what is in doubt.
+    Reruns,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

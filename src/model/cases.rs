@@ -1,6 +1,10 @@
 //! Test cases and review findings, whatever format they were read from.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+use super::CaseId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -35,9 +39,38 @@ pub struct Case {
     pub status: CaseStatus,
     /// Why it failed or was skipped.
     pub message: Option<String>,
+    #[serde(default, skip_serializing_if = "Nesting::is_plain")]
+    pub nesting: Nesting,
+}
+
+/// Where a case stands in its result file, which decides how a filter names it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Nesting {
+    /// The file names it, and nothing is inside it.
+    #[default]
+    Plain,
+    /// A CTest test: a command, which may run cases of its own.
+    Program,
+    /// A GoogleTest or Catch2 case, found in the output of the CTest test of this name.
+    Inside(Arc<str>),
+}
+
+impl Nesting {
+    pub fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
 }
 
 impl Case {
+    pub fn plain(name: impl Into<String>, status: CaseStatus, message: Option<String>) -> Self {
+        Self { name: name.into(), status, message, nesting: Nesting::Plain }
+    }
+
+    pub fn id(&self) -> CaseId {
+        CaseId { name: self.name.clone(), nesting: self.nesting.clone() }
+    }
+
     /// `class.name`, as GoogleTest has it, unless the name already starts with its class.
     pub fn full_name(class: &str, name: &str) -> String {
         let repeats = name.strip_prefix(class).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', ':', ' ']));

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, JobName, Login, Plan, PoolName, Recipe, RoundId,
-    Timestamp,
+    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, JobName, Login, Plan, PoolName, Recipe, RerunRule,
+    RoundId, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +78,8 @@ pub struct JobCard {
     pub controls: bool,
     /// A Jenkins job that does its own checkout, and may have built something else.
     pub unpinned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<RerunRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,14 +87,43 @@ pub struct RoundJob {
     pub card: JobCard,
     /// Oldest first. A result kept from an earlier round is here too, with that round's id.
     pub attempts: Vec<Attempt>,
+    /// The reruns that gather evidence about its failures, on either side; oldest first.
+    pub samples: Vec<Attempt>,
 }
 
 impl RoundJob {
+    /// From its attempts and its samples together, oldest first.
+    pub fn new(card: JobCard, all: Vec<Attempt>) -> Self {
+        let (samples, attempts) = all.into_iter().partition(Attempt::is_sample);
+        Self { card, attempts, samples }
+    }
+
+    /// The newest of its attempts and samples, which is the only one that may not have ended.
+    pub fn newest(&self) -> Option<&Attempt> {
+        self.attempts.last().into_iter().chain(self.samples.last()).max_by_key(|attempt| attempt.id)
+    }
+
+    pub fn newest_mut(&mut self) -> Option<&mut Attempt> {
+        self.attempts.last_mut().into_iter().chain(self.samples.last_mut()).max_by_key(|attempt| attempt.id)
+    }
+
+    /// Whether its latest attempt has failed, and reruns have yet to say what follows.
+    pub fn is_under_inquiry(&self) -> bool {
+        self.latest().is_some_and(|attempt| {
+            let is_open = attempt.inquiry.as_ref().is_none_or(|inquiry| inquiry.findings().is_none());
+            attempt.state == AttemptState::Failed && attempt.report.reach.is_some() && is_open
+        })
+    }
+
     pub fn latest(&self) -> Option<&Attempt> {
         self.attempts.last()
     }
 
+    /// A job under inquiry is still running.
     pub fn state(&self) -> AttemptState {
+        if self.is_under_inquiry() {
+            return AttemptState::Running;
+        }
         self.latest().map_or(AttemptState::Waiting, |attempt| attempt.state)
     }
 }

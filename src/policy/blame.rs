@@ -46,10 +46,12 @@ pub fn diagnose(round: &Round, evidence: &HashMap<JobName, Evidence>) -> (Diagno
             drift: witness.map(CauseInJob::drift).unwrap_or_default(),
             flaky_cases: witness.map(CauseInJob::flaky_cases).unwrap_or_default(),
             blame,
+            certainty: Default::default(),
+            reruns: None,
             cause: group.cause.clone(),
         });
     }
-    (Diagnosis { causes, more }, wanted)
+    (Diagnosis { causes, more, ..Diagnosis::default() }, wanted)
 }
 
 /// One cause in one job.

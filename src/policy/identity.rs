@@ -10,7 +10,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::{Job, LabelGlobs, Settings};
-use crate::model::{Code, DependencyPin, Inputs, JobCard, JobName, Label, Recipe, Sha, Sources, TagSet, digest};
+use crate::model::{
+    Code, DependencyPin, Inputs, JobCard, JobName, Label, Recipe, RerunRule, Sha, Sources, TagSet, digest,
+};
 
 /// What the jobs of a round have before them.
 #[derive(Clone, Copy)]
@@ -77,6 +79,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         labels,
         history,
         container,
+        rerun,
         required: _,
         retry: _,
         schedule: _,
@@ -116,6 +119,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         "history": history,
         // With what its image held when the round began.
         "container": present(container),
+        "rerun": present(rerun),
     });
     Recipe(digest(&present(&keys)).into())
 }
@@ -189,6 +193,13 @@ pub fn cards(jobs: &[&Job], settings: &Settings, code: &Code) -> Vec<JobCard> {
         retry_times: job.retry.times,
         controls: job.controls,
         unpinned: job.jenkins.as_ref().is_some_and(|jenkins| !jenkins.pinned),
+        rerun: job.rerun.as_ref().map(|rerun| RerunRule {
+            times: rerun.times,
+            excuse: rerun.excuse,
+            timeout: job.timeout,
+            steps: job.steps.len(),
+            has_artifacts: !job.artifacts.is_empty(),
+        }),
     };
     let mut cards = Vec::from_iter(jobs.iter().map(card));
     expose(&mut cards, Exposure::of(code));

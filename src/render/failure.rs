@@ -70,7 +70,7 @@ pub(super) fn failures(facts: RoundFacts) -> Few<Failure> {
 fn brief_case(case: &Case) -> Case {
     let message =
         case.message.as_deref().map(|message| clip(&Vec::from_iter(message.split_whitespace()).join(" "), 200));
-    Case { name: clip(&case.name, 200), status: case.status, message }
+    Case { name: clip(&case.name, 200), message, ..case.clone() }
 }
 
 impl Few<Failure> {

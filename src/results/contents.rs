@@ -30,7 +30,7 @@ impl Cases {
         if self.list.len() == MAX_CASES || self.bytes as u64 > MAX_FILE {
             return Err(ResultsError::TooLarge);
         }
-        self.list.push(Case { name: name.to_owned(), status, message });
+        self.list.push(Case::plain(name, status, message));
         Ok(())
     }
 

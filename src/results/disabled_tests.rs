@@ -111,7 +111,7 @@ fn listed_failures_are_skipped_and_listed_passes_are_named() {
     use CaseStatus::{Failed, Passed, Skipped};
     let list = DisabledList::parse(b"a* # hangs\nmended\nunrun").unwrap();
     let cases = [("a1", Failed), ("a2", Passed), ("mended", Passed), ("unrun", Skipped), ("new", Failed)]
-        .map(|(name, status)| Case { name: name.into(), status, message: None });
+        .map(|(name, status)| Case::plain(name, status, None));
     let mut sifted = Sifted::default();
     for case in cases {
         sifted.add(Results { cases: vec![case], ..Results::default() }, &list);

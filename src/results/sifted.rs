@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::contents::Results;
 use super::disabled::DisabledList;
-use crate::model::{Case, CaseStatus, Finding, Totals};
+use crate::model::{Case, CaseResult, CaseStatus, Finding, Totals};
 
 /// Of failed cases, and of excused ones. The rest are only counted.
 const MOST_CASES: usize = 5000;
@@ -15,7 +15,18 @@ const MOST_NOTES: usize = 200;
 #[derive(Default)]
 pub struct Sifted {
     pub totals: Totals,
+    /// The finest cases that failed: a CTest test gives way to the inner cases that explain it.
     pub failed: Vec<Case>,
+    /// Some cases failed that `failed` has no room for.
+    pub has_unnamed_failures: bool,
+    /// Every case, for its history: CTest tests and their inner cases alike. Failures have no signature yet.
+    pub all: Vec<CaseResult>,
+    /// There were more cases than `all` has room for.
+    pub is_cut: bool,
+    /// The CTest tests that ended before all of their inner cases had run.
+    pub cut_programs: Vec<String>,
+    /// In some file no case ran after the last that failed.
+    pub ends_on_failure: bool,
     /// Failed cases that count as skipped, as they were, each with the list's reason.
     pub excused: Vec<(Case, Option<String>)>,
     /// The worst, with the worst first.

@@ -90,7 +90,7 @@ pub(super) fn judge(
     let failed = &results.failed;
     let case_causes: Vec<_> = failed.iter().map(|case| triage::of_case(case, &site.rules, &site.masker)).collect();
     let failed_cases = failed.iter().zip(&case_causes).take(MOST_ITEMS).map(|(case, cause)| FailedCase {
-        case: Case { name: text(&case.name), status: case.status, message: case.message.as_deref().map(text) },
+        case: Case { name: text(&case.name), message: case.message.as_deref().map(text), ..case.clone() },
         signature: cause.signature.clone(),
     });
     let findings = results.findings.iter().take(MOST_ITEMS).map(|finding| Finding {
@@ -122,6 +122,8 @@ pub(super) fn judge(
             fingerprint: prints.collect(),
         },
         artifacts: gathered.artifacts.iter().take(MOST_ITEMS).map(|path| path.display().to_string()).collect(),
+        reach: None,
+        passed_cases: Vec::new(),
     };
     let now = attempt.ended_at.unwrap_or(attempt.created_at);
     match exit {

@@ -212,7 +212,7 @@ impl Scheduler {
         self.queue_limits.refuse_overdue(&shared, rounds, &mut placements, now)?;
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };
-            let RoundJob { card, attempts } = &mut round.jobs[job];
+            let RoundJob { card, attempts, .. } = &mut round.jobs[job];
             let Some(attempt) = attempts.last_mut() else { continue };
             // The store may have been read again before its driver's last word was heard.
             if self.driven.contains_key(&attempt.id) {

@@ -25,6 +25,7 @@ pub fn job(steps: &[&str]) -> Job {
         history: false,
         queue_timeout: None,
         container: None,
+        rerun: None,
         name: "build".into(),
         matrix: Default::default(),
         executor: "local".into(),

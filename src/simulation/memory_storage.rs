@@ -93,7 +93,7 @@ impl Storage for MemoryStorage {
             let mut attempts = if let Disposition::Keep(kept) = disposition { kept.clone() } else { Vec::new() };
             attempts
                 .extend(disposition.ending().map(|(state, note)| tables.number(Attempt::new(id, state, note, now))));
-            jobs.push(RoundJob { card: card.clone(), attempts });
+            jobs.push(RoundJob::new(card.clone(), attempts));
         }
         let tally = Tally::default();
         tables.rounds.push(Round {

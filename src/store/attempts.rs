@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Json, Millis, json, optional_json};
 use super::database::{Store, execute};
 use crate::model::{
-    Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, FailedCase, Handle, JobCard, JobName,
-    RoundId, Station, Timestamp, Transcript,
+    Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, FailedCase, Handle, Inquiry, JobCard,
+    JobName, Rerun, RoundId, Station, Timestamp, Transcript,
 };
 
 /// What to select for `read_attempt`, where `a` is a row of `attempts`.
@@ -29,6 +29,10 @@ pub(super) struct AttemptData {
     note: Option<String>,
     label: Option<String>,
     url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rerun: Option<Rerun>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    inquiry: Option<Inquiry>,
 }
 
 impl AttemptData {
@@ -45,6 +49,8 @@ impl AttemptData {
             note: attempt.note.clone(),
             label: attempt.label.clone(),
             url: attempt.url.clone(),
+            rerun: attempt.rerun.clone(),
+            inquiry: attempt.inquiry.clone(),
         }
     }
 }
@@ -67,6 +73,8 @@ pub(super) fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         note: data.note,
         label: data.label,
         url: data.url,
+        rerun: data.rerun,
+        inquiry: data.inquiry,
         kept_bytes: row.get::<_, Option<i64>>("kept_bytes")?.map(i64::cast_unsigned),
         report: AttemptReport { environment: read_environment(row)?, ..report },
     })

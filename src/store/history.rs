@@ -89,13 +89,13 @@ impl Store {
              ORDER BY j.round"
         );
         let read = |row: &Row| {
-            let job = RoundJob { card: json(row, "card")?, attempts: Vec::new() };
+            let job = RoundJob::new(json(row, "card")?, Vec::new());
             Ok(ControlResult { round: row.get("round")?, started_at: time(row, "started_at")?, job })
         };
         self.search(|reader| {
             let mut results = reader.all(&sql, params![inputs, repo, branch, Millis(since)], read)?;
             for ControlResult { round, job, .. } in &mut results {
-                job.attempts = reader.attempts_of(*round, &job.card.name)?;
+                *job = RoundJob::new(job.card.clone(), reader.attempts_of(*round, &job.card.name)?);
             }
             Ok(results)
         })

@@ -7,6 +7,7 @@ mod attempts;
 mod backup;
 mod blocking;
 mod branches;
+mod cases;
 mod columns;
 mod dashboard;
 mod database;

@@ -98,7 +98,8 @@ impl Store {
         }
         let jobs = self.all("SELECT card FROM jobs WHERE round = ? ORDER BY position", [round.id], |row| {
             let card: JobCard = json(row, "card")?;
-            Ok(RoundJob { attempts: attempts.remove(&card.name).unwrap_or_default(), card })
+            let own = attempts.remove(&card.name).unwrap_or_default();
+            Ok(RoundJob::new(card, own))
         })?;
         Ok(Round { jobs, ..round })
     }

@@ -127,7 +127,9 @@ fn why_flaky(evidence: Flakiness, target: Prose) -> Prose {
         Flakiness::OnTarget => {
             prose!["On ", target, " by itself, the same inputs have both passed and failed like this."]
         }
-        Flakiness::KnownCases => prose!["These tests have both passed and failed on unchanged code."],
+        Flakiness::KnownCases | Flakiness::Counted => {
+            prose!["These tests have both passed and failed on unchanged code."]
+        }
     }
 }
 
@@ -145,6 +147,8 @@ fn why_unknown(why: &Unsettled, target: Prose) -> Prose {
         Unsettled::ControlFailedOtherwise(message) => {
             prose![target, " by itself fails too, and stops before it could show this: ", code(clip(message, 300))]
         }
+        Unsettled::ShownByAnotherJob(job) => prose![code(job), " has this on ", target, " by itself too."],
+        Unsettled::Reruns => prose!["Its reruns do not tell."],
         Unsettled::ControlDidNotRun => prose!["The control on ", target, " by itself could not be run."],
     }
 }

@@ -133,6 +133,7 @@ impl<'a> Trials<'a> {
             device_nodes: Vec::new(),
             cache: CacheUse { scope: "doctor".to_owned(), writes: CacheWrites::Discard },
             avoid_nodes: Vec::new(),
+            rerun: None,
         }
     }
 }

@@ -54,5 +54,5 @@ fn case(reported: ReportedCase) -> Case {
         "SKIPPED" => (CaseStatus::Skipped, said(reported.skipped_message)),
         _ => (CaseStatus::Failed, said(reported.error_details).or(said(reported.error_stack_trace))),
     };
-    Case { name: Case::full_name(&reported.class_name.unwrap_or_default(), &reported.name), status, message }
+    Case::plain(Case::full_name(&reported.class_name.unwrap_or_default(), &reported.name), status, message)
 }

@@ -59,6 +59,7 @@ impl Rig {
             device_nodes: Vec::new(),
             cache: CacheUse { scope: String::new(), writes: CacheWrites::Discard },
             avoid_nodes: Vec::new(),
+            rerun: None,
         }
     }
 

@@ -91,6 +91,7 @@ impl Rig {
             device_nodes: Vec::new(),
             cache: CacheUse { scope: "repo".into(), writes: CacheWrites::Keep },
             avoid_nodes: Vec::new(),
+            rerun: None,
         }
     }
 

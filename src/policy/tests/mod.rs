@@ -80,8 +80,7 @@ fn round(id: u64, jobs: &str, states: &str) -> Round {
         .select(&Vec::from_iter(&jobs))
         .into_iter()
         .zip(states.split(' '));
-    let jobs = entries
-        .map(|(entry, word)| RoundJob { card: entry.card, attempts: word.chars().filter_map(attempt).collect() });
+    let jobs = entries.map(|(entry, word)| RoundJob::new(entry.card, word.chars().filter_map(attempt).collect()));
     let jobs = jobs.collect();
     Round { id, plan, started_at: minute(0), ended_at: None, cancelled: None, tally: Tally::default(), jobs }
 }

@@ -299,6 +299,9 @@ pub fn blames() -> Vec<Case<SamplePull>> {
         Released B::Unknown { why: U::ControlPending } => B::Unknown { why: U::ControlPending },
         Newer B::Unknown { why: U::ControlNotAsked } => B::Unknown { why: U::ControlNotAsked },
         Released B::Unknown { why: U::ControlDidNotRun } => B::Unknown { why: U::ControlDidNotRun },
+        Newer B::Flaky { evidence: F::Counted } => B::Flaky { evidence: F::Counted },
+        Newer B::Unknown { why: U::ShownByAnotherJob(_) } => B::Unknown { why: U::ShownByAnotherJob("clang".into()) },
+        Newer B::Unknown { why: U::Reruns } => B::Unknown { why: U::Reruns },
         Released B::Unknown { why: U::ControlFailedOtherwise(_) } => B::Unknown { why: U::ControlFailedOtherwise("mpi.h: No such file".into()) },
     };
     map(blames, |blame| if blame == B::Infrastructure { errored() } else { failed(blame) })

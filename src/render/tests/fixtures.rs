@@ -59,8 +59,9 @@ pub fn job(name: &str, state: AttemptState) -> RoundJob {
         retry_times: 0,
         controls: true,
         unpinned: false,
+        rerun: None,
     };
-    RoundJob { card, attempts: vec![attempt] }
+    RoundJob::new(card, vec![attempt])
 }
 
 pub fn blocked_job(name: &str, note: &str) -> RoundJob {
@@ -137,6 +138,8 @@ impl SampleRound {
             blame: blame.clone(),
             drift: Vec::new(),
             flaky_cases: Vec::new(),
+            certainty: crate::model::Certainty::Shown,
+            reruns: None,
         });
         self.diagnosis.causes = blamed.collect();
         self

@@ -246,7 +246,7 @@ impl Oracle {
     }
 
     pub fn attempt_starts(&mut self, world: &World, round: &Round, index: usize) {
-        let RoundJob { card, attempts } = &round.jobs[index];
+        let RoundJob { card, attempts, .. } = &round.jobs[index];
         let job = card.name.as_str();
         let TrueRound { is_trusted, is_outdated, checkout, .. } = *self.round(round.id);
         let (Some(attempt), Some(checkout)) = (attempts.last(), checkout) else { return };

@@ -36,7 +36,7 @@ fn signature(log: &str) -> Signature {
 }
 
 fn failed_case(name: &str, message: &str) -> Cause {
-    let case = Case { name: name.into(), status: CaseStatus::Failed, message: Some(message.into()) };
+    let case = Case::plain(name, CaseStatus::Failed, Some(message.into()));
     of_case(&case, &Rules::built_in(), &Masker::default())
 }
 
@@ -217,8 +217,7 @@ fn no_part_of_a_secret_survives_a_cut() {
     for padding in [470, 490, 1000, 1015, 16_360, 65_510] {
         let padding = "-".repeat(padding);
         let log = format!("a.c:1:1: error: {padding}QQQQZZZZ\x1b[0mQQQQZZZZ{padding}\nQQQQZZZZ\0QQQQZZZZ\n");
-        let case =
-            Case { name: "QQQQZZZZQQQQZZZZ".into(), status: CaseStatus::Failed, message: Some(log[16..].into()) };
+        let case = Case::plain("QQQQZZZZQQQQZZZZ", CaseStatus::Failed, Some(log[16..].into()));
         let found = read(log.as_bytes(), &Rules::built_in(), &masker).unwrap();
         assert_eq!(found.causes.len(), 1);
         let all = (found, tail(Cursor::new(&log), 5, &masker), of_case(&case, &Rules::built_in(), &masker));

@@ -1,0 +1,100 @@
+//! What is remembered of each case's results.
+
+use serde::{Deserialize, Serialize};
+
+use super::{AttemptId, Environment, Inputs, JobName, Nesting, PullNumber, Sha, Signature, Timestamp};
+
+/// What tells a case from the others of its job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CaseId {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Nesting::is_plain")]
+    pub nesting: Nesting,
+}
+
+impl CaseId {
+    pub fn program(name: &str) -> Self {
+        Self { name: name.to_owned(), nesting: Nesting::Program }
+    }
+
+    /// The name of the CTest test that it is inside.
+    pub fn within(&self) -> Option<&str> {
+        let Nesting::Inside(program) = &self.nesting else { return None };
+        Some(program)
+    }
+
+    /// Its name in the result file, which for an inner case is that of its CTest test.
+    pub fn listed_name(&self) -> &str {
+        self.within().unwrap_or(&self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CaseOutcome {
+    Passed,
+    /// With its cause, where that is known.
+    Failed(Option<Signature>),
+    Skipped,
+    /// A CTest test that passed, and whose output does not name all of its inner cases.
+    PassedUnlisted,
+    /// A CTest test whose failure is wholly that of its inner cases.
+    FailedInside,
+}
+
+impl CaseOutcome {
+    /// What a run showed of a case, from its `own` result and that of the `program` that it is inside.
+    pub fn shown(own: Option<&Self>, program: Option<&Self>) -> Option<Self> {
+        match (own, program) {
+            (Some(Self::PassedUnlisted), _) | (None, Some(Self::PassedUnlisted)) => Some(Self::Passed),
+            (own, _) => own.cloned(),
+        }
+    }
+}
+
+/// One case of one attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CaseResult {
+    pub case: CaseId,
+    pub outcome: CaseOutcome,
+    pub millis: Option<u32>,
+}
+
+/// Whose code ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Target,
+    Pull(PullNumber),
+}
+
+/// A pass or a failure in a case's history. A rerun has the side, inputs and environment of its workspace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CaseRun {
+    pub attempt: AttemptId,
+    /// The attempt that built the workspace: for a whole run, `attempt` itself.
+    pub workspace: AttemptId,
+    pub ended_at: Timestamp,
+    pub side: Side,
+    pub inputs: Inputs,
+    pub environment: Environment,
+    /// `Passed` or `Failed`.
+    pub outcome: CaseOutcome,
+}
+
+/// How a pull request changes the cases of some jobs, beside the target's latest known run of each.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SuiteChange {
+    /// Those that it changes alike.
+    pub jobs: Vec<JobName>,
+    /// The target's commit in the run that it is compared with.
+    pub baseline: Sha,
+    pub dropped: SomeCases,
+    pub newly_skipped: SomeCases,
+    pub added: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SomeCases {
+    pub count: u64,
+    /// At most twenty.
+    pub first: Vec<CaseId>,
+}

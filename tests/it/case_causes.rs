@@ -1,0 +1,1 @@
+//! Causes that name the case and the line.

@@ -1,0 +1,1 @@
+//! Reproducers that go straight to the failure.

@@ -1,0 +1,1 @@
+//! Failed cases, run again.

@@ -1,0 +1,1 @@
+//! A comment that is read in ten seconds.
