@@ -6,10 +6,17 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use crate::model::{Case, Cause, CauseKind, LogLine, Masker, Signature};
+use self::harness::Output;
+use self::scan::Scanned;
+use crate::model::{Cause, CauseKind, LogLine, Masker, Signature};
 
 mod blocks;
+mod case_cause;
+mod compile_errors;
 mod excerpt;
+mod failed_target;
+mod harness;
+mod markers;
 mod ranking;
 mod rule;
 mod rule_file;
@@ -17,6 +24,7 @@ mod rules;
 mod scan;
 mod sighting;
 mod signature;
+mod source_files;
 mod suspicion;
 mod tally;
 #[cfg(test)]
@@ -24,6 +32,7 @@ mod tests;
 mod text;
 mod words;
 
+pub use case_cause::of_case;
 pub use ranking::merge;
 pub use rules::Rules;
 
@@ -39,41 +48,22 @@ pub struct Triage {
     /// The signatures of failed tests that `causes` already explains, and so leaves out. What [`of_case`] says
     /// of such a test is an echo.
     pub explained: BTreeSet<Signature>,
+    /// If the first cause is a compile or link error, what to ask make or ninja for to meet it again.
+    pub failed_target: Option<String>,
+    /// The cases, or else the CTest tests, that had started and not ended when the log did.
+    pub running: Option<String>,
 }
 
 pub fn read(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<Triage> {
-    let (tally, kept) = scan::scan(log, rules, masker)?;
+    let Scanned { tally, kept, failed_target, running } = scan::scan(log, Output::default(), rules, masker)?;
     let certain = tally.has_cause();
     let (mut causes, explained) = tally.finish();
     let excerpt = excerpt::choose(&kept, causes.first().filter(|_| certain), rules, masker);
     if !certain {
         causes.sort_by_key(|cause| !excerpt.iter().any(|shown| Some(shown.line) == cause.log_line));
     }
-    Ok(Triage { causes, excerpt, explained })
-}
-
-/// Why one test case failed: what the rules find in its message, or else the test itself.
-pub fn of_case(case: &Case, rules: &Rules, masker: &Masker) -> Cause {
-    let output = case.message.as_deref().unwrap_or_default();
-    let (tally, _) = scan::scan(output.as_bytes(), rules, masker).expect("reading from memory cannot fail");
-    if tally.has_cause()
-        && let Some(cause) = tally.finish().0.into_iter().next()
-    {
-        return Cause { count: 1, log_line: None, ..cause };
-    }
-    let name = masker.mask(&text::without_checkout(&case.name));
-    let lines = output.lines().map(|line| text::shown(line.as_bytes(), masker));
-    let mut lines = lines.filter(|line| !line.is_empty());
-    let first = lines.next();
-    // GoogleTest gives the place a line of its own.
-    let place = first.as_deref().and_then(text::place);
-    let message = match if place.is_some() { lines.next() } else { first } {
-        Some(detail) => format!("{name} failed: {}", detail.trim()),
-        None => format!("{name} failed"),
-    };
-    let (file, line) = place.unzip();
-    let signature = signature::of(CauseKind::Test, &name);
-    Cause { kind: CauseKind::Test, message: text::shorten(&message), count: 1, file, line, signature, log_line: None }
+    let is_of_build = causes.first().is_some_and(|cause| matches!(cause.kind, CauseKind::Compile | CauseKind::Link));
+    Ok(Triage { causes, excerpt, explained, failed_target: failed_target.filter(|_| is_of_build), running })
 }
 
 /// The last `lines` lines, or fewer if they are very long.

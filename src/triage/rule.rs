@@ -67,6 +67,8 @@ pub struct Rule {
     pub matches: Vec<Pattern>,
     pub above: Option<Pattern>,
     pub below: Vec<Pattern>,
+    pub frame_above: Option<Pattern>,
+    pub frame_below: Option<Pattern>,
     pub from: Option<Pattern>,
     pub until: Option<Pattern>,
     pub lines: usize,
@@ -84,6 +86,8 @@ impl Rule {
             matches: Vec::new(),
             above: None,
             below: Vec::new(),
+            frame_above: None,
+            frame_below: None,
             from: None,
             until: None,
             lines: 8,
@@ -99,6 +103,7 @@ impl Rule {
     }
 
     pub fn reads_neighbours(&self) -> bool {
-        self.above.is_some() || !self.below.is_empty() || self.from.is_some() || self.until.is_some()
+        let patterns = [&self.above, &self.frame_above, &self.frame_below, &self.from, &self.until];
+        !self.below.is_empty() || patterns.iter().any(|pattern| pattern.is_some())
     }
 }

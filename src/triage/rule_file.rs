@@ -10,8 +10,21 @@ use super::sighting::PLACEHOLDER;
 use super::words::SHORTEST_WORD;
 use crate::model::CauseKind;
 
-const KEYS: [&str; 11] =
-    ["words", "match", "above", "below", "from", "until", "lines", "message", "group", "rank", "weight"];
+const KEYS: [&str; 13] = [
+    "words",
+    "match",
+    "above",
+    "below",
+    "frame_above",
+    "frame_below",
+    "from",
+    "until",
+    "lines",
+    "message",
+    "group",
+    "rank",
+    "weight",
+];
 const MOST_LINES: usize = 200;
 
 type Compile = fn(&str) -> Result<Pattern, regex::Error>;
@@ -26,12 +39,16 @@ pub fn parse(file: &str, text: &str, compile: Compile) -> anyhow::Result<Vec<Rul
 
 fn rule(section: &[(usize, &str)], compile: Compile) -> Result<Rule, (usize, anyhow::Error)> {
     let (first, header) = section[0];
-    let mut rule = Rule::new(role(header).map_err(|why| (first, why))?);
+    let mut rule = Rule::new(role(without_comment(header)).map_err(|why| (first, why))?);
     let mut seen = Vec::new();
     for &(number, line) in &section[1..] {
         let (key, value) = line.split_once('=').ok_or_else(|| (number, anyhow!("expected `key = value`")))?;
         let key = key.trim();
         let value = value.trim();
+        if has_comment(value) {
+            let advice = "a comment takes a whole line; in a pattern, write a # after a space as [#]";
+            return Err((number, anyhow!(advice)));
+        }
         if seen.contains(&key) && !matches!(key, "match" | "words" | "below") {
             return Err((number, anyhow!("`{key}` is given twice in one rule")));
         }
@@ -48,6 +65,16 @@ fn rule(section: &[(usize, &str)], compile: Compile) -> Result<Rule, (usize, any
         return Err((first, anyhow!("a `passed` rule needs `from`, the line that starts the test")));
     }
     Ok(rule)
+}
+
+fn without_comment(header: &str) -> &str {
+    header.split_once('#').map_or(header, |(before, _)| before.trim_end())
+}
+
+/// Logs have `Test #3` and `error #20`, so a `#` starts a comment only if a space stands on both sides of it, or
+/// two before it.
+fn has_comment(value: &str) -> bool {
+    [" # ", "  #", "\t#"].iter().any(|start| value.contains(start))
 }
 
 fn role(header: &str) -> anyhow::Result<Role> {
@@ -83,6 +110,8 @@ fn set(rule: &mut Rule, key: &str, value: &str, compile: Compile) -> anyhow::Res
         }
         "above" => rule.above = Some(compile(value)?),
         "below" => rule.below.push(compile(value)?),
+        "frame_above" => rule.frame_above = Some(compile(value)?),
+        "frame_below" => rule.frame_below = Some(compile(value)?),
         "from" => rule.from = Some(compile(value)?),
         "until" => rule.until = Some(compile(value)?),
         "lines" => {

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Context;
 
 use super::rule::{Pattern, Role, Rule};
-use super::rule_file;
 use super::words::Words;
+use super::{failed_target, markers, rule_file};
 
 /// The first rule that matches a line wins, so the particular comes before the general.
 const BUILT_IN: [(&str, &str); 7] = [
@@ -27,12 +27,16 @@ pub struct Index {
     pub wordless: Vec<usize>,
 }
 
+/// Stand in the place of a rule's number, after all of them, for the lines that code of their own reads.
+pub const MARKER: usize = usize::MAX;
+pub const TARGET: usize = usize::MAX - 1;
+
 impl Index {
-    fn new(rules: &[Rule], wanted: impl Fn(Role) -> bool) -> Self {
+    fn new(rules: &[Rule], wanted: impl Fn(Role) -> bool, more_words: &[(&str, usize)]) -> Self {
         let rules = rules.iter().enumerate().filter(|(_, rule)| wanted(rule.role));
         let words = rules.clone().flat_map(|(id, rule)| rule.words.iter().map(move |word| (word.as_str(), id)));
         let wordless = rules.filter(|(_, rule)| rule.words.is_empty()).map(|(id, _)| id).collect();
-        Self { words: Words::new(words), wordless }
+        Self { words: Words::new(words.chain(more_words.iter().copied())), wordless }
     }
 }
 
@@ -70,8 +74,11 @@ impl Rules {
             let parsed = rule_file::parse(name, text, |source| Ok(Pattern::unchecked(source)));
             rules.extend(parsed.expect("the built-in rules are well formed"));
         }
-        let for_scan = Index::new(&rules, |role| matches!(role, Role::Cause(_) | Role::Passed | Role::Failed));
-        let for_excerpt = Index::new(&rules, |role| role != Role::Passed);
+        let markers = markers::WORDS.map(|word| (word, MARKER));
+        let targets = failed_target::WORDS.map(|word| (word, TARGET));
+        let is_scanned = |role| matches!(role, Role::Cause(_) | Role::Passed | Role::Failed);
+        let for_scan = Index::new(&rules, is_scanned, &[&markers[..], &targets].concat());
+        let for_excerpt = Index::new(&rules, |role| role != Role::Passed, &[]);
         Self(Arc::new(RuleSet { rules, for_scan, for_excerpt }))
     }
 }

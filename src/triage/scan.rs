@@ -5,11 +5,14 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use super::blocks::{Block, Blocks, Spot};
+use super::compile_errors::CompileErrors;
+use super::harness::{Harness, Output};
+use super::markers::Marker;
 use super::rule::{Rank, Role, Rule};
-use super::rules::{Index, Rules};
+use super::rules::{Index, MARKER, Rules, TARGET};
 use super::sighting::{self, SightedCause};
 use super::tally::{Source, Tally};
-use super::text;
+use super::{failed_target, text};
 use crate::model::{CauseKind, Masker};
 
 /// Kept from before the first failed step, and from the end of the log.
@@ -45,15 +48,29 @@ struct Scan<'a> {
     rules: &'a [Rule],
     masker: &'a Masker,
     tally: Tally,
+    harness: Harness,
+    compile_errors: CompileErrors,
+    failed_target: Option<String>,
     step_failed: bool,
     memory: Vec<Memory>,
 }
 
-pub fn scan(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<(Tally, Vec<Rc<Block>>)> {
+pub struct Scanned {
+    pub tally: Tally,
+    pub kept: Vec<Rc<Block>>,
+    pub failed_target: Option<String>,
+    pub running: Option<String>,
+}
+
+/// `output` says who prints the log's first lines.
+pub fn scan(log: impl Read, output: Output, rules: &Rules, masker: &Masker) -> io::Result<Scanned> {
     let mut scan = Scan {
         rules: &rules.0.rules,
         masker,
         tally: Tally::default(),
+        harness: Harness::within(output),
+        compile_errors: CompileErrors::default(),
+        failed_target: None,
         step_failed: false,
         memory: vec![Memory::default(); REMEMBERED_LINES],
     };
@@ -81,7 +98,8 @@ pub fn scan(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<(Tally
         block = next;
     }
     pinned.extend(recent.iter().map(by_line));
-    Ok((scan.tally, pinned.into_values().collect()))
+    let running = scan.harness.finish(&mut scan.tally, masker);
+    Ok(Scanned { tally: scan.tally, kept: pinned.into_values().collect(), failed_target: scan.failed_target, running })
 }
 
 /// Calls `visit` with each line of the middle block that some rules may match, and with those rules in order.
@@ -111,7 +129,15 @@ impl Scan<'_> {
     fn block(&mut self, index: &Index, around: [&Rc<Block>; 3]) -> bool {
         let mut numbers = around[1].line_numbers();
         let mut has_new_cause = false;
-        candidates(index, around.map(|block| &block.bytes[..]), |spot, ids| {
+        candidates(index, around.map(|block| &block.bytes[..]), |spot, mut ids| {
+            if let [rules @ .., MARKER] = ids {
+                ids = rules;
+                has_new_cause |= self.follow_harness(spot, numbers(spot));
+            }
+            if let [rules @ .., TARGET] = ids {
+                ids = rules;
+                self.note_target(spot);
+            }
             // A rule that cannot matter any more still takes its lines from those after it.
             let Some(last) = ids.iter().rposition(|&id| self.can_matter(&self.rules[id], around[1])) else { return };
             match self.recall(spot, &ids[..=last]) {
@@ -119,15 +145,50 @@ impl Scan<'_> {
                 Reading::StepFailed => self.step_failed = true,
                 Reading::TestPassed { output_above } => self.tally.forget_since(numbers(spot) - output_above as u64),
                 Reading::Cause(sighting, source) => {
-                    let rule = &self.rules[source.0];
-                    if self.can_matter(rule, around[1]) {
-                        let nth = self.tally.add(&sighting, rule.rank, source, numbers(spot));
+                    if self.can_matter(&self.rules[source.0], around[1]) {
+                        let nth = self.count(Rc::unwrap_or_clone(sighting), source, spot, numbers(spot));
                         has_new_cause |= nth.is_some_and(|nth| nth <= SHOWN_PER_KIND);
                     }
                 }
             }
         });
         has_new_cause
+    }
+
+    /// Returns whether the line ends the output of a case that is a cause because it never ended.
+    fn follow_harness(&mut self, spot: &Spot, number: u64) -> bool {
+        let line = text::clean(spot.line, self.masker);
+        let own = String::from_utf8_lossy(text::unlabelled(&line));
+        let Some(marker) = Marker::of(&own) else { return false };
+        let before = self.tally.unfinished();
+        self.harness.follow(marker, &line, number, &mut self.tally, self.masker);
+        (before + 1..=SHOWN_PER_KIND).contains(&self.tally.unfinished())
+    }
+
+    fn note_target(&mut self, spot: &Spot) {
+        if self.failed_target.is_none() {
+            self.failed_target = failed_target::named_in(&text::shown(spot.line, self.masker));
+        }
+    }
+
+    /// Completes a cause from what came before it in the log, and returns what [`Tally::add`] does.
+    fn count(&mut self, mut sighting: SightedCause, source: Source, spot: &Spot, number: u64) -> Option<usize> {
+        let rule = &self.rules[source.0];
+        let output = self.harness.output(&text::clean(spot.line, self.masker))?;
+        if sighting.cause.kind == CauseKind::Compile {
+            self.compile_errors.trace(&mut sighting.cause, rule, spot, self.masker);
+        }
+        sighting.is_printed_by_test = output.is_printed_by_test(number);
+        if sighting.is_printed_by_test && sighting.case.is_none() {
+            output.name_in(&mut sighting.cause, rule.rank, self.masker);
+        }
+        let nth = self.tally.add(&sighting, rule.rank, source, number);
+        // Tests that fail for reasons of their own complain about the network too.
+        let explains = sighting.cause.kind != CauseKind::Network && self.tally.is_cause(&sighting.cause.signature);
+        if sighting.is_printed_by_test && explains {
+            output.show(&sighting.cause);
+        }
+        nth
     }
 
     fn can_matter(&self, rule: &Rule, block: &Block) -> bool {

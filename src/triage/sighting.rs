@@ -6,19 +6,31 @@ use regex::{Captures, Regex};
 
 use super::blocks::Spot;
 use super::rule::{Pattern, Rule};
-use super::{signature, text};
-use crate::model::{Cause, CauseKind, Masker};
+use super::text::fixed_text;
+use super::{signature, source_files, text};
+use crate::model::{Cause, CauseKind, Masker, Signature};
 
 /// How far a test's output is followed.
 pub const LONGEST_OUTPUT: usize = 200;
 
-pub static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$[a-z_]+").expect("the pattern is fixed"));
+pub static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"\$[a-z_]+"));
+/// A part of a template that is left out unless each of its placeholders has a value.
+static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"\$\[([^\]]*)\]"));
 
 #[derive(Clone)]
 pub struct SightedCause {
     pub cause: Cause,
     /// How many lines above and below belong to the failed test that the line reports.
     pub output: (usize, usize),
+    /// The signature of the failed case, where the rule's group `case` names it.
+    pub case: Option<Signature>,
+    pub is_printed_by_test: bool,
+}
+
+impl SightedCause {
+    pub fn plain(cause: Cause) -> Self {
+        Self { cause, output: (0, 0), case: None, is_printed_by_test: false }
+    }
 }
 
 /// The named groups that a rule's patterns captured. Of two with one name, the first counts.
@@ -52,6 +64,31 @@ impl<'r> Fields<'r> {
         Some((up.unwrap_or(0), down.unwrap_or(0)))
     }
 
+    /// Unless the place is the project's already, takes it from the nearest frame of a stack that is.
+    fn capture_frame(&mut self, rule: &'r Rule, spot: &Spot, masker: &Masker) {
+        if self.get("file").is_some_and(source_files::is_own) {
+            return;
+        }
+        let own_frame = |pattern: &'r Pattern, raw| {
+            let mut frame = Fields::default();
+            frame.capture(pattern, passage(std::iter::once(raw), masker).trim_end())?;
+            frame.get("file").is_some_and(source_files::is_own).then_some(frame)
+        };
+        let down = rule.until.as_ref().map_or(rule.lines, |until| reach(until, spot.below(), masker));
+        let below = || {
+            rule.frame_below.as_ref().and_then(|frame| spot.below().take(down).find_map(|raw| own_frame(frame, raw)))
+        };
+        let above = || {
+            rule.frame_above
+                .as_ref()
+                .and_then(|frame| spot.above().take(rule.lines).find_map(|raw| own_frame(frame, raw)))
+        };
+        if let Some(frame) = below().or_else(above) {
+            self.0.retain(|(name, _)| !matches!(*name, "file" | "line"));
+            self.0.extend(frame.0);
+        }
+    }
+
     fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(known, value)| *known == name && !value.is_empty()).map(|(_, value)| value.as_str())
     }
@@ -69,7 +106,11 @@ pub fn sight(
     let mut fields = Fields::default();
     fields.capture(pattern, &line)?;
     let output = fields.capture_neighbours(rule, spot, masker)?;
+    if rule.frame_above.is_some() || rule.frame_below.is_some() {
+        fields.capture_frame(rule, spot, masker);
+    }
 
+    let file = fields.get("file").map(source_files::tidy);
     let said = fields.get("message").unwrap_or(line.trim());
     let message = expand(rule.message.as_deref().unwrap_or("$message"), |name| match name {
         "message" => said.to_owned(),
@@ -77,7 +118,7 @@ pub fn sight(
     });
     let group = expand(rule.group.as_deref().unwrap_or("$file $message"), |name| match name {
         "message" => signature::steady_message(kind, said),
-        "file" => signature::steady_file(fields.get(name).unwrap_or_default()).to_owned(),
+        "file" => signature::steady_file(file.as_deref().unwrap_or_default()).to_owned(),
         _ => fields.get(name).unwrap_or_default().to_owned(),
     });
     let cause = Cause {
@@ -85,12 +126,13 @@ pub fn sight(
         // A template's last field may be missing.
         message: text::shorten(message.trim_end_matches([':', ' '])),
         count: 1,
-        file: fields.get("file").map(text::shorten),
+        file: file.as_deref().map(text::shorten),
         line: fields.get("line").and_then(|line| line.parse().ok()),
         signature: signature::of(kind, &group),
         log_line: None,
     };
-    Some(SightedCause { cause, output })
+    let case = fields.get("case").map(|case| signature::of(CauseKind::Test, case));
+    Some(SightedCause { output, case, ..SightedCause::plain(cause) })
 }
 
 /// Whether the lines around the spot are as the rule wants them.
@@ -118,5 +160,9 @@ fn passage<'a>(lines: impl Iterator<Item = &'a [u8]>, masker: &Masker) -> String
 }
 
 fn expand(template: &str, value: impl Fn(&str) -> String) -> String {
-    PLACEHOLDER.replace_all(template, |found: &Captures| value(&found[0][1..])).into_owned()
+    let template = OPTIONAL.replace_all(template, |part: &Captures| {
+        let is_known = PLACEHOLDER.find_iter(&part[1]).all(|name| !value(&name.as_str()[1..]).is_empty());
+        if is_known { part[1].to_owned() } else { String::new() }
+    });
+    PLACEHOLDER.replace_all(&template, |found: &Captures| value(&found[0][1..])).into_owned()
 }

@@ -17,22 +17,29 @@ const SYMPTOM_LINES: u64 = 40;
 /// A rule, and one of its patterns.
 pub type Source = (usize, usize);
 
+/// The source of a cause that no line states.
+const NO_RULE: Source = (usize::MAX, 0);
+
 struct CountedCause {
     cause: Cause,
     rank: Rank,
     counts: Vec<(Source, u64)>,
+    is_printed_by_test: bool,
 }
 
 impl CountedCause {
-    fn add(&mut self, cause: &Cause, source: Source) {
+    fn add(&mut self, sighting: &SightedCause, source: Source) {
         match self.counts.iter_mut().find(|(known, _)| *known == source) {
             Some((_, count)) => *count += 1,
             None => self.counts.push((source, 1)),
         }
-        // A later report of the same fault may be the one that knows its place.
+        // A later report of the same fault may be the one that knows its place, and a test knows more than
+        // its harness.
         let precision = |cause: &Cause| (cause.line.is_some(), cause.file.is_some());
-        if precision(cause) > precision(&self.cause) {
-            self.cause = Cause { log_line: self.cause.log_line, ..cause.clone() };
+        let knows_more = sighting.is_printed_by_test && !self.is_printed_by_test;
+        if (precision(&sighting.cause), knows_more) > (precision(&self.cause), false) {
+            self.cause = Cause { log_line: self.cause.log_line, ..sighting.cause.clone() };
+            self.is_printed_by_test = sighting.is_printed_by_test;
         }
     }
 }
@@ -46,8 +53,14 @@ pub struct Tally {
     causes: usize,
     /// Failed tests whose output shows why they failed.
     explained: BTreeSet<Signature>,
+    /// Cases that are reported by their sections.
+    whole_cases: BTreeSet<Signature>,
     /// The last line with a cause that can explain a test's failure, or a symptom.
     last_explanation: Option<u64>,
+    /// The line at which the latest test started. What came before explains nothing in it.
+    test_start: u64,
+    /// How many cases are causes because they never ended.
+    unfinished: usize,
     /// The failed test whose output is being read, and the last line of that.
     open_test: Option<(Signature, u64)>,
 }
@@ -57,10 +70,28 @@ impl Tally {
         self.causes > 0
     }
 
+    pub fn is_cause(&self, signature: &Signature) -> bool {
+        self.entries.get(signature).is_some_and(|entry| entry.rank == Rank::Cause)
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.unfinished
+    }
+
+    pub fn start_afresh(&mut self, line: u64) {
+        self.test_start = line;
+    }
+
+    /// Counts a case that never ended. Its `log_line` is where it started.
+    pub fn add_unfinished(&mut self, cause: &Cause) {
+        self.unfinished += 1;
+        self.count(&SightedCause::plain(cause.clone()), Rank::Cause, NO_RULE, cause.log_line.unwrap_or(0));
+    }
+
     /// Returns how many causes of its kind and rank are known, if this one is new.
     pub fn add(&mut self, sighting: &SightedCause, rank: Rank, source: Source, line: u64) -> Option<usize> {
-        let SightedCause { cause, output: (above, below) } = sighting;
-        let follows = |lines| self.last_explanation.is_some_and(|last| line - last <= lines);
+        let SightedCause { cause, output: (above, below), .. } = sighting;
+        let follows = |lines| self.last_explanation.is_some_and(|last| last > self.test_start && line - last <= lines);
         if rank == Rank::Symptom && follows(SYMPTOM_LINES) && !self.entries.contains_key(&cause.signature) {
             return None;
         }
@@ -74,8 +105,17 @@ impl Tally {
         if rank == Rank::Cause {
             self.note_cause(cause, line, *below);
         }
+        // A result file may name the case without the section that failed.
+        if self.whole_cases.len() < MOST_EXPLAINED {
+            self.whole_cases.extend(sighting.case.clone().filter(|case| *case != cause.signature));
+        }
+        self.count(sighting, rank, source, line)
+    }
+
+    fn count(&mut self, sighting: &SightedCause, rank: Rank, source: Source, line: u64) -> Option<usize> {
+        let cause = &sighting.cause;
         if let Some(entry) = self.entries.get_mut(&cause.signature) {
-            entry.add(cause, source);
+            entry.add(sighting, source);
             self.causes += usize::from(rank == Rank::Cause && entry.rank != rank);
             entry.rank = entry.rank.max(rank);
             return None;
@@ -87,7 +127,11 @@ impl Tally {
         *size += 1;
         self.causes += usize::from(rank == Rank::Cause);
         let cause = Cause { log_line: Some(line), ..cause.clone() };
-        self.entries.insert(cause.signature.clone(), CountedCause { cause, rank, counts: vec![(source, 1)] });
+        let is_printed_by_test = sighting.is_printed_by_test;
+        self.entries.insert(
+            cause.signature.clone(),
+            CountedCause { cause, rank, counts: vec![(source, 1)], is_printed_by_test },
+        );
         Some(*size)
     }
 
@@ -106,7 +150,7 @@ impl Tally {
         }
     }
 
-    fn explain(&mut self, test: Signature) {
+    pub fn explain(&mut self, test: Signature) {
         if self.explained.len() < MOST_EXPLAINED {
             self.remove(&test);
             self.explained.insert(test);
@@ -126,15 +170,22 @@ impl Tally {
         first_seen.is_some_and(|seen| line <= seen + LONGEST_OUTPUT as u64)
     }
 
-    /// Forgets what was first seen from `line` on. A sanitizer fails a run whose tests all pass, so it stays.
+    /// Forgets what was first seen from `line` on.
     pub fn forget_since(&mut self, line: u64) {
-        while let Some((signature, entry)) = self.entries.last()
-            && entry.cause.log_line >= Some(line)
-            && entry.cause.kind != CauseKind::Sanitizer
-        {
-            self.remove(&signature.clone());
+        while let Some((signature, _)) = self.entries.last()
+            && self.forget(&signature.clone(), line)
+        {}
+    }
+
+    /// Forgets a cause if it was first seen from `line` on. A sanitizer fails a run whose tests all pass, so it stays.
+    pub fn forget(&mut self, signature: &Signature, line: u64) -> bool {
+        let is_harmless = |cause: &Cause| cause.log_line >= Some(line) && cause.kind != CauseKind::Sanitizer;
+        let forgets = self.entries.get(signature).is_some_and(|entry| is_harmless(&entry.cause));
+        if forgets {
+            self.remove(signature);
             self.last_explanation = None;
         }
+        forgets
     }
 
     /// The causes of the best rank that the log has, and the failed tests that they explain.
@@ -142,6 +193,7 @@ impl Tally {
         let reported = self.entries.keys().chain(&self.explained);
         let ended_badly: Vec<_> = reported.filter_map(signature::as_failed_test).collect();
         self.explained.extend(ended_badly);
+        self.explained.append(&mut self.whole_cases);
         let best = self.entries.values().map(|entry| entry.rank).max();
         let causes = self.entries.into_values().filter(|entry| Some(entry.rank) == best).map(|entry| {
             let counts = entry.counts.iter().map(|(_, count)| *count);

@@ -17,6 +17,10 @@ fn fixed(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
 }
 
+pub fn fixed_text(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("the pattern is fixed")
+}
+
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?";
     // `gh run view --log` puts the job and the step first.
@@ -30,8 +34,7 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     fixed(r"(?-u)^(?: {0,3}\d+: |\[\d+,\d+\]<std(?:out|err)>: ?|#\d+ \d+\.\d+ |DEBUG util\.py:\d+:  ?|##\[error\])+")
 });
 
-static CHECKOUT: LazyLock<regex::Regex> =
-    LazyLock::new(|| regex::Regex::new(r"(?-u)/(?:[\w.@+~-]+/)*[0-9a-f]{32}/work/src/").expect("the pattern is fixed"));
+static CHECKOUT: LazyLock<regex::Regex> = LazyLock::new(|| fixed_text(r"(?-u)/(?:[\w.@+~-]+/)*[0-9a-f]{32}/work/src/"));
 
 /// Not yet masked, unless it had to be cut: only [`shown`] or masked text may leave the module.
 pub fn clean<'a>(raw: &'a [u8], masker: &Masker) -> Cow<'a, [u8]> {
@@ -68,6 +71,11 @@ pub fn unlabelled(line: &[u8]) -> &[u8] {
     LABEL.find(line).map_or(line, |label| &line[label.end()..])
 }
 
+/// The number that `ctest -V` has put before a clean line.
+pub fn test_number(line: &[u8]) -> Option<u32> {
+    str::from_utf8(&line[..memchr(b':', line)?]).ok()?.parse().ok()
+}
+
 /// A raw line, ready for people.
 pub fn shown(raw: &[u8], masker: &Masker) -> String {
     shorten(&readable(&clean(raw, masker), masker))
@@ -87,12 +95,6 @@ pub fn readable(clean: &[u8], masker: &Masker) -> String {
 /// Paths in an attempt's checkout become paths in the repository.
 pub fn without_checkout(text: &str) -> Cow<'_, str> {
     if text.contains("/work/src/") { CHECKOUT.replace_all(text, "") } else { text.into() }
-}
-
-/// Reads text that is nothing but `file:line`.
-pub fn place(text: &str) -> Option<(String, u32)> {
-    let (file, line) = text.trim().rsplit_once(':')?;
-    (file.contains('.') && !file.contains(' ')).then_some((file.to_owned(), line.parse().ok()?))
 }
 
 pub fn shorten(text: &str) -> String {

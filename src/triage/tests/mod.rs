@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use super::*;
-use crate::model::CaseStatus;
+use crate::model::{Case, CaseStatus};
 
 mod excerpts;
 mod operators;

@@ -378,7 +378,10 @@ Aborted (core dumped)",
 [ASSERT] copy.cpp:8: copy: length 40 is unaligned
 [ERROR] aclrtSynchronizeStream failed: 507015
 [  FAILED  ] Copy.Tile (4 ms)",
-        &["assertion copy.cpp:8 copy: length 40 is unaligned", "device - aclrtSynchronizeStream failed: 507015"],
+        &[
+            "assertion copy.cpp:8 copy: length 40 is unaligned, in Copy.Tile",
+            "device - aclrtSynchronizeStream failed: 507015",
+        ],
     );
 }
 

@@ -1,0 +1,45 @@
+//! Tells the project's files from its libraries', and gives each one spelling.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::text::fixed_text;
+
+static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_text(concat!(
+        // Where systems and sites install software
+        r"^/(?:usr|opt|lib|lib64|nix|gnu|sw|soft|apps?/[^/]+/[^/]+/include|cvmfs|Library|Applications)/",
+        r"|/(?:c\+\+|lib/gcc|lib/clang|spack|conda|miniconda3|miniforge3|share/cmake[^/]*|lib/cmake|lib/python[\d.]+)/",
+        // What a job or a project brings along
+        r"|(?:^|/)(?:_?deps|extern|externals?|third[_-]?party|3rdparty|vendor|tpls?|subprojects|[\w.-]*install|site-packages)/",
+        // The sources of run-time libraries, as debugging information names them
+        r"|(?:^|/)(?:libsanitizer|compiler-rt|libgfortran|libgomp|libstdc\+\+-v3|sysdeps|csu|nptl|googletest)/",
+        r"|^\./(?:stdlib|assert|malloc|signal|string|libio|stdio-common|debug|elf)/",
+        r"|^(?:vg_\w+\.c|[a-z]+_intercepts\.c|(?:stl_\w+|\w*allocator|alloc_traits|unique_ptr|shared_ptr\w*)\.h|\w+\.tcc)$|^<",
+    ))
+});
+
+/// CMake keeps the object of `dir/a.c` in `CMakeFiles/TARGET.dir/dir/`, and writes `..` as `__` there.
+static OBJECT: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^(.*?)CMakeFiles/[^/]+\.dir/(.+)\.o$"));
+
+/// By the path alone, since a log is all that triage has.
+pub fn is_own(file: &str) -> bool {
+    !LIBRARY.is_match(file)
+}
+
+/// Without `.` and `..`. ccache and Meson name a project's file from the build folder, which lies in the checkout,
+/// so the steps up from there lead to its top. A library's file keeps them, and so never passes for the project's.
+pub fn tidy(file: &str) -> String {
+    let source = OBJECT.captures(file).map(|parts| [&parts[1], &parts[2].replace("__/", "../")].concat());
+    let file = source.as_deref().unwrap_or(file);
+    let mut parts = Vec::new();
+    for part in file.split('/').filter(|&part| part != ".") {
+        match parts.last() {
+            Some(&last) if part == ".." && !matches!(last, ".." | "") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    let tidy = parts.join("/");
+    if is_own(&tidy) { tidy.trim_start_matches("../").to_owned() } else { tidy }
+}
