@@ -82,7 +82,8 @@ impl RepoHost {
         transcript: &'a dyn Fn(AttemptId) -> Option<Transcript>,
     ) -> RoundFacts<'a> {
         let dashboard = self.watched.repo_target.dashboard.as_deref();
-        RoundFacts { round: &explained.round, diagnosis: &explained.diagnosis, transcript, dashboard }
+        let repository = &self.watched.repo_target.client.repo().html_url;
+        RoundFacts { round: &explained.round, diagnosis: &explained.diagnosis, transcript, dashboard, repository }
     }
 
     /// None where there is no check run, or it has them already.

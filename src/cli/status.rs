@@ -105,7 +105,7 @@ fn read(store: &Store) -> Result<Status> {
             name: job.card.name.clone(),
             state: job.state().shown(),
             executor: job.card.executor.clone(),
-            note: job.latest().and_then(|attempt| attempt.note.clone()),
+            note: view::job_note(job),
         }));
     }
     Ok(status)

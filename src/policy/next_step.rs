@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::model::{
-    Admission, AttemptState, Blame, Diagnosis, Flood, Inspection, Label, MergeState, Pull, Round, RoundJob, Sha,
-    Standing, Verdict,
+    Admission, AttemptState, Blame, BlamedCause, Certainty, Diagnosis, Flood, Inspection, Label, MergeState, Pull,
+    Round, RoundJob, Sha, Standing, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,8 @@ pub enum NextStep {
     ReopenFromOwnBranch,
     /// What blocked a required job is no longer in its way.
     RetestBlockedJobs,
-    PushFix,
+    /// With how sure it is that the change is at fault.
+    PushFix(Certainty),
     AwaitTargetFix,
     AwaitDependencyFix,
     /// The target or a dependency is at fault, and no round will start by itself when it is mended.
@@ -98,7 +99,8 @@ pub struct NextStepFacts<'a> {
     pub standing: &'a Standing,
     /// The round that the verdict is of, as the verdict counts it.
     pub round: Option<&'a Round>,
-    pub fault: Fault,
+    /// Of that round.
+    pub diagnosis: Option<&'a Diagnosis>,
 }
 
 /// Names the first thing that is missing, in the order inspection, tests, review, merge.
@@ -145,14 +147,31 @@ fn after_inspection(facts: NextStepFacts) -> NextStep {
 }
 
 fn after_failure(facts: NextStepFacts) -> NextStep {
-    match (facts.fault, parked(facts)) {
-        (Fault::Change, _) => NextStep::PushFix,
+    if let Some(certainty) = facts.diagnosis.and_then(fault_of_the_change) {
+        return NextStep::PushFix(certainty);
+    }
+    match (facts.diagnosis.map_or(Fault::Mixed, Fault::of), parked(facts)) {
         (Fault::Target | Fault::Dependency, Some(parked)) => NextStep::RetestOnceMended(parked),
         (Fault::Target, None) => NextStep::AwaitTargetFix,
         (Fault::Dependency, None) => NextStep::AwaitDependencyFix,
         (Fault::Flaky, _) => NextStep::RetestFlaky,
-        (Fault::Infrastructure | Fault::Mixed, _) => NextStep::FixOrRetest,
+        (Fault::Change | Fault::Infrastructure | Fault::Mixed, _) => NextStep::FixOrRetest,
     }
+}
+
+/// Present if the change is why every red job fails. A flake beside its fault in the same job changes nothing.
+fn fault_of_the_change(diagnosis: &Diagnosis) -> Option<Certainty> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        diagnosis.causes.iter().partition(|blamed| matches!(blamed.blame, Blame::Change { .. }));
+    let is_flake_beside = |other: &&BlamedCause| {
+        let fails_anyway = |job| own.iter().any(|blamed| blamed.jobs.contains(job));
+        matches!(other.blame, Blame::Flaky { .. }) && other.jobs.iter().all(fails_anyway)
+    };
+    if own.is_empty() || diagnosis.more > 0 || !others.iter().all(is_flake_beside) {
+        return None;
+    }
+    let is_shown = own.iter().any(|blamed| blamed.certainty == Certainty::Shown);
+    Some(if is_shown { Certainty::Shown } else { Certainty::Likely })
 }
 
 fn after_staleness(standing: &Standing) -> NextStep {

@@ -12,10 +12,11 @@ use super::target::RepoTarget;
 use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction};
 use crate::model::{
     Answer, AttemptState, Comment, Gate, Notice, Pull, PullState, RETEST_ALL_BUTTON, RETEST_BUTTON, RemarkId, Reply,
-    RepoId, RoundId, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict, digest,
+    RepoId, RoundId, RoundJob, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict,
+    digest,
 };
 use crate::policy::{Announcement, LabelChange, Sharer};
-use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView};
+use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView, reservations};
 use crate::store::Store;
 
 pub struct Publication {
@@ -171,7 +172,7 @@ impl Publication {
             button(RETEST_ALL_BUTTON, "Retest all", "Rerun every job"),
         ];
         let is_held = standing.verdict.is_green() && state != CheckState::Success;
-        let title = if is_held { standing.waits_for() } else { standing.descriptions().tests };
+        let title = if is_held { standing.waits_for() } else { standing.descriptions().tests + &reservations(facts) };
         let check = CheckRun {
             name,
             external_id: format!("{}:{}", self.repo(), pull.number),
@@ -215,8 +216,9 @@ impl Publication {
 /// What must show at once while jobs run. Absent when none does, and so everything must.
 fn phase(facts: PullFacts) -> Option<String> {
     let open: Vec<_> = facts.rounds.iter().filter(|round| round.is_live()).collect();
-    let waiting = open.iter().flat_map(|round| &round.jobs).filter(|job| job.state() == AttemptState::Waiting);
-    let stuck: BTreeSet<_> = waiting.filter_map(|job| job.latest()?.note.as_ref()).collect();
+    let newest = open.iter().flat_map(|round| &round.jobs).filter_map(RoundJob::newest);
+    let waiting = newest.filter(|attempt| attempt.state == AttemptState::Waiting);
+    let stuck: BTreeSet<_> = waiting.filter_map(|attempt| attempt.note.as_ref()).collect();
     let ids: Vec<_> = open.iter().map(|round| round.id).collect();
     let standing = Standing { tally: Tally::default(), ..facts.standing.clone() };
     (!open.is_empty()).then(|| digest(&(standing, ids, stuck, &facts.snapshot.pull.head, facts.label_refusal)))

@@ -18,10 +18,12 @@ pub(super) struct CauseView {
     message: String,
     count: u64,
     place: Option<String>,
+    place_url: Option<String>,
     jobs: Few<JobName>,
     is_repeated: bool,
     shared: Vec<String>,
     blame: &'static str,
+    certainty: Option<&'static str>,
     /// Whose fault it is, with the evidence.
     blame_note: Markdown,
     control_url: Option<String>,
@@ -53,7 +55,7 @@ struct MoveView {
 impl CauseView {
     pub fn new(number: usize, blamed: &BlamedCause, facts: RoundFacts) -> Self {
         let BlamedCause { cause, blame, .. } = blamed;
-        let text = BlameText::new(blame, &facts.round.plan);
+        let text = BlameText::new(blamed, &facts.round.plan);
         let control_page = text.control.zip(facts.dashboard);
         Self {
             number,
@@ -62,10 +64,12 @@ impl CauseView {
             message: clip(&cause.message, 1000),
             count: cause.count,
             place: cause.place().map(|place| clip(&place, 200)),
+            place_url: facts.link_to_place(cause.file.as_deref(), cause.line),
             jobs: Few::new(blamed.jobs.iter().cloned(), 4),
             is_repeated: cause.count > blamed.jobs.len() as u64,
             shared: blamed.shared.iter().map(|(axis, value)| format!("{axis}={value}")).collect(),
             blame: blame.kind(),
+            certainty: view::certainty_word(blamed),
             blame_note: text.paragraph().into(),
             control_url: control_page.map(|(control, dashboard)| format!("{dashboard}/attempts/{}", control.attempt)),
             remarks: view::cause_remarks(blamed, MOST_REMARKS).into_iter().map(Into::into).collect(),

@@ -29,4 +29,4 @@ pub use reply::ReplyView;
 pub use round::RoundView;
 pub use templates::Templates;
 
-pub use crate::view::{NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, Names, PullFacts, RoundFacts};
+pub use crate::view::{NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, Names, PullFacts, RoundFacts, reservations};

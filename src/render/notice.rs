@@ -16,6 +16,8 @@ pub struct NoticeView {
     failed: usize,
     jobs: usize,
     cause: Option<String>,
+    /// That cause's kind of blame.
+    blame: Option<&'static str>,
     /// Of the status comment.
     pub url: Option<String>,
 }
@@ -37,6 +39,7 @@ impl NoticeView {
             failed: 0,
             jobs: 0,
             cause: None,
+            blame: None,
             url: None,
         }
     }
@@ -50,6 +53,7 @@ impl NoticeView {
             failed: Tally::of(&round.jobs).failed,
             jobs: round.jobs.len(),
             cause: facts.first_cause(),
+            blame: facts.diagnosis.causes.first().map(|first| first.blame.kind()),
             url: None,
         }
     }

@@ -4,14 +4,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::cause::CauseView;
-use super::failure::{Failure, failures};
+use super::failure::Failures;
 use super::few::Few;
 use super::markdown::Markdown;
 use super::state_words;
 use super::table::Tables;
 use crate::model::{
-    Admission, Attempt, AttemptState, Basis, Branch, Code, DeviceId, DisabledTest, Environment, ExecutorName, Finding,
-    JobName, Label, Login, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip, moment,
+    Admission, AttemptState, Basis, Branch, Code, DeviceId, DisabledTest, Environment, ExecutorName, Finding, JobName,
+    Label, Login, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip, moment,
     without_credentials,
 };
 use crate::view::{self, Progress, RoundFacts};
@@ -44,7 +44,11 @@ pub struct RoundView {
     /// A person had to inspect its code, so what it left behind deserves care.
     is_inspected: bool,
     causes: Few<CauseView>,
-    findings: Few<Finding>,
+    /// The causes that failed no job, since they are the target's flakes.
+    excused_causes: Few<CauseView>,
+    /// Which tests the pull request drops, newly skips and adds.
+    suite_notes: Few<Markdown>,
+    findings: Few<FindingView>,
     tables: Tables,
     /// Why jobs wait or did not run, and what the result readers remark.
     notes: Few<JobNote>,
@@ -54,7 +58,7 @@ pub struct RoundView {
     newly_disabled: Few<DisabledTest>,
     excused: Few<DisabledTest>,
     revived: Few<String>,
-    failures: Few<Failure>,
+    failures: Failures,
     repositories: Vec<RepositoryView>,
     labels: Vec<Label>,
     places: Few<PlacementView>,
@@ -76,6 +80,13 @@ pub(super) struct RoundHeading {
     command: Option<String>,
     tally: String,
     basis: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct FindingView {
+    #[serde(flatten)]
+    finding: Finding,
+    place_url: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -147,7 +158,13 @@ impl RoundView {
         let mut findings: Vec<_> = reports().flat_map(|report| &report.findings).collect();
         findings.sort_by_key(|finding| (finding.severity, &finding.file, finding.line, &finding.title));
         findings.dedup();
-        let causes = diagnosis.causes.iter().enumerate().map(|(index, cause)| CauseView::new(index + 1, cause, facts));
+        let findings = findings.into_iter().map(|finding| FindingView {
+            finding: finding.clone(),
+            place_url: facts.link_to_place(finding.file.as_deref(), finding.line),
+        });
+        let cause_view = |(blamed, number)| CauseView::new(number, blamed, facts);
+        let causes = diagnosis.causes.iter().zip(1..).map(cause_view);
+        let suite_notes = diagnosis.suites.iter().map(|change| view::suite_note(change, &round.plan).into());
         let excused: IndexMap<_, _> =
             reports().flat_map(|report| &report.excused).map(|test| (&test.name, test)).collect();
         let revived: IndexSet<_> = reports().flat_map(|report| &report.revived).collect();
@@ -176,7 +193,9 @@ impl RoundView {
             is_blamed: purpose != Purpose::Command,
             is_inspected: round.plan.admission != Admission::Trusted,
             causes: Few { shown: causes.collect(), more: diagnosis.more },
-            findings: Few::new(findings.into_iter().cloned(), 30),
+            excused_causes: Few::new(diagnosis.excused.iter().zip(1..).map(cause_view), 20),
+            suite_notes: Few::new(suite_notes, 10),
+            findings: Few::new(findings, 30),
             tables: Tables::new(facts, history),
             notes: notes(round.jobs.iter().flat_map(|job| remarks(job).map(move |text| (job, text)))),
             retried: notes(round.jobs.iter().filter_map(|job| Some((job, first_stumble(job)?)))),
@@ -184,7 +203,7 @@ impl RoundView {
             newly_disabled: Few::new(code.into_iter().flat_map(|code| code.newly_disabled.clone()), 10),
             excused: Few::new(excused.into_values().cloned(), 10),
             revived: Few::new(revived.into_iter().cloned(), 10),
-            failures: failures(facts),
+            failures: Failures::new(facts),
             repositories: code.map(repositories).unwrap_or_default(),
             labels: code.map(|code| code.sources.labels.clone()).unwrap_or_default(),
             places: Few::new(round.jobs.iter().filter_map(PlacementView::new), 100),
@@ -206,6 +225,8 @@ impl RoundView {
                     self.notes.trim(0),
                     self.retried.trim(0),
                     self.excused.trim(0),
+                    self.excused_causes.trim(1),
+                    self.suite_notes.trim(1),
                 ];
                 lists.contains(&true) || self.failures.trim(0) || self.causes.trim(1)
             }
@@ -237,25 +258,26 @@ pub(super) fn shrink_rounds<'a>(rounds: impl IntoIterator<Item = &'a mut RoundVi
     false
 }
 
-fn remarks(job: &RoundJob) -> impl Iterator<Item = &String> {
-    let explains_itself = |attempt: &&Attempt| !attempt.state.has_ended() || attempt.state == AttemptState::Blocked;
-    let note = job.latest().filter(explains_itself).and_then(|attempt| attempt.note.as_ref());
-    note.into_iter().chain(job.latest().into_iter().flat_map(|attempt| &attempt.report.notes))
+fn remarks(job: &RoundJob) -> impl Iterator<Item = String> {
+    let needs_explaining = !job.state().has_ended() || job.state() == AttemptState::Blocked;
+    let note = view::job_note(job).filter(|_| needs_explaining);
+    note.into_iter().chain(job.latest().into_iter().flat_map(|attempt| attempt.report.notes.clone()))
 }
 
-fn first_stumble(job: &RoundJob) -> Option<&String> {
-    let first = job.attempts.first().filter(|_| job.attempts.len() > 1 && job.state() == AttemptState::Passed)?;
-    first.report.causes.first().map(|cause| &cause.message)
+fn first_stumble(job: &RoundJob) -> Option<String> {
+    let passed_later = view::tries(job).count() > 1 && job.state() == AttemptState::Passed;
+    let first = job.attempts.first().filter(|_| passed_later)?;
+    first.report.causes.first().map(|cause| cause.message.clone())
 }
 
-fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, &'a String)>) -> Few<JobNote> {
+fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, String)>) -> Few<JobNote> {
     let mut groups = IndexMap::<_, Vec<_>>::new();
     all.for_each(|(job, text)| groups.entry((text, job.state().shown())).or_default().push(job.card.name.clone()));
     Few::new(
         groups.into_iter().map(|((text, state), jobs)| JobNote {
             jobs: Few::new(jobs, 3),
             state,
-            text: clip(text, 1000),
+            text: clip(&text, 1000),
         }),
         10,
     )
@@ -263,7 +285,7 @@ fn notes<'a>(all: impl Iterator<Item = (&'a RoundJob, &'a String)>) -> Few<JobNo
 
 impl PlacementView {
     fn new(job: &RoundJob) -> Option<Self> {
-        let attempt = job.latest().filter(|attempt| attempt.placed_at.is_some())?;
+        let attempt = view::telling_attempt(job).filter(|attempt| attempt.placed_at.is_some())?;
         let Environment { host, modules, fingerprint } = &attempt.report.environment;
         let prints = fingerprint.iter().filter_map(|print| print.output.lines().find(|line| !line.trim().is_empty()));
         Some(Self {
@@ -273,7 +295,7 @@ impl PlacementView {
             url: attempt.url.clone(),
             host: host.as_deref().map(|host| clip(host, 100)),
             devices: attempt.devices.clone(),
-            time: attempt.run_time().map(brief),
+            time: view::run_time(job).map(brief),
             environment: modules
                 .iter()
                 .map(String::as_str)

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::few::Few;
-use crate::model::{Attempt, Round, RoundJob, brief};
+use crate::model::{Round, RoundJob, brief};
 use crate::view::{self, Grid, JobCell, RoundFacts};
 
 const MOST_COLUMNS: usize = 8;
@@ -49,7 +49,7 @@ impl CellView {
         Self {
             result,
             kept_from: other_head.map(|head| head.short().into()),
-            url: job.latest().and_then(|attempt| facts.link_to(attempt)),
+            url: view::telling_attempt(job).and_then(|attempt| facts.link_to(attempt)),
         }
     }
 }
@@ -76,7 +76,7 @@ impl Tables {
         let rows = listed.into_iter().map(|job| ListRow {
             name: job.card.name.to_string(),
             cell: cell(job),
-            time: job.latest().and_then(Attempt::run_time).map(brief),
+            time: view::run_time(job).map(brief),
             tests: job.latest().and_then(|attempt| attempt.report.totals).map(|totals| totals.to_string()),
         });
         Self { grids, list: Few::new(rows, MOST_ROWS) }

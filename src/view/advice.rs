@@ -4,7 +4,7 @@ use super::answer::retests_spent_text;
 use super::facts::PullFacts;
 use super::job_file::{has_untried_changes, try_jobs_command};
 use super::prose::{Piece, Prose, block, code, joined, listed, prose, strong, text};
-use crate::model::{COMMAND_PREFIX, LabelRefusal, Twin, Verdict, moment};
+use crate::model::{COMMAND_PREFIX, Certainty, LabelRefusal, Twin, Verdict, moment};
 use crate::policy::{NextStep, Parked};
 
 const MOST_TWINS_NAMED: usize = 10;
@@ -65,7 +65,13 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
             ]
         }
         NextStep::RetestBlockedJobs => prose!["add ", retest(), " to run the jobs that were blocked."],
-        NextStep::PushFix => prose!["push a fix. Each failed job below has a reproducer."],
+        NextStep::PushFix(Certainty::Shown) => prose!["push a fix. Each cause has a reproducer below.", retry],
+        NextStep::PushFix(Certainty::Likely) => prose![
+            "push a fix; each cause has a reproducer below. If you suspect a flaky test, add ",
+            retest(),
+            " instead.",
+            retry
+        ],
         NextStep::AwaitTargetFix => {
             prose!["nothing for the author: this is retested by itself when ", target(), " is mended.", retry]
         }

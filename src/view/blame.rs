@@ -1,9 +1,10 @@
 //! A cause in words: what kind it is, whose fault, and on what evidence.
 
-use super::prose::{Piece, Prose, code, joined, prose, strong};
+use super::cases::{bar_text, counts_text};
+use super::prose::{Piece, Prose, code, joined, prose, sentences, strong, text};
 use crate::model::{
-    Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, Plan, Purpose, Unsettled,
-    clip, without_credentials,
+    Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, OnTarget, Plan, Purpose,
+    RerunEvidence, Unsettled, clip, without_credentials,
 };
 
 /// `blame` is absent for a cause that is shown by itself, apart from its round.
@@ -29,7 +30,7 @@ pub fn cause_title(kind: CauseKind, blame: Option<&Blame>) -> &'static str {
 
 pub struct BlameText<'a> {
     /// Whose fault it is, in a few words.
-    fault: &'static str,
+    fault: String,
     /// What the sentence about the fault goes on to say.
     qualifier: Option<&'static str>,
     /// Whole sentences.
@@ -40,24 +41,44 @@ pub struct BlameText<'a> {
 
 impl<'a> BlameText<'a> {
     /// For a cause of the round that has this plan.
-    pub fn new(blame: &'a Blame, plan: &Plan) -> Self {
+    pub fn new(blamed: &'a BlamedCause, plan: &Plan) -> Self {
+        let reruns = blamed.reruns.as_ref();
+        let mut words = Self::of_blame(&blamed.blame, reruns, plan);
+        let is_likely = blamed.certainty.is_likely() && words.control.is_some();
+        if is_likely {
+            words.fault.insert_str(0, "likely ");
+        }
+        words.evidence = sentences([
+            Some(words.evidence),
+            reruns.map(|reruns| counts_in_job(reruns, blamed, plan)),
+            is_likely.then(|| why_only_likely(reruns)),
+            reruns.and_then(|reruns| reruns.bar).map(bar_text),
+        ]);
+        words
+    }
+
+    /// With what the whole runs of the job show. That is left out where the cases' counts say it better.
+    fn of_blame(blame: &'a Blame, reruns: Option<&RerunEvidence>, plan: &Plan) -> Self {
         let target = code(&plan.target);
-        let text = |fault, evidence, control| Self { fault, qualifier: None, evidence, control };
+        let findings = reruns.map_or(&[][..], |reruns| &reruns.cases);
+        let is_compared = findings.iter().any(|finding| finding.target != OnTarget::NotRun);
+        let unless_compared = |evidence| if is_compared { Prose::default() } else { evidence };
+        let words = |fault: &str, evidence, control| Self { fault: fault.into(), qualifier: None, evidence, control };
         match blame {
             Blame::Change { control } => {
                 let outcome = if control.passed { " passes on " } else { " does not have this error on " };
                 let commit = code(control.commit.short());
                 let evidence = prose!["Without it, ", code(&control.job), outcome, target, " at ", commit, "."];
-                text("this pull request", evidence, Some(control))
+                words("this pull request", unless_compared(evidence), Some(control))
             }
             // A scheduled round is its own control, which proves nothing more.
             Blame::Target { control } if plan.purpose() == Purpose::Schedule => Self {
                 qualifier: Some("or the machines that it is tested on"),
-                ..text("the branch itself", Prose::default(), Some(control))
+                ..words("the branch itself", Prose::default(), Some(control))
             },
             Blame::Target { control } => {
                 let evidence = prose![fails_alike(control, target), ", at ", code(control.commit.short()), "."];
-                text("the target branch", evidence, Some(control))
+                words("the target branch", unless_compared(evidence), Some(control))
             }
             Blame::Dependency { control, moved } => {
                 let evidence = prose![
@@ -66,16 +87,19 @@ impl<'a> BlameText<'a> {
                     joined(moved.iter().map(range), " or "),
                     "."
                 ];
-                text("a dependency", evidence, Some(control))
+                words("a dependency", evidence, Some(control))
             }
-            Blame::Flaky { evidence } => text("flaky", why_flaky(*evidence, target), None),
+            Blame::Flaky { evidence } => words("flaky", unless_compared(why_flaky(*evidence, target)), None),
             Blame::Infrastructure => Self {
                 qualifier: Some("not the author"),
-                ..text("the test machines", prose!["The job was tried twice."], None)
+                ..words("the test machines", prose!["The job was tried twice."], None)
             },
+            Blame::Unknown { why: Unsettled::Reruns } if !findings.is_empty() => {
+                words("unknown", Prose::default(), None)
+            }
             Blame::Unknown { why } => {
                 let fault = if *why == Unsettled::ControlPending { "not known yet" } else { "unknown" };
-                text(fault, why_unknown(why, target), None)
+                words(fault, why_unknown(why, target), None)
             }
         }
     }
@@ -86,16 +110,30 @@ impl<'a> BlameText<'a> {
             Some(qualifier) => prose![strong(format!("Fault: {},", self.fault)), " ", qualifier, "."],
             None => strong(format!("Fault: {}.", self.fault)),
         };
-        if self.evidence.is_empty() { fault } else { prose![fault, " ", self.evidence.clone()] }
+        sentences([Some(fault), Some(self.evidence.clone())])
     }
 
     /// What follows "Fault:", up to the full stop.
     pub fn fault(&self) -> Prose {
-        prose![self.fault, self.qualifier.map(|qualifier| prose![", ", qualifier])]
+        prose![text(&self.fault), self.qualifier.map(|qualifier| prose![", ", qualifier])]
     }
 
     pub fn evidence(&self) -> &Prose {
         &self.evidence
+    }
+}
+
+/// The counts are one job's, which is named where the cause has several.
+fn counts_in_job(reruns: &RerunEvidence, blamed: &BlamedCause, plan: &Plan) -> Prose {
+    let is_one_of_several = blamed.jobs.len() > 1 && !reruns.cases.is_empty();
+    prose![is_one_of_several.then(|| prose!["In ", code(&reruns.job), ", "]), counts_text(&reruns.cases, plan)]
+}
+
+fn why_only_likely(reruns: Option<&RerunEvidence>) -> Prose {
+    if reruns.iter().flat_map(|reruns| &reruns.cases).any(|finding| finding.own.runs() > 1) {
+        prose!["Those are too few runs to rule out chance."]
+    } else {
+        prose!["That is one sample, and a flaky test could look the same."]
     }
 }
 
@@ -127,9 +165,8 @@ fn why_flaky(evidence: Flakiness, target: Prose) -> Prose {
         Flakiness::OnTarget => {
             prose!["On ", target, " by itself, the same inputs have both passed and failed like this."]
         }
-        Flakiness::KnownCases | Flakiness::Counted => {
-            prose!["These tests have both passed and failed on unchanged code."]
-        }
+        Flakiness::KnownCases => prose!["These tests have both passed and failed on unchanged code."],
+        Flakiness::Counted => prose!["Run again, these tests both pass and fail on unchanged code."],
     }
 }
 
@@ -147,8 +184,13 @@ fn why_unknown(why: &Unsettled, target: Prose) -> Prose {
         Unsettled::ControlFailedOtherwise(message) => {
             prose![target, " by itself fails too, and stops before it could show this: ", code(clip(message, 300))]
         }
-        Unsettled::ShownByAnotherJob(job) => prose![code(job), " has this on ", target, " by itself too."],
-        Unsettled::Reruns => prose!["Its reruns do not tell."],
+        Unsettled::ShownByAnotherJob(job) => prose![
+            code(job),
+            " fails the same way on ",
+            target,
+            " by itself, though this job has not been seen to. So it may be a flake of the target."
+        ],
+        Unsettled::Reruns => prose!["The failed tests were run again, and that did not settle it."],
         Unsettled::ControlDidNotRun => prose!["The control on ", target, " by itself could not be run."],
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::place::place_url;
 use crate::model::{Attempt, AttemptId, Diagnosis, Label, LabelRefusal, Round, Snapshot, Standing, Transcript};
 use crate::policy::{self, Fault, NextStep, NextStepFacts};
 
@@ -24,6 +25,8 @@ pub struct RoundFacts<'a> {
     pub transcript: &'a dyn Fn(AttemptId) -> Option<Transcript>,
     /// The dashboard's public address, without a last slash.
     pub dashboard: Option<&'a str>,
+    /// The repository's web address.
+    pub repository: &'a str,
 }
 
 impl RoundFacts<'_> {
@@ -31,6 +34,10 @@ impl RoundFacts<'_> {
     pub fn link_to(&self, attempt: &Attempt) -> Option<String> {
         let dashboard = self.dashboard.filter(|_| attempt.placed_at.is_some());
         dashboard.map(|dashboard| format!("{dashboard}/attempts/{}", attempt.id)).or(attempt.url.clone())
+    }
+
+    pub fn link_to_place(&self, file: Option<&str>, line: Option<u32>) -> Option<String> {
+        place_url(self.repository, &self.round.plan, file?, line)
     }
 }
 
@@ -66,7 +73,7 @@ impl<'a> PullFacts<'a> {
             wip_label: &self.names.wip,
             standing: self.standing,
             round: self.gating_round(),
-            fault: self.fault(),
+            diagnosis: self.round.map(|facts| facts.diagnosis),
         })
     }
 }

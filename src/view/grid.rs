@@ -3,8 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::job::{is_excused, run_time, telling_attempt};
 use super::words::job_icon;
-use crate::model::{Attempt, AttemptId, JobName, Round, RoundJob};
+use crate::model::{AttemptId, AttemptState, JobName, Round, RoundJob};
 
 /// The jobs of a round that have the same axes.
 pub struct Family<'a> {
@@ -79,20 +80,28 @@ pub struct JobCell {
     optional: bool,
     /// The result is from an earlier round.
     pub kept: bool,
+    /// Its failed cases are being run again.
+    rerunning: bool,
+    /// It passed because its failed cases are the target's flakes.
+    excused: bool,
 }
 
 impl JobCell {
     pub fn new(job: &RoundJob, round: &Round) -> Self {
         let latest = job.latest();
+        let rerunning = job.is_under_inquiry();
+        let failed_step = latest.filter(|_| !rerunning).and_then(|attempt| attempt.report.failed_step.as_ref());
         Self {
             job: job.card.name.clone(),
             icon: job_icon(job.state()),
             state: job.state().shown(),
-            attempt: latest.map(|attempt| attempt.id),
-            step: latest.and_then(|attempt| Some(attempt.report.failed_step.as_ref()?.name.clone())),
-            seconds: latest.and_then(Attempt::run_time).map(|time| time.as_secs().max(1)),
+            attempt: telling_attempt(job).map(|attempt| attempt.id),
+            step: failed_step.map(|step| step.name.clone()),
+            seconds: run_time(job).map(|time| time.as_secs().max(1)),
             optional: !job.card.required,
             kept: latest.is_some_and(|attempt| attempt.round < round.id),
+            rerunning,
+            excused: is_excused(job) && job.state() == AttemptState::Passed,
         }
     }
 }

@@ -4,7 +4,8 @@ use super::facts::PullFacts;
 use super::job_file::tried_by;
 use super::prose::{Prose, block, code, listed, prose, text};
 use crate::model::{
-    CancelReason, Flood, MergeOutcome, MergeState, PullState, StaleReason, StatusState, Tally, Upstream, Verdict, clip,
+    CancelReason, Diagnosis, Flood, MergeOutcome, MergeState, PullState, StaleReason, StatusState, Tally, Upstream,
+    Verdict, clip,
 };
 use crate::policy::bars_a_required_job;
 
@@ -149,6 +150,20 @@ fn own_job_file(facts: PullFacts) -> Option<Prose> {
     tried_by(facts.gating_round()?).map(|_| prose![" with this pull request's own job file"])
 }
 
+/// What a line about the tests must add, in brackets, for a pass not to say too much. It is empty if there is nothing.
+pub fn reservations(facts: PullFacts) -> String {
+    let Some(Diagnosis { excused, suites, .. }) = facts.round.map(|facts| facts.diagnosis) else {
+        return String::new();
+    };
+    let all = [
+        (!excused.is_empty(), "flaky tests excused"),
+        (suites.iter().any(|change| change.dropped.count > 0), "tests dropped"),
+        (suites.iter().any(|change| change.newly_skipped.count > 0), "tests newly skipped"),
+    ];
+    let applying = Vec::from_iter(all.into_iter().filter_map(|(applies, words)| applies.then_some(words)));
+    if applying.is_empty() { String::new() } else { format!(" ({})", applying.join(", ")) }
+}
+
 pub struct StatusLine {
     pub state: StatusState,
     pub icon: &'static str,
@@ -162,6 +177,7 @@ pub fn status_lines(facts: PullFacts) -> Vec<StatusLine> {
     if let Some(by) = facts.gating_round().and_then(tried_by) {
         descriptions.tests = format!("{} (with this pull request's own job file, for {by})", descriptions.tests);
     }
+    descriptions.tests.push_str(&reservations(facts));
     let states = standing.states();
     let own = descriptions.iter().map(|(gate, description)| (states[gate], description.clone()));
     let twins = standing.twins_line().map(|line| (StatusState::Pending, line));

@@ -6,12 +6,15 @@
 mod advice;
 mod answer;
 mod blame;
+mod cases;
 mod facts;
 mod grid;
 mod headline;
+mod job;
 mod job_file;
 mod merge;
 mod notice;
+mod place;
 mod prose;
 mod round;
 mod words;
@@ -19,14 +22,21 @@ mod words;
 pub use advice::{advice, label_refusal_note, twins_note};
 pub use answer::{answer_text, review_salutation};
 pub use blame::{BlameText, cause_remarks, cause_title, comparison_url, short_range};
+pub use cases::{counts_text, suite_note};
 pub use facts::{Names, PullFacts, RoundFacts};
 pub use grid::{Grid, JobCell, families};
-pub use headline::{Headline, NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, flood_text, status_lines, upstream_note};
+pub use headline::{
+    Headline, NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, flood_text, reservations, status_lines, upstream_note,
+};
+pub use job::{RerunSide, is_excused, job_note, rerun_findings, rerun_title, run_time, telling_attempt, tries};
 pub use job_file::job_file_notes;
 pub use merge::merge_note;
 pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};
+pub use place::place_url;
 pub use prose::{Piece, Prose};
 pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};
-pub use words::{job_icon, origin_word, round_state_word, trigger_word, verdict_word};
+pub use words::{
+    certainty_word, job_icon, origin_word, rerun_word, round_state_word, side_word, trigger_word, verdict_word,
+};
 
 pub use crate::policy::{Fault, outcome, round_to_report};

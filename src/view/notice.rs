@@ -1,8 +1,11 @@
 //! The one line by which people are told that a verdict has turned.
 
+use indexmap::IndexSet;
+
+use super::blame::BlameText;
 use super::facts::RoundFacts;
 use super::job_file::tried_by;
-use super::prose::{Prose, code, prose};
+use super::prose::{Prose, code, joined, prose};
 use super::round::obstacle;
 use crate::model::{Sha, Tally, Verdict, clip};
 use crate::policy::outcome;
@@ -19,6 +22,15 @@ fn with_cause(facts: RoundFacts) -> Option<Prose> {
     facts.first_cause().map(|cause| prose![", with ", code(cause)])
 }
 
+/// The notice may be all that an innocent author reads, so it has the first cause's blame, and any other that differs.
+fn blame(facts: RoundFacts) -> Option<Prose> {
+    let mut texts = facts.diagnosis.causes.iter().map(|blamed| BlameText::new(blamed, &facts.round.plan));
+    let first = texts.next()?;
+    let others: IndexSet<_> = texts.map(|text| text.fault()).filter(|fault| *fault != first.fault()).collect();
+    let others = (!others.is_empty()).then(|| prose![" Fault for the other causes: ", joined(others, "; "), "."]);
+    Some(prose![" ", first.paragraph(), others])
+}
+
 pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
     let round = facts.round;
     let head = code(round.plan.head.short());
@@ -26,7 +38,18 @@ pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
     match verdict {
         Verdict::Failed => {
             let failed = Tally::of(&round.jobs).failed;
-            prose!["❌ ", head, ": ", failed, " of ", round.jobs.len(), " jobs failed", with_cause(facts), "."]
+            prose![
+                "❌ ",
+                head,
+                ": ",
+                failed,
+                " of ",
+                round.jobs.len(),
+                " jobs failed",
+                with_cause(facts),
+                ".",
+                blame(facts)
+            ]
         }
         Verdict::Errored => prose!["⚠️ ", head, " could not be tested, through no fault of its own."],
         Verdict::Conflict => prose!["❌ ", head, " conflicts with the target branch."],
@@ -56,7 +79,7 @@ pub fn red_merge_notice(facts: RoundFacts) -> Prose {
     if matches!(outcome(facts.round), Verdict::Cancelled(_)) {
         prose!["⚠️ The jobs that run after the merge were cancelled on ", commit, " before they had a result."]
     } else {
-        prose!["❌ The jobs that run after the merge failed on ", commit, with_cause(facts), "."]
+        prose!["❌ The jobs that run after the merge failed on ", commit, with_cause(facts), ".", blame(facts)]
     }
 }
 

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 
 use crate::model::PullNumber;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Prose(Vec<Piece>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
     /// The bot's own words. Only a literal can be one, and it is not escaped.
     Own(&'static str),
@@ -54,6 +54,11 @@ pub(super) fn block(value: impl Display) -> Prose {
 pub(super) fn joined(parts: impl IntoIterator<Item = Prose>, separator: &'static str) -> Prose {
     let parts = parts.into_iter().enumerate();
     parts.map(|(index, part)| if index == 0 { part } else { prose![separator, part] }).collect()
+}
+
+/// Those that are there, with a space between them.
+pub(super) fn sentences(parts: impl IntoIterator<Item = Option<Prose>>) -> Prose {
+    joined(parts.into_iter().flatten().filter(|part| !part.is_empty()), " ")
 }
 
 /// The first `most` items with commas between them, and how many more there are.

@@ -1,6 +1,7 @@
 //! The words for programs, in the API, the metrics and the command line's JSON. A released word never changes.
 
-use crate::model::{AttemptState, Origin, Trigger, Verdict};
+use super::job::RerunSide;
+use crate::model::{AttemptState, Blame, BlamedCause, Certainty, Origin, RerunWork, Trigger, Verdict};
 
 pub fn verdict_word(verdict: &Verdict) -> &'static str {
     match verdict {
@@ -48,6 +49,32 @@ pub fn origin_word(origin: &Origin) -> &'static str {
         Origin::Comment(_) => "comment",
         Origin::Review(_) => "review",
         Origin::Button(_) => "button",
+    }
+}
+
+/// Absent for the blames that name nobody's code.
+pub fn certainty_word(blamed: &BlamedCause) -> Option<&'static str> {
+    match blamed.blame {
+        Blame::Change { .. } | Blame::Target { .. } | Blame::Dependency { .. } => Some(match blamed.certainty {
+            Certainty::Likely => "likely",
+            Certainty::Shown => "shown",
+        }),
+        Blame::Flaky { .. } | Blame::Infrastructure | Blame::Unknown { .. } => None,
+    }
+}
+
+pub fn rerun_word(work: &RerunWork) -> &'static str {
+    match work {
+        RerunWork::Cases(_) => "cases",
+        RerunWork::Step => "step",
+        RerunWork::LaterSteps { .. } => "later_steps",
+    }
+}
+
+pub fn side_word(side: RerunSide) -> &'static str {
+    match side {
+        RerunSide::Own => "own",
+        RerunSide::Target => "target",
     }
 }
 

@@ -31,7 +31,7 @@ pub fn bars(job: &RoundJob, round: &Round, now: Timestamp) -> Vec<Bar> {
     let bar =
         |state, from, to| Bar { state, x: tenths(at(from).min(99.5)), width: tenths((at(to) - at(from)).max(0.5)) };
     let has_queued = |attempt: &&Attempt| attempt.placed_at.is_some() || !attempt.state.has_ended();
-    let own = job.attempts.iter().filter(|attempt| attempt.round == round.id).filter(has_queued);
+    let own = job.attempts.iter().chain(&job.samples).filter(|attempt| attempt.round == round.id).filter(has_queued);
     own.flat_map(|attempt| {
         let end = attempt.ended_at.unwrap_or(now);
         let ran = attempt.started_at.map(|start| bar(Some(attempt.state.shown()), start, end));

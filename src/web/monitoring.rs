@@ -135,7 +135,7 @@ impl Metrics {
             total.get_or_create(&labels([("executor", executor), ("state", state)])).inc_by(*count);
         }
         for job in open.iter().flat_map(|round| &round.jobs) {
-            let Some(attempt) = job.latest().filter(|attempt| !attempt.state.has_ended()) else { continue };
+            let Some(attempt) = job.newest().filter(|attempt| !attempt.state.has_ended()) else { continue };
             let name = ("executor", job.card.executor.as_str());
             live.get_or_create(&labels([name, ("state", attempt.state.shown())])).inc();
             if attempt.state == AttemptState::Waiting {

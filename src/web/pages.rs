@@ -13,6 +13,7 @@ use super::templates::escape;
 use super::views::{AttemptJson, DAYS, Health, JobJson, Overview, ReportedRound, RoundJson};
 use super::visit::Visit;
 use crate::model::{Login, RoundJob};
+use crate::view;
 
 const PULLS_A_PAGE: usize = 50;
 const JOBS_A_PAGE: usize = 100;
@@ -97,7 +98,14 @@ pub fn round(visit: &Visit) -> Result<Value> {
         |job: &&RoundJob| job.latest().is_some_and(|it| it.kept_bytes.is_some() && !it.report.artifacts.is_empty());
     let rows = jobs.iter().map(|job| {
         let latest = job.latest().map(super::views::AttemptBrief::from);
-        with(JobJson::new(job, round), json!({ "latest": latest, "bars": charts::bars(job, round, now) }))
+        let more = json!({
+            "latest": latest,
+            "telling": view::telling_attempt(job).map(|attempt| attempt.id),
+            "tries": view::tries(job).count(),
+            "excused_seconds": view::run_time(job).filter(|_| view::is_excused(job)).map(|time| time.as_secs_f64()),
+            "bars": charts::bars(job, round, now),
+        });
+        with(JobJson::new(job, round), more)
     });
     let more = json!({
         "jobs": rows.collect::<Result<Vec<_>>>()?,

@@ -92,7 +92,7 @@ fn the_reproducer_gives_the_same_error_after_the_target_has_moved() {
     scene.repo.commit("main", [("width.h", "enum { LANES = 4 };\n")]);
     scene.settle();
     let comment = status_comment(&pull);
-    assert_has(&comment, "**Compile error** at `kernel.c:3`");
+    assert_has(&comment, "**Compile error** at [`kernel.c:3`](");
 
     scene.repo.commit("main", [("width.h", "enum { WIDTH = 8 };\n")]);
     let (succeeded, output) = reproduce(&comment);

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::model::{AttemptId, Round};
+use crate::model::{Attempt, AttemptId, Round, RoundJob};
+use crate::view::{self, RerunSide};
 
 /// A step of preparing, in the columns of the results that follow.
 pub fn tell(doing: &str, what: &str) {
@@ -29,18 +30,14 @@ impl Progress {
     }
 
     pub fn show(&mut self, round: &Round) {
-        let attempts =
-            round.jobs.iter().flat_map(|job| job.attempts.iter().zip(1..).map(move |attempt| (job, attempt)));
-        for (job, (attempt, number)) in attempts {
-            if !attempt.state.has_ended() && attempt.note.is_none() {
-                continue;
-            }
-            let note = attempt.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
-            let again = if number > 1 { format!(" (attempt {number})") } else { String::new() };
-            let line =
-                format!("{:<9} {}{again}{note}", attempt.state.shown(), job.card.name).replace(char::is_control, " ");
-            if self.told.insert(attempt.id, line.clone()).as_ref() != Some(&line) {
-                self.bar.suspend(|| eprintln!("{line}"));
+        for job in &round.jobs {
+            let mut attempts = Vec::from_iter(job.attempts.iter().chain(&job.samples));
+            attempts.sort_by_key(|attempt| attempt.id);
+            for attempt in attempts.into_iter().filter(|attempt| attempt.state.has_ended() || attempt.note.is_some()) {
+                let line = line_of(job, attempt);
+                if self.told.insert(attempt.id, line.clone()).as_ref() != Some(&line) {
+                    self.bar.suspend(|| eprintln!("{line}"));
+                }
             }
         }
         let running = round.jobs.iter().filter(|job| job.state().holds_a_slot());
@@ -48,4 +45,19 @@ impl Progress {
         self.bar.set_length(round.jobs.len() as u64);
         self.bar.set_position(round.jobs.iter().filter(|job| crate::policy::is_final(job)).count() as u64);
     }
+}
+
+fn line_of(job: &RoundJob, attempt: &Attempt) -> String {
+    let is_so_far = |other: &&Attempt| other.id <= attempt.id;
+    let title = attempt.rerun.as_ref().map(|rerun| view::rerun_title(rerun, RerunSide::of(attempt)));
+    let which = match (title, view::tries(job).filter(is_so_far).count()) {
+        (Some(title), _) if attempt.is_sample() => {
+            format!(" (rerun {}, {title})", job.samples.iter().filter(is_so_far).count())
+        }
+        (Some(title), _) => format!(" ({title})"),
+        (None, 0 | 1) => String::new(),
+        (None, number) => format!(" (attempt {number})"),
+    };
+    let note = attempt.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
+    format!("{:<9} {}{which}{note}", attempt.state.shown(), job.card.name).replace(char::is_control, " ")
 }

@@ -8,7 +8,9 @@ use serde::Serialize;
 use crate::cli::table;
 use crate::cli::triage::CauseJson;
 use crate::executor::Folder;
-use crate::model::{Attempt, DeviceId, Environment, Finding, JobName, LogLine, Round, RoundJob, Tally, Totals, brief};
+use crate::model::{
+    CaseFinding, DeviceId, Environment, Finding, JobName, LogLine, Round, RoundJob, Tally, Totals, brief,
+};
 use crate::policy;
 use crate::store::Store;
 use crate::view;
@@ -35,6 +37,23 @@ struct JobJson<'a> {
     findings: &'a [Finding],
     environment: Option<&'a Environment>,
     devices: &'a [DeviceId],
+    reruns: Vec<RerunJson<'a>>,
+}
+
+/// A failed case that was run again. The first failure counts too.
+#[derive(Serialize)]
+struct RerunJson<'a> {
+    name: &'a str,
+    /// The CTest test that it is inside.
+    within: Option<&'a str>,
+    failures: u32,
+    runs: u32,
+}
+
+impl<'a> From<&'a CaseFinding> for RerunJson<'a> {
+    fn from(CaseFinding { case, own, .. }: &'a CaseFinding) -> Self {
+        Self { name: &case.name, within: case.within(), failures: own.failures, runs: own.runs() }
+    }
 }
 
 fn log_of(job: &RoundJob, folder: &Path) -> Option<PathBuf> {
@@ -55,6 +74,7 @@ pub fn json<'a>(round: &'a Round, folder: &Path) -> RunJson<'a> {
             findings: report.map_or(&[], |report| &report.findings),
             environment: report.map(|report| &report.environment),
             devices: job.latest().map_or(&[], |attempt| &attempt.devices),
+            reruns: view::rerun_findings(job).iter().map(RerunJson::from).collect(),
         }
     });
     RunJson {
@@ -65,7 +85,7 @@ pub fn json<'a>(round: &'a Round, folder: &Path) -> RunJson<'a> {
 }
 
 pub fn text(round: &Round, folder: &Path, store: &Store) -> Result<String> {
-    let mut parts = Vec::from_iter(causes(round));
+    let mut parts = Vec::from_iter(causes(round).into_iter().chain(reruns(round)));
     let is_red = |job: &&RoundJob| job.state().is_red();
     let mut shown = Vec::new();
     for (job, attempt) in round.jobs.iter().filter(is_red).filter_map(|job| Some((job, job.latest()?))) {
@@ -88,7 +108,7 @@ pub fn text(round: &Round, folder: &Path, store: &Store) -> Result<String> {
         [
             format!("{}{}", job.card.name, if job.card.required { "" } else { " (optional)" }),
             job.state().shown().into(),
-            attempt.and_then(Attempt::run_time).map(brief).unwrap_or_default(),
+            view::run_time(job).map(brief).unwrap_or_default(),
             attempt
                 .and_then(|attempt| attempt.report.totals)
                 .map_or(String::new(), |totals| format!("tests: {totals}")),
@@ -97,6 +117,13 @@ pub fn text(round: &Round, folder: &Path, store: &Store) -> Result<String> {
     })));
     parts.push(format!("Jobs: {}. Logs and failed workspaces are in {}", Tally::of(&round.jobs), folder.display()));
     Ok(parts.join("\n\n"))
+}
+
+fn reruns(round: &Round) -> Option<String> {
+    let rows = table(round.jobs.iter().filter(|job| !view::rerun_findings(job).is_empty()).map(|job| {
+        [format!("  {}", job.card.name), view::counts_text(view::rerun_findings(job), &round.plan).to_string()]
+    }));
+    (!rows.is_empty()).then(|| format!("Reruns\n{rows}"))
 }
 
 fn causes(round: &Round) -> Option<String> {

@@ -4,12 +4,12 @@ use super::fixtures::{
     SamplePull, SampleRound, blocked_job, control, inspected, job, minute, names, requested, sha, short_transcript,
 };
 use crate::model::{
-    Answer, AsideReason, AttemptState, Basis, Blame, CancelReason, CauseKind, DependencyMove, Drift, Flakiness,
-    FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar, MergeOutcome, MergeState,
-    Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId, RoundId, StaleReason,
-    Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
+    Answer, AsideReason, AttemptState, Basis, Blame, CancelReason, CauseKind, Certainty, DependencyMove, Drift,
+    Flakiness, FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar, MergeOutcome,
+    MergeState, Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId, RoundId,
+    StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
 };
-use crate::policy::{self, Fault, NextStep, NextStepFacts, Parked};
+use crate::policy::{self, NextStep, NextStepFacts, Parked};
 use crate::render::{IssueView, NoticeView, ReplyView, RoundView};
 
 /// Whether the templates of version 0.1.0 have the right words for a state.
@@ -37,7 +37,7 @@ macro_rules! every {
     };
 }
 
-fn case<T>(age: Age, name: &'static str, sample: T) -> Case<T> {
+pub fn case<T>(age: Age, name: &'static str, sample: T) -> Case<T> {
     Case { name, age, sample }
 }
 
@@ -53,7 +53,7 @@ pub fn passed() -> SamplePull {
     SamplePull::new(one_job(AttemptState::Passed))
 }
 
-fn failed(blame: Blame) -> SamplePull {
+pub fn failed(blame: Blame) -> SamplePull {
     SamplePull::new(one_job(AttemptState::Failed).blamed(blame))
 }
 
@@ -61,11 +61,15 @@ fn failed_by_change() -> SamplePull {
     failed(Blame::Change { control: control(true) })
 }
 
+pub fn likely(pull: SamplePull) -> SamplePull {
+    pull.with(|pull| pull.diagnosis_mut().causes[0].certainty = Certainty::Likely)
+}
+
 fn failed_by_target() -> SamplePull {
     failed(Blame::Target { control: control(false) })
 }
 
-fn dependency_blame() -> Blame {
+pub fn dependency_blame() -> Blame {
     let moved =
         |alias: &str, url: &str| DependencyMove { alias: alias.into(), url: url.into(), good: sha("1"), bad: sha("2") };
     let moved = vec![moved("BLAS", "https://example.org/blas.git"), moved("MPI", "/srv/mpi.git")];
@@ -203,7 +207,7 @@ fn next_step(pull: &SamplePull) -> NextStep {
         wip_label: &names().wip,
         standing: &pull.standing,
         round: pull.round.as_ref().map(|sample| &sample.round),
-        fault: pull.round.as_ref().map_or(Fault::Mixed, |sample| Fault::of(&sample.diagnosis)),
+        diagnosis: pull.round.as_ref().map(|sample| &sample.diagnosis),
     })
 }
 
@@ -230,7 +234,8 @@ pub fn next_steps() -> Vec<Case<SamplePull>> {
         Newer N::MendCheckout => unusable(),
         Released N::ReopenFromOwnBranch => barred(),
         Newer N::RetestBlockedJobs => unblocked(),
-        Released N::PushFix => retried(failed_by_change()),
+        Released N::PushFix(Certainty::Shown) => failed_by_change(),
+        Newer N::PushFix(Certainty::Likely) => retried(likely(failed_by_change())),
         Released N::AwaitTargetFix => retried(failed_by_target()),
         Released N::AwaitDependencyFix => retried(failed(dependency_blame())),
         Newer N::RetestOnceMended(Parked::Wip) => wip(failed_by_target()),
@@ -541,7 +546,7 @@ pub fn parts() -> Vec<Case<SamplePull>> {
     ]
 }
 
-pub fn comments() -> [(&'static str, Vec<Case<SamplePull>>); 9] {
+pub fn comments() -> [(&'static str, Vec<Case<SamplePull>>); 10] {
     [
         ("verdicts", verdicts()),
         ("next_steps", next_steps()),
@@ -552,6 +557,7 @@ pub fn comments() -> [(&'static str, Vec<Case<SamplePull>>); 9] {
         ("job_files", job_files()),
         ("twins", twins()),
         ("parts", parts()),
+        ("reruns", super::reruns::cases()),
     ]
 }
 
@@ -563,10 +569,8 @@ pub fn notice_of_verdict(pull: &SamplePull) -> NoticeView {
 pub fn notices() -> Vec<Case<NoticeView>> {
     let of_verdict = |Case { name, sample, .. }: Case<SamplePull>| {
         use Verdict as V;
-        let was_told = matches!(
-            sample.standing.verdict,
-            V::Failed | V::Errored | V::Conflict | V::BadJobFile | V::Passed | V::NothingToTest
-        );
+        let was_told =
+            matches!(sample.standing.verdict, V::Errored | V::Conflict | V::BadJobFile | V::Passed | V::NothingToTest);
         case(if was_told { Age::Released } else { Age::Newer }, name, notice_of_verdict(&sample))
     };
     let red_merge = |pull| NoticeView::of_red_merge(after_merge(pull).facts(&short_transcript));
@@ -574,8 +578,9 @@ pub fn notices() -> Vec<Case<NoticeView>> {
     linked.url = Some("https://example.org/kernels/pull/1#issuecomment-3".into());
     let tried = with_job_changes(passed(), job_changes(), Some("maintainer"));
     let others = [
+        case(Age::Newer, "two blames", notice_of_verdict(&super::reruns::flake_beside_a_fault())),
         case(Age::Newer, "passed with its own job file", notice_of_verdict(&tried)),
-        case(Age::Released, "failed after the merge", red_merge(failed_by_change())),
+        case(Age::Newer, "failed after the merge", red_merge(failed_by_change())),
         case(Age::Newer, "overdue after the merge", red_merge(cancelled(CancelReason::Overdue))),
         case(Age::Released, "not as tested", linked),
     ];

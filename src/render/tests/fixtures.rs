@@ -147,7 +147,8 @@ impl SampleRound {
 
     pub fn facts<'a>(&'a self, transcript: &'a dyn Fn(AttemptId) -> Option<Transcript>) -> RoundFacts<'a> {
         let dashboard = Some("https://ci.example.org");
-        RoundFacts { round: &self.round, diagnosis: &self.diagnosis, transcript, dashboard }
+        let repository = "https://git.example.org/example/kernels";
+        RoundFacts { round: &self.round, diagnosis: &self.diagnosis, transcript, dashboard, repository }
     }
 }
 
@@ -246,6 +247,10 @@ impl SamplePull {
 
     pub fn round_mut(&mut self) -> &mut Round {
         &mut self.round.as_mut().unwrap().round
+    }
+
+    pub fn diagnosis_mut(&mut self) -> &mut Diagnosis {
+        &mut self.round.as_mut().unwrap().diagnosis
     }
 
     pub fn with_facts<T>(&self, work: impl FnOnce(PullFacts) -> T) -> T {

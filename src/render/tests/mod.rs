@@ -1,5 +1,6 @@
 mod cases;
 mod fixtures;
 mod released;
+mod reruns;
 mod size;
 mod snapshots;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::cases::{self, Age, Case};
+use super::fixtures::{SamplePull, sha};
+use super::reruns;
 use crate::render::{PullView, Templates};
 
 fn folder() -> PathBuf {
@@ -29,14 +31,21 @@ fn strictly(templates: &Templates, name: &str, view: &impl Serialize) -> String 
     templates.0.render(name, view).unwrap().trim().into()
 }
 
+/// Without the little that the built-in templates have come to say otherwise in the released states.
+fn as_released(text: String) -> String {
+    let place = format!("https://git.example.org/example/kernels/blob/{}/CMakeLists.txt#L7", sha("a"));
+    text.replace("Each cause has a reproducer below.", "Each failed job below has a reproducer.")
+        .replace(&format!("[`CMakeLists.txt:7`]({place})"), "`CMakeLists.txt:7`")
+}
+
 #[test]
 fn every_state_renders_and_released_states_read_as_they_did() {
     let built_in = Templates::load(None).unwrap();
     let installations = installations();
     let compare = |template: &str, case: &str, age: Age, view: serde_json::Value| {
-        let expected = strictly(&built_in, template, &view);
+        let expected = as_released(strictly(&built_in, template, &view));
         for (copies, templates) in &installations {
-            let text = strictly(templates, template, &view);
+            let text = as_released(strictly(templates, template, &view));
             assert!(age == Age::Newer || text == expected, "{case}, with {copies}:\n{text}\n\nis not\n\n{expected}");
         }
     };
@@ -86,4 +95,13 @@ fn a_pass_with_the_pull_requests_own_job_file_is_marked_as_such() {
         let comment = strictly(&templates, "comment", &tried.sample.with_facts(PullView::new));
         assert!(comment.contains("own job file, for maintainer"), "with {copies}: {comment}");
     }
+}
+
+#[test]
+fn copies_still_get_every_failed_job_and_tell_of_excuses_and_lost_tests() {
+    let copies = Templates::load(Some(&folder())).unwrap();
+    let comment = |pull: SamplePull| strictly(&copies, "comment", &pull.with_facts(PullView::new));
+    assert_eq!(comment(reruns::failed_alike()).matches("**To reproduce it,**").count(), 4);
+    assert!(comment(reruns::excused()).contains("1 passed (flaky tests excused)"));
+    assert!(comment(reruns::shrunk()).contains("1 passed (tests dropped, tests newly skipped)"));
 }

@@ -3,13 +3,15 @@
 use anyhow::Result;
 use serde::Serialize;
 
+use super::cases::CaseName;
 use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, Topic};
 use crate::config::Job;
 use crate::model::{
-    Attempt, AttemptId, DeviceId, Environment, ExecutorName, FailedCase, Finding, JobCard, JobName, RoundId, Timestamp,
-    Transcript,
+    Attempt, AttemptId, DeviceId, Environment, ExecutorName, FailedCase, Finding, Inquiry, JobCard, JobName, Rerun,
+    RoundId, RoundJob, Timestamp, Transcript,
 };
+use crate::view::{self, RerunSide};
 use crate::web::Backend;
 
 #[derive(Serialize)]
@@ -24,6 +26,20 @@ pub struct AttemptBrief {
     tests: Option<TestCounts>,
     /// None once retention has removed them.
     artifacts: Vec<String>,
+    /// It failed, but only by the target's flakes, so its job went on.
+    excused: bool,
+    rerun: Option<RerunJson>,
+}
+
+/// What an attempt does in the workspace of another.
+#[derive(Serialize)]
+struct RerunJson {
+    /// The failed attempt that it follows up.
+    of: AttemptId,
+    work: &'static str,
+    side: &'static str,
+    /// The same for people.
+    title: &'static str,
 }
 
 #[derive(Serialize)]
@@ -53,11 +69,16 @@ pub struct AttemptJson {
     reproducer: Option<String>,
     /// All the attempts of its job in its round.
     attempts: Vec<AttemptBrief>,
+    /// The reruns that gathered evidence about that job's failures.
+    samples: Vec<AttemptBrief>,
+    /// What the reruns of its own failed cases counted, for people.
+    rerun_counts: Option<String>,
 }
 
 #[derive(Serialize)]
 struct CaseJson {
-    name: String,
+    #[serde(flatten)]
+    case: CaseName,
     message: Option<String>,
 }
 
@@ -83,6 +104,19 @@ impl From<&Attempt> for AttemptBrief {
             ended_at: attempt.ended_at,
             tests: report.totals.map(TestCounts::from),
             artifacts: attempt.kept_bytes.map(|_| report.artifacts.clone()).unwrap_or_default(),
+            excused: matches!(attempt.inquiry, Some(Inquiry::Excused(_))),
+            rerun: attempt.rerun.as_ref().map(|rerun| RerunJson::new(rerun, RerunSide::of(attempt))),
+        }
+    }
+}
+
+impl RerunJson {
+    fn new(rerun: &Rerun, side: RerunSide) -> Self {
+        Self {
+            of: rerun.of,
+            work: view::rerun_word(&rerun.work),
+            side: view::side_word(side),
+            title: view::rerun_title(rerun, side),
         }
     }
 }
@@ -93,8 +127,10 @@ impl AttemptJson {
         let report = &attempt.report;
         let Environment { host, modules, fingerprint } = &report.environment;
         let Transcript { tail, reproducer, .. } = store.transcript(attempt.id)?.unwrap_or_default();
-        let case =
-            |FailedCase { case, .. }: &FailedCase| CaseJson { name: case.name.clone(), message: case.message.clone() };
+        let case = |FailedCase { case, .. }: &FailedCase| CaseJson {
+            case: CaseName::from(&case.id()),
+            message: case.message.clone(),
+        };
         let finding = |Finding { severity, title, body, file, line }| FindingJson {
             severity: format!("{severity:?}"),
             title,
@@ -102,11 +138,17 @@ impl AttemptJson {
             file,
             line,
         };
+        let repos = Repos::read(store)?;
+        let plan = store.plan(attempt.round)?;
+        let workspace_plan = store.plan(attempt.workspace().round)?;
+        let cause = |cause| CauseJson::new(cause, None, Some(attempt), repos.place_url(&workspace_plan, cause));
+        let whole_job = RoundJob::new(card.clone(), store.attempts_of(attempt.round, &card.name)?);
+        let counted = attempt.inquiry.as_ref().and_then(Inquiry::findings).filter(|findings| !findings.is_empty());
         Ok(Self {
             brief: attempt.into(),
             job: card.name.clone(),
             round: attempt.round,
-            topic: Repos::read(store)?.topic(&store.plan(attempt.round)?),
+            topic: repos.topic(&plan),
             executor: card.executor.clone(),
             label: attempt.label.clone(),
             url: attempt.url.clone(),
@@ -116,13 +158,15 @@ impl AttemptJson {
             env: named(&job.env),
             modules: if modules.is_empty() { job.modules } else { modules.clone() },
             fingerprint: named(fingerprint.iter().map(|print| (&print.command, &print.output))),
-            causes: report.causes.iter().map(|cause| CauseJson::new(cause, None, Some(attempt))).collect(),
+            causes: report.causes.iter().map(cause).collect(),
             failed_cases: report.failed_cases.iter().map(case).collect(),
             findings: report.findings.iter().cloned().map(finding).collect(),
             notes: report.notes.clone(),
             tail,
             reproducer,
-            attempts: store.attempts_of(attempt.round, &card.name)?.iter().map(AttemptBrief::from).collect(),
+            attempts: whole_job.attempts.iter().map(AttemptBrief::from).collect(),
+            samples: whole_job.samples.iter().map(AttemptBrief::from).collect(),
+            rerun_counts: counted.map(|findings| view::counts_text(findings, &plan).to_string()),
         })
     }
 }

@@ -2,6 +2,7 @@
 //! and no stored type is let through. Their words come from `view`.
 
 mod attempt;
+mod cases;
 mod health;
 mod overview;
 mod parts;

@@ -164,7 +164,7 @@ fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage
     let mut live = HashMap::<&ExecutorName, Vec<LiveJob>>::new();
     for round in open {
         for (index, job) in round.jobs.iter().enumerate() {
-            let Some(attempt) = job.latest().filter(|attempt| !attempt.state.has_ended()) else { continue };
+            let Some(attempt) = job.newest().filter(|attempt| !attempt.state.has_ended()) else { continue };
             live.entry(&job.card.executor).or_default().push(LiveJob {
                 position: order.get(&(round.id, index)).copied(),
                 attempt: attempt.id,
@@ -215,7 +215,7 @@ impl DeviceJson {
             state: unit.name(),
             reason: unit.outage.map(|outage| outage.reason.clone()),
             job: job.map(|job| job.card.name.clone()),
-            attempt: job.and_then(RoundJob::latest).map(|attempt| attempt.id),
+            attempt: job.and_then(RoundJob::newest).map(|attempt| attempt.id),
         }
     }
 }

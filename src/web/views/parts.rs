@@ -44,13 +44,14 @@ pub(super) struct CauseJson {
     count: u64,
     file: Option<String>,
     line: Option<u32>,
+    place_url: Option<String>,
     /// An attempt that has it, and the line of its log.
     attempt: Option<AttemptId>,
     log_line: Option<u64>,
 }
 
 impl CauseJson {
-    pub fn new(cause: &Cause, blame: Option<&Blame>, seen_in: Option<&Attempt>) -> Self {
+    pub fn new(cause: &Cause, blame: Option<&Blame>, seen_in: Option<&Attempt>, place_url: Option<String>) -> Self {
         let there =
             seen_in.iter().flat_map(|attempt| &attempt.report.causes).find(|it| it.signature == cause.signature);
         Self {
@@ -60,6 +61,7 @@ impl CauseJson {
             count: cause.count,
             file: cause.file.clone(),
             line: cause.line,
+            place_url,
             attempt: seen_in.map(|attempt| attempt.id),
             log_line: there.and_then(|cause| cause.log_line),
         }

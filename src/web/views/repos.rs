@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::parts::JobCounts;
-use crate::model::{Branch, Plan, PullNumber, Repo, RepoId, RepoName, Round, RoundId, Sha, Timestamp};
+use crate::model::{Branch, Cause, Plan, PullNumber, Repo, RepoId, RepoName, Round, RoundId, Sha, Timestamp};
 use crate::store::Store;
 use crate::view;
 use crate::web::Backend;
@@ -61,6 +61,10 @@ impl Repos {
             head: plan.head.clone(),
             topic: view::topic(plan, repository).to_string(),
         }
+    }
+
+    pub fn place_url(&self, plan: &Plan, cause: &Cause) -> Option<String> {
+        view::place_url(&self.0.get(&plan.repo?)?.html_url, plan, cause.file.as_ref()?, cause.line)
     }
 
     pub fn brief(&self, round: &Round) -> RoundBrief {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::attempt::AttemptBrief;
+use super::cases::{CountedCase, SuiteJson};
 use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
@@ -42,6 +43,7 @@ impl ReportedRound {
         for (job, own) in round.jobs.iter_mut().zip(stored.jobs) {
             if was_run_again(job, stored.id) {
                 job.attempts.splice(..0, own.attempts);
+                job.samples.splice(..0, own.samples);
             }
         }
         Ok(Self { round, outcome, history })
@@ -68,6 +70,9 @@ pub struct RoundJson {
     conflicts: Vec<String>,
     causes: Vec<BlamedCauseJson>,
     more_causes: usize,
+    /// The causes that failed no job, since they are the target's flakes.
+    excused: Vec<BlamedCauseJson>,
+    suites: Vec<SuiteJson>,
     pub jobs: Vec<JobJson>,
     commit: Option<Sha>,
     sources: Vec<SourceJson>,
@@ -91,7 +96,11 @@ pub struct JobJson {
     kept: bool,
     /// Its result is from a later `run` command.
     run_again: bool,
+    /// It went on after a failure that was excused.
+    excused: bool,
+    note: Option<String>,
     attempts: Vec<AttemptBrief>,
+    samples: Vec<AttemptBrief>,
 }
 
 #[derive(Serialize)]
@@ -101,12 +110,20 @@ struct BlamedCauseJson {
     jobs: Vec<JobName>,
     only_with: Vec<Named>,
     blame: &'static str,
+    certainty: Option<&'static str>,
     /// The same for people.
     fault: String,
     evidence: String,
     control_attempt: Option<AttemptId>,
+    reruns: Option<RerunsJson>,
     /// What has changed since the job last passed, and which of its tests are known to be flaky.
     remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct RerunsJson {
+    job: JobName,
+    cases: Vec<CountedCase>,
 }
 
 #[derive(Serialize)]
@@ -153,6 +170,7 @@ impl RoundJson {
             through: view::origin_word(origin),
         };
         let (title, url) = pull.map(|pull| (pull.title, pull.html_url)).unzip();
+        let cause = |blamed| BlamedCauseJson::new(blamed, round, &repos);
         Ok(Self {
             brief,
             verdict: view::verdict_word(outcome),
@@ -162,8 +180,10 @@ impl RoundJson {
             tests: (!totals.is_empty()).then(|| totals.into_iter().sum::<Totals>().into()),
             note: view::round_note(round).map(|note| note.to_string()),
             conflicts: if let Basis::Conflict(files) = &plan.basis { files.clone() } else { Vec::new() },
-            causes: diagnosis.causes.iter().map(|cause| BlamedCauseJson::new(cause, round)).collect(),
+            causes: diagnosis.causes.iter().map(cause).collect(),
             more_causes: diagnosis.more,
+            excused: diagnosis.excused.iter().map(cause).collect(),
+            suites: diagnosis.suites.iter().map(|change| SuiteJson::new(change, plan)).collect(),
             jobs: round.jobs.iter().map(|job| JobJson::new(job, round)).collect(),
             commit: plan.code().map(|code| code.sources.commit.clone()),
             sources: plan.code().map(sources).unwrap_or_default(),
@@ -203,24 +223,37 @@ impl JobJson {
             state: job.state().shown(),
             kept: job.latest().is_some_and(|attempt| attempt.round < round.id),
             run_again: was_run_again(job, round.id),
+            excused: view::is_excused(job),
+            note: view::job_note(job),
             attempts: job.attempts.iter().map(AttemptBrief::from).collect(),
+            samples: job.samples.iter().map(AttemptBrief::from).collect(),
         }
     }
 }
 
 impl BlamedCauseJson {
-    fn new(blamed: &BlamedCause, round: &Round) -> Self {
-        let attempts = blamed.jobs.iter().filter_map(|name| round.job(name)?.latest());
+    fn new(blamed: &BlamedCause, round: &Round, repos: &Repos) -> Self {
+        let attempts = blamed.jobs.iter().filter_map(|name| round.job(name)).flat_map(|job| job.attempts.iter().rev());
         let seen_in = attempts.into_iter().find(|attempt| attempt.has_cause(&blamed.cause.signature));
-        let text = BlameText::new(&blamed.blame, &round.plan);
+        let text = BlameText::new(blamed, &round.plan);
         Self {
-            cause: CauseJson::new(&blamed.cause, Some(&blamed.blame), seen_in),
+            cause: CauseJson::new(
+                &blamed.cause,
+                Some(&blamed.blame),
+                seen_in,
+                repos.place_url(&round.plan, &blamed.cause),
+            ),
             jobs: blamed.jobs.clone(),
             only_with: named(blamed.shared.iter().map(|(axis, value)| (axis, value))),
             blame: blamed.blame.kind(),
+            certainty: view::certainty_word(blamed),
             fault: text.fault().to_string(),
             evidence: text.evidence().to_string(),
             control_attempt: text.control.map(|control| control.attempt),
+            reruns: blamed.reruns.as_ref().map(|reruns| RerunsJson {
+                job: reruns.job.clone(),
+                cases: reruns.cases.iter().map(CountedCase::from).collect(),
+            }),
             remarks: view::cause_remarks(blamed, usize::MAX).iter().map(ToString::to_string).collect(),
         }
     }
