@@ -1,16 +1,17 @@
 //! The host on which an executor's scripts run, and each attempt's folder there.
 //!
 //! That folder holds `work` and `history` for the job, and `log` and `control` for its supervisor. It is the attempt's own
-//! folder, or, with `work_dir`, a copy from which the log and the wanted files are brought back.
+//! folder, or, with `work_dir`, a copy from which the log and the wanted files are brought back. A rerun has only
+//! `log` and `control`, and uses the `work` and `history` of the attempt that built its workspace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::error::ExecutorResult;
-use super::launch::Launch;
+use super::launch::{Folder, Launch};
 use super::progress::{Collected, Exit, Health};
 use super::shell::{self, Script};
-use super::supervisor::Supervisor;
+use super::supervisor::{HostFolders, Supervisor};
 use super::survey::{self, AttemptFiles, Survey};
 use super::transport::Transport;
 use super::{records, transfer};
@@ -56,16 +57,30 @@ impl ShellHost {
     }
 
     pub fn folder(&self, launch: &Launch) -> String {
-        self.copy_of(&launch.tag).unwrap_or_else(|| text(&launch.folder.0))
+        self.place_of(&launch.tag, &launch.folder)
+    }
+
+    fn place_of(&self, tag: &AttemptTag, local: &Folder) -> String {
+        self.copy_of(tag).unwrap_or_else(|| text(&local.0))
+    }
+
+    pub fn folders(&self, launch: &Launch) -> HostFolders {
+        let own = self.folder(launch);
+        let builder = launch.rerun.as_ref().map(|rerun| &rerun.workspace.tag);
+        let workspace = builder.map_or_else(|| own.clone(), |tag| self.place_of(tag, &launch.folder.beside(tag)));
+        HostFolders { own, workspace }
     }
 
     /// Puts the attempt in place, and runs `start` in its `control` folder with the job's environment.
     pub async fn start(&self, launch: &Launch, inherited: &[&str], start: &Script) -> ExecutorResult<String> {
-        let folder = self.folder(launch);
-        if self.is_copy() {
-            transfer::send(&self.transport, &launch.folder, &folder).await?;
+        let folders = self.folders(launch);
+        let mut script = Script::default();
+        if self.is_copy() && launch.rerun.is_some() {
+            script = Script::new(shell::TRANSFER).call("make_private_folder", [&folders.own]);
+        } else if self.is_copy() {
+            transfer::send(&self.transport, &launch.folder, &folders.own).await?;
         }
-        self.transport.text(&self.supervisor.install(launch, &folder, inherited).then(start)).await
+        self.transport.text(&script.then(&self.supervisor.install(launch, &folders, inherited)).then(start)).await
     }
 
     /// What each attempt's supervisor has written, in order. It also brings the local logs up to date.
@@ -95,13 +110,13 @@ impl ShellHost {
                 break seen.notes;
             }
         };
-        let folder = self.folder(launch);
+        let folders = self.folders(launch);
         let mut found = None;
         if self.is_copy() {
-            found = Some(transfer::bring(&self.transport, &folder, wanted, &launch.folder).await?);
+            found = Some(transfer::bring(&self.transport, &folders, wanted, &launch.folder).await?);
         }
         let host = self.transport.destination().map(|host| format!("{host}:")).unwrap_or_default();
-        Ok(Collected { workspace: Some(format!("{host}{folder}/work/src")), found, ..records::collected(&notes) })
+        Ok(Collected { workspace: Some(format!("{host}{}/src", folders.work())), found, ..records::collected(&notes) })
     }
 
     pub async fn discard(&self, tag: &AttemptTag) -> ExecutorResult<()> {

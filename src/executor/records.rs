@@ -6,7 +6,7 @@
 //! | Version | `exit` | `notes` |
 //! |---|---|---|
 //! | 1 | a line with the verdict, then any detail | pairs of key and value, each ended by NUL |
-//! | 2 | the line `version 2`, then the same | the same, with the new key `started` |
+//! | 2 | the line `version 2`, then the same | the same, with the new keys `started` and `last_command` |
 
 use super::progress::{Collected, Exit};
 use crate::config::Sandbox;
@@ -84,6 +84,7 @@ pub fn collected(notes: &[u8]) -> Collected {
             // The supervisor writes the first, before the job can write any.
             b"host" if environment.host.is_none() => environment.host = Some(value),
             b"started" => collected.started = collected.started.or(file_time(&value)),
+            b"last_command" => collected.last_command_began = file_time(&value),
             b"step" => collected.last_step = Some(value),
             b"modules" => environment.modules = value.split_terminator(':').map(str::to_owned).collect(),
             b"command" => command = value,

@@ -34,6 +34,20 @@ pub struct Supervisor {
     pub hidden: BTreeSet<String>,
 }
 
+/// Where an attempt is on its host.
+pub struct HostFolders {
+    /// Holds its `control` and its `log`.
+    pub own: String,
+    /// Holds the `work` and the `history` that it runs in. For a rerun it is another attempt's.
+    pub workspace: String,
+}
+
+impl HostFolders {
+    pub fn work(&self) -> String {
+        format!("{}/work", self.workspace)
+    }
+}
+
 /// The folder with a repository's caches, and the one that a job has as `$AUTOTESTER_CACHE`.
 struct CacheFolders {
     shared: String,
@@ -47,26 +61,26 @@ impl CacheFolders {
 }
 
 impl Supervisor {
-    /// Shell that writes the attempt's scripts to `folder/control` and enters that, then leaves only the environment
+    /// Shell that writes the attempt's scripts to its `control` folder and enters that, then leaves only the environment
     /// that the supervisor is to inherit. It holds the secrets, so it must never be stored.
-    pub fn install(&self, launch: &Launch, folder: &str, inherited: &[&str]) -> Script {
-        let work = format!("{folder}/work");
+    pub fn install(&self, launch: &Launch, folders: &HostFolders, inherited: &[&str]) -> Script {
+        let work = folders.work();
         let cache = self.cache_of(launch, &work);
         let placement = Placement { work: &work, cache: &cache.own, executor_setup: self.host.setup.as_deref() };
         let enclosure = self.enclosure(launch);
         let name = format!("autotester-{}", launch.tag);
         let scripts = [
-            ("job.sh", script::attempt(&launch.job, &launch.variables, &placement)),
+            ("job.sh", script::attempt(&launch.job, launch.rerun.as_ref(), &launch.variables, &placement)),
             ("inside.sh", shell::INSIDE.to_owned()),
-            ("enter.sh", enclosure.entrance(&self.sight(launch, folder, &cache), &name).into_text()),
+            ("enter.sh", enclosure.entrance(&self.sight(launch, folders, &cache), &name).into_text()),
         ];
         let removal = enclosure.removal(&name).map(|script| ("remove.sh", script.into_text()));
-        let supervisor = ("supervisor.sh", self.script(launch, folder, &cache).into_text());
+        let supervisor = ("supervisor.sh", self.script(launch, folders, &cache).into_text());
 
         let scripts = scripts.into_iter().chain(removal).chain([supervisor]);
         let arguments = scripts.flat_map(|(name, text)| [name.to_owned(), text]);
         let install =
-            Script::new(shell::HOST).call("install_scripts", [folder.to_owned()].into_iter().chain(arguments));
+            Script::new(shell::HOST).call("install_scripts", [folders.own.clone()].into_iter().chain(arguments));
         let kept = [&["PATH", "HOME", "USER", "LOGNAME"], inherited].concat().join(" ");
         let secrets = launch.secrets.iter().map(|(name, value)| format!("{name}={}", value.expose_secret()));
         install.call("clear_environment", [kept].into_iter().chain(secrets))
@@ -86,25 +100,29 @@ impl Supervisor {
         }
     }
 
-    fn sight(&self, launch: &Launch, folder: &str, cache: &CacheFolders) -> Sight {
+    fn sight(&self, launch: &Launch, folders: &HostFolders, cache: &CacheFolders) -> Sight {
+        let HostFolders { own, workspace } = folders;
         let caches = launch.job.cache.iter().filter(|_| !cache.is_copy()).map(|name| format!("{}/{name}", cache.own));
         Sight {
-            writable: [format!("{folder}/work")].into_iter().chain(caches).collect(),
-            readable: ["job.sh", "inside.sh"].map(|name| format!("{folder}/control/{name}")).into(),
-            history: format!("{folder}/history"),
+            writable: [folders.work()].into_iter().chain(caches).collect(),
+            readable: ["job.sh", "inside.sh"].map(|name| format!("{own}/control/{name}")).into(),
+            history: format!("{workspace}/history"),
             devices: launch.device_nodes.iter().map(|node| node.display().to_string()).collect(),
-            hidden: self.hidden.iter().cloned().chain([format!("{folder}/..")]).collect(),
+            hidden: self.hidden.iter().cloned().chain([format!("{own}/..")]).collect(),
             memos: self.memos.clone(),
         }
     }
 
-    fn script(&self, launch: &Launch, folder: &str, cache: &CacheFolders) -> Script {
+    fn script(&self, launch: &Launch, folders: &HostFolders, cache: &CacheFolders) -> Script {
         let enclosure = self.enclosure(launch);
         let seconds = launch.job.timeout.max(SHORTEST_TIMEOUT).as_secs_f64();
         let ticks = seconds.ceil();
         Script::new(INTERPRETER)
             .set("records_version", records::VERSION.to_string())
-            .set("folder", folder)
+            .set("folder", &folders.own)
+            .set("work", folders.work())
+            .set("is_rerun", launch.rerun.is_some().to_string())
+            .set("may_be_rerun", launch.job.rerun.is_some().to_string())
             .set("mark", mark(&launch.tag).to_string())
             .set("ticks", ticks.to_string())
             .set("tick", format!("{:.6}", seconds / ticks))

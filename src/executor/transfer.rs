@@ -13,6 +13,7 @@ use super::error::{ExecutorError, ExecutorResult};
 use super::launch::Folder;
 use super::listing;
 use super::shell::{self, Script};
+use super::supervisor::HostFolders;
 use super::transport::Transport;
 use crate::config::Globs;
 use crate::model::{AttemptTag, FoundFiles};
@@ -48,17 +49,23 @@ pub async fn send(transport: &Transport, local: &Folder, folder: &str) -> Execut
     transport.run(&Script::new(shell::TRANSFER).call("adopt_workspace", [folder, &incoming])).await.map(drop)
 }
 
-/// Replaces the local checkout by the `wanted` files of the one in `folder`, so that neither a link nor a stale
+/// Replaces the local checkout by the `wanted` files of the one on the host, so that neither a link nor a stale
 /// result from the pull request's own tree is left in their way. Removes the log there, which nothing masks.
-pub async fn bring(transport: &Transport, folder: &str, wanted: &Globs, local: &Folder) -> ExecutorResult<FoundFiles> {
-    let enter = Script::new(shell::TRANSFER).call("enter_checkout", [folder]);
+pub async fn bring(
+    transport: &Transport,
+    folders: &HostFolders,
+    wanted: &Globs,
+    local: &Folder,
+) -> ExecutorResult<FoundFiles> {
+    let enter =
+        Script::new(shell::TRANSFER).call("remove_log", [&folders.own]).call("enter_checkout", [folders.work()]);
     let found = listing::find_files(transport, &enter, wanted).await?;
     let names = names_to_pack(&found)?;
 
     let local_folder = local.0.clone();
     let mut archive = tokio::fs::File::from_std(blocking(move || tempfile::tempfile_in(local_folder)).await?);
     if !names.is_empty() {
-        let pack = Script::new(shell::TRANSFER).call("pack_files", [folder]);
+        let pack = Script::new(shell::TRANSFER).call("pack_files", [folders.work()]);
         transport.transfer(&pack, &names[..], &mut archive, 2 * MOST_BYTES).await?;
     }
     let mut archive = archive.into_std().await;

@@ -197,6 +197,9 @@ pub struct AttemptReport {
     /// Absent when every step passed, as when only the results fail the job.
     pub failed_step: Option<FailedStep>,
     pub causes: Vec<Cause>,
+    /// What the build tool was making when it failed, as that tool names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_target: Option<String>,
     /// Absent when no results were read.
     pub totals: Option<Totals>,
     pub failed_cases: Vec<FailedCase>,

@@ -108,6 +108,7 @@ pub(super) fn judge(
     attempt.report = AttemptReport {
         failed_step: failed_step(job, exit, collected),
         causes: Vec::new(),
+        failed_target: None,
         totals,
         failed_cases: failed_cases.collect(),
         excused: excused

@@ -16,29 +16,44 @@ pub struct Context<'a> {
     pub cases: &'a [String],
 }
 
+const PIN_PARTS: [&str; 3] = ["REPO", "BRANCH", "SHA"];
+
+/// How a variable gets its value.
+type Value = fn(&Context) -> String;
+
+const OWN_VARIABLES: [(&str, Value); 7] = [
+    ("PULLREQUESTNUM", |context| context.sources.pull().map(|number| number.to_string()).unwrap_or_default()),
+    ("PR_LABELS", labels),
+    ("TEST_REPO_ALIAS", |context| context.sources.alias.to_string()),
+    ("AUTOTESTER_ATTEMPT", |context| context.tag.to_string()),
+    ("AUTOTESTER_JOB", |context| context.job.name.to_string()),
+    ("AUTOTESTER_PURPOSE", |context| context.purpose.as_str().to_owned()),
+    ("AUTOTESTER_CASES", |context| context.cases.join(" ")),
+];
+
 /// The documented variables, but for those that depend on where the job runs: the script sets these.
 pub fn variables(context: &Context) -> BTreeMap<String, String> {
     let sources = context.sources;
-    let labels: Vec<_> = sources.labels.iter().filter(|label| context.job.sees(label)).map(Label::as_str).collect();
-    let own = [
-        ("PULLREQUESTNUM", sources.pull().map(|number| number.to_string()).unwrap_or_default()),
-        ("PR_LABELS", labels.join(";")),
-        ("TEST_REPO_ALIAS", sources.alias.to_string()),
-        ("AUTOTESTER_ATTEMPT", context.tag.to_string()),
-        ("AUTOTESTER_JOB", context.job.name.to_string()),
-        ("AUTOTESTER_PURPOSE", context.purpose.as_str().to_owned()),
-        ("AUTOTESTER_CASES", context.cases.join(" ")),
-    ];
     let dependencies = context.dependencies.iter().flat_map(|each| pin_variables(&each.alias, "SOURCE", &each.pin));
     dependencies
         .chain(pin_variables(&sources.alias, "SOURCE", sources.source()))
         .chain(pin_variables(&sources.alias, "TARGET", &sources.base))
-        .chain(own.map(|(name, value)| (name.to_owned(), value)))
+        .chain(OWN_VARIABLES.map(|(name, value)| (name.to_owned(), value(context))))
         .collect()
 }
 
-fn pin_variables(alias: &Alias, side: &str, pin: &Pin) -> [(String, String); 3] {
-    let url = without_credentials(&pin.url);
-    [("REPO", url.as_str()), ("BRANCH", pin.branch.as_str()), ("SHA", pin.sha.as_str())]
-        .map(|(part, value)| (format!("{alias}_{side}_{part}"), value.to_owned()))
+/// Whether it is one of [`variables`]. A rerun keeps those that its workspace was built with.
+pub fn describes_the_round(name: &str) -> bool {
+    let is_of_a_pin = PIN_PARTS.iter().any(|part| name.ends_with(&format!("_{part}")));
+    is_of_a_pin || OWN_VARIABLES.iter().any(|(own, _)| *own == name)
+}
+
+fn labels(context: &Context) -> String {
+    let seen = context.sources.labels.iter().filter(|label| context.job.sees(label));
+    Vec::from_iter(seen.map(Label::as_str)).join(";")
+}
+
+fn pin_variables(alias: &Alias, side: &str, pin: &Pin) -> impl Iterator<Item = (String, String)> {
+    let names = PIN_PARTS.map(|part| format!("{alias}_{side}_{part}"));
+    names.into_iter().zip([without_credentials(&pin.url), pin.branch.to_string(), pin.sha.to_string()])
 }

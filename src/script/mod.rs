@@ -3,7 +3,10 @@
 mod attempt;
 mod contained;
 mod context;
+mod filters;
+mod last_command;
 mod pieces;
+mod plain_step;
 mod quoting;
 mod reproducer;
 mod stages;

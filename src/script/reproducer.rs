@@ -37,7 +37,9 @@ fn steps(context: &Context, failed_step: Option<&str>, executor_setup: Option<&s
         text += &SHELL.filled("caches", &[("FOLDERS", &folders.join(" "))]);
     }
 
-    let Stages { preamble, preparation, steps } = Stages::new(job, &variables(context), executor_setup);
+    let Stages { preamble, preparation, before_each_step, steps } =
+        Stages::new(job, &variables(context), executor_setup);
+    let steps = steps.into_iter().flat_map(|step| before_each_step.clone().into_iter().chain([step]));
     let stages: Vec<Stage> = preparation.into_iter().chain(steps).collect();
     let failed = stages.iter().rposition(|stage| stage.name.is_some() && stage.name.as_deref() == failed_step);
     text += &preamble;

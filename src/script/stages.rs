@@ -11,13 +11,14 @@ const SHELL: Pieces = Pieces(include_str!("stages.sh"));
 const DISABLED_FILTERS: Pieces = Pieces(include_str!("disabled_filters.sh"));
 
 /// A piece of shell that runs as a step. One without a name leaves no mark in the log.
+#[derive(Clone)]
 pub struct Stage {
     pub name: Option<String>,
     pub text: String,
 }
 
 impl Stage {
-    fn named(name: &str, text: &str) -> Self {
+    pub fn named(name: &str, text: &str) -> Self {
         Self { name: Some(name.to_owned()), text: text.to_owned() }
     }
 
@@ -41,6 +42,8 @@ pub struct Stages {
     pub preamble: String,
     /// Setup, modules and the job's `env`.
     pub preparation: Vec<Stage>,
+    /// Makes the filters of disabled tests anew, since any step may generate their lists.
+    pub before_each_step: Option<Stage>,
     pub steps: Vec<Stage>,
 }
 
@@ -64,22 +67,19 @@ impl Stages {
             preparation.push(Stage::unnamed("job_env"));
         }
 
-        let mut steps = Vec::new();
-        for step in &job.steps {
-            if !job.disabled_tests.is_empty() {
-                // Before every step, since any step may generate the lists.
-                steps.push(Stage::unnamed(format!("autotester_disabled_filters {}", quote_all(&job.disabled_tests))));
-            }
-            steps.push(Stage::named(&step.name, &step.run));
-        }
-        if preparation.iter().chain(&steps).any(|stage| stage.text.contains("module ")) {
+        let steps = Vec::from_iter(job.steps.iter().map(|step| Stage::named(&step.name, &step.run)));
+        let texts = preparation.iter().chain(&steps).map(|stage| &stage.text);
+        if texts.chain(job.rerun.iter().map(|rerun| &rerun.run)).any(|text| text.contains("module ")) {
             preamble += &SHELL.text("find_module");
         }
+        let mut before_each_step = None;
         if !job.disabled_tests.is_empty() {
             preamble += &DISABLED_FILTERS.text("disabled_filters");
+            let lists = quote_all(&job.disabled_tests);
+            before_each_step = Some(Stage::unnamed(format!("autotester_disabled_filters {lists}")));
         }
         preamble += &SHELL.filled("step", &[("MARKER", STEP_MARKER)]);
-        Self { preamble, preparation, steps }
+        Self { preamble, preparation, before_each_step, steps }
     }
 }
 

@@ -3,7 +3,7 @@
 # records.rs reads what it writes, so a change to any of that needs a new version there.
 # Expects the variables that supervisor.rs sets, processes.sh, trees.sh and entry.sh.
 
-work=$folder/work control=$folder/control
+control=$folder/control
 
 # Of several supervisors that were started for one attempt, only one makes this link.
 ln -sT "${SLURM_JOB_ID:-$$}" "$control/claim" || { [ -L "$control/claim" ]; exit; }
@@ -28,7 +28,8 @@ finish() {
   trap '' TERM INT HUP
   rm -f "$control"/{output,orders,reports}
   [ -z "$runtime" ] || remove_tree "$control/scratch"
-  if [ "$cache_writes" = discard ]; then chmod u+rwx "$work"; remove_tree "$cache"; fi
+  # A rerun goes on with the copy of the cache that the steps have written to.
+  if [ "$cache_writes" = discard ] && ! $may_be_rerun && ! $is_rerun; then chmod u+rwx "$work"; remove_tree "$cache"; fi
   printf 'version %s\n%s\n%s' "$records_version" "$1" "${2-}" >"$control/exit.new" &&
     mv "$control/exit.new" "$control/exit"
   exit
@@ -58,17 +59,23 @@ prepare() {
   mkdir -p "$work"/{home,tmp} && mkfifo "$control"/{output,orders,reports} && : >>"$folder/log" || return
   printf 'host\0%s\0started\0%s\0' "$host" "$(stat -c %.9Y "$control/claim")" >"$control/notes" || return
   for name in "${caches[@]}"; do
-    mkdir -p "$shared_cache/$name" "$cache/$name" || return
+    mkdir -p "$shared_cache/$name" || return
     # Retention takes this for the time of its last use.
     touch "$shared_cache/$name"
     # A cache holds what was built from private sources.
     [ ! -O "$shared_cache" ] || chmod go= "$shared_cache"
-    # Other jobs may be changing it, and part of a cache is still a cache.
-    [ "$cache_writes" = keep ] || cp -aT --reflink=auto "$shared_cache/$name" "$cache/$name" || :
+    if [ "$cache_writes" = discard ] && ! $is_rerun; then
+      mkdir -p "$cache/$name" || return
+      # Other jobs may be changing it, and part of a cache is still a cache.
+      cp -aT --reflink=auto "$shared_cache/$name" "$cache/$name" || :
+    fi
   done
 }
 
 host=${SLURMD_NODENAME:-$HOSTNAME}
+if $is_rerun && [[ -L $work || -L $work/src || ! -d $work/src ]]; then
+  finish lost "its workspace is gone: $work/src is no folder on $host"
+fi
 prepare || finish lost "cannot prepare $folder on $host: $(tail -c 500 "$control/messages")"
 check_health
 

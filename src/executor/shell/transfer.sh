@@ -1,11 +1,15 @@
 # shellcheck shell=bash
 # The host's side of carrying a workspace to an attempt's FOLDER, and files back from it.
 
+# make_private_folder FOLDER: the host's other users must read neither the sources nor the log, which is not masked.
+make_private_folder() {
+  mkdir -p "$1"
+  chmod go= "$1"
+}
+
 # unpack_workspace FOLDER INCOMING: reads a tar archive into a folder that nothing else uses.
 unpack_workspace() {
-  mkdir -p "$1"
-  # The host's other users must read neither the sources nor the log, which is not masked.
-  chmod go= "$1"
+  make_private_folder "$1"
   mkdir "$1/$2"
   # With -i, tar reads to the very end, so the one that writes meets no closed pipe.
   tar -xif - --no-same-owner -C "$1/$2"
@@ -26,12 +30,17 @@ adopt_workspace() {
   rm -rf "$2"
 }
 
-# enter_checkout FOLDER: removes the log, which nothing masks. Without a real checkout there is nothing to bring.
-enter_checkout() {
-  { cd "$1" && rm -f log && [[ ! -L work && ! -L work/src ]] && cd work/src; } || exit 0
+# remove_log FOLDER: nothing masks it there.
+remove_log() {
+  rm -f "$1/log" || :
 }
 
-# pack_files FOLDER: reads names that are ended by NUL, and prints a tar archive.
+# enter_checkout WORK: without a real checkout there is nothing to bring.
+enter_checkout() {
+  { [[ ! -L $1 && ! -L $1/src ]] && cd "$1/src"; } || exit 0
+}
+
+# pack_files WORK: reads names that are ended by NUL, and prints a tar archive.
 pack_files() {
   enter_checkout "$1"
   tar -chf - --no-recursion --hard-dereference --ignore-failed-read --null -T -

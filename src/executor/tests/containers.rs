@@ -7,6 +7,7 @@ use super::cluster::Cluster;
 use super::environment::{HISTORY_IS_READ_ONLY, keeps_caches, keeps_secrets, shows_history};
 use super::grace::gives_grace;
 use super::image::TestImage;
+use super::reruns::goes_on_in_the_workspace;
 use super::rig::{PLAIN, Rig, job, on_slurm};
 use super::sandbox::{ends_a_job_that_resists, has_network_only_when_allowed, hides_the_bot, shows_only_leased_nodes};
 use super::sshd::Sshd;
@@ -223,6 +224,15 @@ async fn the_failed_step_is_rerun_in_the_image() {
         let workspace = rig.run(job.clone()).await.failed("s2", 6).collected.workspace.unwrap();
         let line = rebuild_in_place(&job, &workspace, Some("s2"));
         assert_eq!(image.shell(&format!("(\n{line}) || echo $?")), "the test image\n6\n");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Apptainer and Podman"]
+async fn a_rerun_goes_on_in_the_image() {
+    let image = TestImage::new();
+    for runtime in BOTH {
+        goes_on_in_the_workspace(plain(&image, runtime)).await;
     }
 }
 

@@ -46,11 +46,15 @@ pub async fn keeps_secrets(rig: &Rig) {
     let launch = rig.launch(Job { secrets: vec!["KEY".into()], ..job(&steps) });
     let secrets = [("KEY".to_owned(), secret.as_str().into())].into();
     rig.complete(Launch { secrets, ..launch }).await.passed().printed("45");
+    assert_in_no_file(rig, &secret[5..]);
+}
+
+pub fn assert_in_no_file(rig: &Rig, text: &str) {
     for entry in
         walkdir::WalkDir::new(rig.root.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file())
     {
         let bytes = fs::read(entry.path()).unwrap();
-        assert!(!String::from_utf8_lossy(&bytes).contains(&secret[5..]), "{}", entry.path().display());
+        assert!(!String::from_utf8_lossy(&bytes).contains(text), "{}", entry.path().display());
     }
 }
 

@@ -43,7 +43,10 @@ fn a_discarded_cache_is_removed_and_the_rest_is_measured_and_removed() {
     };
     let host = ShellHost::new(&PLAIN, 1 << 20, None, &rig.settings);
     let folder = host.folder(&launch);
-    let record = run(host.supervisor.install(&launch, &folder, &[]).include("bash supervisor.sh; cat exit ../log"));
+    let record = run(host
+        .supervisor
+        .install(&launch, &host.folders(&launch), &[])
+        .include("bash supervisor.sh; cat exit ../log"));
     assert!(record.contains("\npassed\n"), "{record}");
     assert!(!launch.folder.work().join("cache").exists());
 
