@@ -32,6 +32,12 @@ jobs:
         # Unquoted, so that each case is an argument; with none, all run.
         run: test/run-on-board.sh --results board.tsv $AUTOTESTER_CASES
     results: [{ format: tsv, path: board.tsv }]
+    # Boards are scarce, so failed cases get fewer reruns than the usual ten.
+    rerun:
+      run: |
+        mapfile -t cases <"$AUTOTESTER_CASES_FILE"
+        test/run-on-board.sh --results board.tsv "${cases[@]}"
+      times: 6
     logs: ["board-logs/**/*.log"]
     fingerprint: [cat /usr/local/Ascend/driver/version.info]
 

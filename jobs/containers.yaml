@@ -7,8 +7,15 @@ defaults:
   steps:
     - { name: configure, run: cmake -B build }
     - { name: build, run: cmake --build build --parallel 8 }
-    - { name: test, run: ctest --test-dir build --output-on-failure --timeout 600 --output-junit junit.xml }
+    - name: test
+      run: |
+        ctest --test-dir build --output-on-failure --timeout 600 --no-tests=error --output-junit junit.xml \
+          --test-output-size-passed 1000000 --test-output-size-failed 1000000
   results: [{ format: junit, path: build/junit.xml }]
+  rerun: |
+    GTEST_FILTER=$AUTOTESTER_GTEST_INCLUDE ctest -R "$AUTOTESTER_CTEST_INCLUDE" \
+      --test-dir build --output-on-failure --timeout 600 --no-tests=error --output-junit junit.xml \
+      --test-output-size-passed 1000000 --test-output-size-failed 1000000
 
 jobs:
   - name: "cuda-{{cuda}}"

@@ -26,6 +26,10 @@ jobs:
         run: cmake --build build --parallel 16 --target build_tests
       - name: test
         run: |
-          ctest --test-dir build --output-on-failure --timeout 600 --output-junit junit.xml \
+          ctest --test-dir build --output-on-failure --timeout 600 --no-tests=error --output-junit junit.xml \
             -E "$AUTOTESTER_CTEST_EXCLUDE"
     results: [{ format: junit, path: build/junit.xml }]
+    # Each Catch2 case is a CTest test here.
+    rerun: |
+      ctest --test-dir build --output-on-failure --timeout 600 --no-tests=error --output-junit junit.xml \
+        -R "$AUTOTESTER_CTEST_INCLUDE"

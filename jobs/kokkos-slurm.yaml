@@ -49,8 +49,16 @@ jobs:
       - name: build
         run: cmake --build build --parallel 16
       - name: test
-        run: ctest --test-dir build --output-on-failure --timeout 2500 --output-junit junit.xml
+        # A test's whole output is kept, since it names the GoogleTest cases inside.
+        run: |
+          ctest --test-dir build --output-on-failure --timeout 2500 --no-tests=error --output-junit junit.xml \
+            --test-output-size-passed 1000000 --test-output-size-failed 1000000
     results: [{ format: junit, path: build/junit.xml }]
+    # Runs only the failed cases again, to tell a flake from a fault.
+    rerun: |
+      GTEST_FILTER=$AUTOTESTER_GTEST_INCLUDE ctest -R "$AUTOTESTER_CTEST_INCLUDE" \
+        --test-dir build --output-on-failure --timeout 2500 --no-tests=error --output-junit junit.xml \
+        --test-output-size-passed 1000000 --test-output-size-failed 1000000
     logs: [build/Testing/Temporary/LastTest.log]
     # The nightly run tells a broken target from a broken pull request before anyone asks.
     on: [pull_request, schedule]

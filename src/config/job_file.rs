@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use super::container_file::ContainerKeys;
 use super::error::Fault;
 use super::values::{
-    Count, CronLine, Filled, Inside, Lifetime, MainKey, Period, Reference, Short, Threshold, Title, Variable, Wait,
-    Word, resolve,
+    Count, CronLine, Filled, Inside, Lifetime, MainKey, Period, Reference, Reruns, Short, Threshold, Title, Variable,
+    Wait, Word, resolve,
 };
 use super::yaml::Node;
 use super::{Dependency, Occasion, Retry, SlurmOptions};
@@ -116,8 +116,8 @@ pub struct JobKeys {
 pub struct RerunKeys {
     /// Shell that runs some cases again and writes the job's results anew.
     pub run: Filled,
-    /// The most reruns on each side; 10 by default.
-    pub times: Option<Count>,
+    /// The most reruns on each side, up to 100; 10 by default.
+    pub times: Option<Reruns>,
     /// Whether the job passes if only flakes of the target failed; true by default.
     pub excuse: Option<bool>,
 }

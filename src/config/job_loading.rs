@@ -81,10 +81,13 @@ impl Loader<'_> {
             for key in ["matrix", "exclude", "include"] {
                 template.remove(key);
             }
-            for key in ["steps", "container"] {
+            for key in ["steps", "container", "rerun"] {
                 if own.get("jenkins").is_some() && own.get(key).is_none() {
                     template.remove(key);
                 }
+            }
+            if own.get("rerun").is_none() && entry.get("results").is_none() {
+                template.remove("rerun");
             }
             let named_by_cell = entry.at("name").text().is_ok_and(has_placeholder);
             if jobs.len() + cells.len() > MAX_JOBS {
@@ -172,7 +175,7 @@ impl Loader<'_> {
             container,
             rerun: keys.rerun.map(|Short(rerun)| RerunCommand {
                 run: rerun.run.0,
-                times: rerun.times.map_or(DEFAULT_RERUNS, |times| u32::try_from(times.0).unwrap_or(u32::MAX)),
+                times: rerun.times.map_or(DEFAULT_RERUNS, |times| times.0),
                 excuse: rerun.excuse.unwrap_or(true),
             }),
         };
@@ -274,6 +277,10 @@ fn check_alone(job: &Job, node: &Node) -> Result<(), Fault> {
         ("container", "has both `container` and `jenkins`; a Jenkins job runs where Jenkins says")
     } else if job.jenkins.is_none() && job.steps.is_empty() {
         ("steps", "has no `steps`")
+    } else if job.rerun.is_some() && job.jenkins.is_some() {
+        ("rerun", "has both `rerun` and `jenkins`; a rerun needs a workspace that the job's own steps have built")
+    } else if job.rerun.is_some() && job.results.iter().all(|source| source.format.is_review()) {
+        ("rerun", "has `rerun`, but no `results` with test cases that say what to run again; add some, or `rerun: ~`")
     } else if job.on.is_empty() {
         ("on", "would never run, since `on` is empty")
     } else if scheduled && job.schedule.is_none() {

@@ -60,6 +60,7 @@ value!(Lifetime(Option<Duration>), "a time such as 12h or 5d, or never", |text| 
     _ => period(text).map(Some),
 });
 value!(Size(u64), "a size above zero, such as 500MB or 2GiB", size);
+value!(Reruns(u32), "a whole number from 1 to 100", |text| text.parse().ok().filter(|n| (1..=100).contains(n)));
 value!(Count(usize), "a whole number from 1 to 100000", |text| text.parse().ok().filter(|n| (1..=100_000).contains(n)));
 value!(Address(SocketAddr), "an IP address and port, such as 127.0.0.1:8080", |text| {
     text.replacen("localhost:", "127.0.0.1:", 1).parse().ok()

@@ -6,11 +6,7 @@ use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
 
 /// With a timeout for each test, one that hangs is named, and the others still run.
-pub const CTEST: &str = "      - name: test
-        # The timeout is for each test that sets none of its own.
-        run: ctest --test-dir build --timeout 600 --no-tests=error --output-on-failure --output-junit junit.xml
-    results: [{ format: junit, path: build/junit.xml }]
-";
+pub const CTEST: &str = include_str!("ctest.yaml");
 
 pub struct CMakeProject {
     pub has_tests: bool,

@@ -117,6 +117,21 @@ jobs: [{ name: a }, { name: b, dependencies: [] }, { name: c, dependencies: { ur
 }
 
 #[test]
+fn a_default_rerun_reaches_the_jobs_that_can_have_one() {
+    let jobs = jobs(
+        "defaults: { steps: make, rerun: { run: make check, excuse: false } }
+jobs:
+- { name: unit, results: tap, rerun: { times: 100 } }
+- { name: short, results: tap, rerun: ./again }
+- { name: build }
+- { name: far, results: tap, jenkins: { job: x } }
+- { name: off, results: tap, rerun: ~ }",
+    );
+    let reruns = Vec::from_iter(jobs.iter().map(|job| job.rerun.as_ref().map(|it| (&*it.run, it.times, it.excuse))));
+    assert_eq!(reruns, [Some(("make check", 100, false)), Some(("./again", 10, true)), None, None, None]);
+}
+
+#[test]
 fn a_schedule_knows_its_next_firing() {
     let job = &jobs("jobs: [{ name: a, steps: make, on: schedule, schedule: 0 2 * * MON }]")[0];
     let at = |text: &str| text.parse::<Timestamp>().unwrap();
@@ -179,6 +194,12 @@ secrets: { KEY: { env: KEY } }",
         "executor: far\n  steps: make #! takes `jenkins`",
         "executor: local\n  jenkins: { job: x } #! not of kind jenkins",
         "jenkins: { job: x }\n  steps: make #! both",
+        "rerun: make check #! no `results` with test cases",
+        "results: sarif\n  rerun: make check #! no `results` with test cases",
+        "jenkins: { job: x }\n  rerun: make check #! both `rerun` and `jenkins`",
+        "results: tap\n  rerun:\n    run: make check\n    times: 101 #! from 1 to 100,",
+        "results: tap\n  rerun:\n    run: make check\n    times: 0 #! from 1 to 100,",
+        "results: tap\n  rerun: { times: 3 } #! `run` is missing",
         "steps: [] #! has no `steps`",
         "steps:\n  - { name: x, run: a }\n  - { name: x, run: b } #! two steps",
         "device: a2 #! unknown device pool",
