@@ -37,13 +37,16 @@ impl CacheFolder {
         if self.transport.destination().is_none() && !tokio::fs::try_exists(&self.path).await? {
             return Ok(Vec::new());
         }
-        let script = Script::new(shell::CACHES).call_on_path("list_caches", &self.path, &[]);
+        let script = Script::new(shell::TREES).include(shell::CACHES).call_on_path("list_caches", &self.path, &[]);
         Ok(self.transport.text(&script).await?.lines().filter_map(listed_cache).collect())
     }
 
     pub async fn discard(&self, cache: &Cache) -> ExecutorResult<()> {
         let name = [cache.name.clone()];
-        self.transport.run(&Script::new(shell::CACHES).call_on_path("discard_cache", &self.path, &name)).await.map(drop)
+        self.transport
+            .run(&Script::new(shell::TREES).include(shell::CACHES).call_on_path("discard_cache", &self.path, &name))
+            .await
+            .map(drop)
     }
 }
 

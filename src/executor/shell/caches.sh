@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The named caches on a host, which are the folders CACHES/SCOPE/NAME.
+# The named caches on a host, which are the folders CACHES/SCOPE/NAME. Expects trees.sh.
 
 # list_caches CACHES: prints "BYTES LAST_USE SCOPE/NAME" for each, and finishes removals that were cut short.
 list_caches() {
@@ -28,6 +28,6 @@ remove_discarded() {
   local aside
   for aside in .discarded-*; do
     [ -e "$aside" ] || continue
-    rm -rf -- "$aside" 2>/dev/null || { chmod -R u+rwX -- "$aside" && rm -rf -- "$aside"; } || :
+    remove_tree "$aside" || :
   done
 }
