@@ -53,7 +53,8 @@ pub fn run(args: &Args) -> Result<Finish> {
     };
     let definition = store.definition(&job.card.definition)?;
     let stored = store.transcript(attempt.id)?.and_then(|transcript| transcript.reproducer);
-    let text = stored.or_else(|| runner::reproducer(&settings, &round.plan, &definition, attempt));
+    let suppliers = runner::suppliers(&store, round.id, &job.card.name)?;
+    let text = stored.or_else(|| runner::reproducer(&settings, &round.plan, &definition, &suppliers, attempt));
     print(&text.with_context(|| format!("{} is a Jenkins job whose console gave no reproducer", job.card.name))?)?;
     Ok(Finish::Success)
 }

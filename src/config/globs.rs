@@ -32,6 +32,11 @@ impl Globs {
         &self.patterns
     }
 
+    /// The patterns as globs in which `**` is always a whole component, as a shell needs them.
+    pub fn globs(&self) -> impl Iterator<Item = String> {
+        self.patterns.iter().map(|pattern| Pattern::new(pattern).glob())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }

@@ -3,6 +3,7 @@
 //! A file goes from bytes to a tree (`yaml`), to its keys as written (`*_file`), to the checked types that the rest
 //! of the program uses (`job`, `settings`). A job's tree is copied for each cell (`matrix`, `placeholders`) on the way.
 
+mod allocation;
 mod cell;
 mod container;
 mod container_file;

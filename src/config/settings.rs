@@ -128,9 +128,16 @@ pub enum ExecutorKind {
 impl ExecutorSettings {
     /// Where its scripts run; Jenkins runs none of ours.
     pub fn host(&self) -> Option<&Host> {
-        match &self.kind {
-            ExecutorKind::Local(host) | ExecutorKind::Slurm(SlurmSettings { host, .. }) => Some(host),
-            ExecutorKind::Jenkins(_) => None,
+        self.kind.host()
+    }
+}
+
+impl ExecutorKind {
+    /// Absent for Jenkins.
+    pub fn host(&self) -> Option<&Host> {
+        match self {
+            Self::Local(host) | Self::Slurm(SlurmSettings { host, .. }) => Some(host),
+            Self::Jenkins(_) => None,
         }
     }
 }

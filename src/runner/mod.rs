@@ -33,7 +33,7 @@ use tokio::task::spawn_blocking;
 pub use cache_choice::cache_scope_of;
 pub use dependencies::{dependencies_of, pin_dependencies, pin_dependency};
 pub use rehearsal::{REHEARSE_COMMAND, rehearse};
-pub use script_context::reproducer;
+pub use script_context::{reproducer, suppliers};
 pub use shared::{GitAccess, RoundChange, RunnerContext};
 pub use site::Installation;
 

@@ -1,8 +1,7 @@
 //! Shell for people who repeat a job that has an image.
 
-use super::attempt::SAVED_ENVIRONMENT;
 use super::pieces::Pieces;
-use super::quoting::{here_document, quote, quote_all};
+use super::quoting::{here_document, quote_all};
 use crate::config::{Container, ContainerSettings, Job, Runtime};
 
 const SHELL: Pieces = Pieces(include_str!("contained.sh"));
@@ -42,10 +41,7 @@ fn image(Container { image, runtime, .. }: &Container) -> Vec<String> {
     }
 }
 
-/// A line that enters the image as the attempt in `workspace` did, and reruns `step` there or opens a shell.
-pub fn in_place(workspace: &str, step: Option<&str>) -> String {
-    let rerun = |step: &str| format!("-eo pipefail -c '{}'", step.trim_end().replace('\'', r"'\''"));
-    let arguments = step.map_or_else(|| "--norc".to_owned(), rerun);
-    let values = [("WORKSPACE", &*quote(workspace)), ("SAVED", SAVED_ENVIRONMENT), ("ARGUMENTS", &arguments)];
-    SHELL.filled("enter_workspace", &values)
+/// A line that enters the image from a kept checkout as its attempt did, and runs bash with the `saved` environment.
+pub fn in_place(saved: &str, arguments: &str) -> String {
+    SHELL.filled("enter_workspace", &[("SAVED", saved), ("ARGUMENTS", arguments)])
 }

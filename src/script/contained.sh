@@ -24,4 +24,4 @@ podman run --rm -i --entrypoint= --user 0:0 --cap-drop all --security-opt label=
 # The rest is for going on in a workspace that was kept. Its supervisor has left the script that enters the image.
 
 #: enter_workspace
-cd __WORKSPACE__ && bash ../../control/enter.sh --norc -c 'cd "$0" && source ../__SAVED__ && exec bash "$@"' "$PWD" __ARGUMENTS__
+bash ../../control/enter.sh --norc -c 'cd "$0" && source ../__SAVED__ && exec bash "$@"' "$PWD" __ARGUMENTS__

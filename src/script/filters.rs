@@ -7,8 +7,8 @@ use crate::model::{CaseId, Nesting};
 /// A longer filter gives way to one for all tests. CMake compiles any regular expression of this length.
 const LONGEST_FILTER: usize = 14_000;
 
-/// What stands in a name for bytes that were not UTF-8, so that the name is not wholly known.
-const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+/// What stands in a name for what is not known of it: bytes that were not UTF-8, or the end of a very long one.
+const UNKNOWN: [char; 2] = [char::REPLACEMENT_CHARACTER, '…'];
 
 pub fn variables(cases: &[CaseId]) -> [(&'static str, String); 3] {
     [
@@ -26,7 +26,7 @@ pub fn listed_names(cases: &[CaseId]) -> IndexSet<&str> {
 
 pub fn ctest(cases: &[CaseId]) -> String {
     let escape = |c: char| match c {
-        UNKNOWN => ".*".to_owned(),
+        c if UNKNOWN.contains(&c) => ".*".to_owned(),
         c if r"\^$.|?*+()[]".contains(c) => format!(r"\{c}"),
         c => c.to_string(),
     };

@@ -18,11 +18,11 @@ pub struct LastCommand {
 impl LastCommand {
     pub fn of(step: &str) -> Option<Self> {
         let commands = plain_step::commands(step)?;
-        let pipeline = &commands[commands.iter().rposition(|command| command.joint == Joint::Sequence)?..];
+        let pipeline = &commands[commands.iter().rposition(|command| command.joint != Joint::Pipe)?..];
         let start = pipeline[0].start;
         // A command that is put before it would change these.
         let looks_back = ["$_", "${_}", "PIPESTATUS"].iter().any(|variable| step[start..].contains(variable));
-        if looks_back || pipeline.iter().any(hides_commands) {
+        if looks_back || commands.windows(2).any(may_skip_tests) || pipeline.iter().any(hides_commands) {
             return None;
         }
         let mut programs = pipeline.iter().map(Command::name).collect::<Option<Vec<_>>>()?;
@@ -31,16 +31,16 @@ impl LastCommand {
     }
 }
 
+/// A failure before `&&` does not end a step. Only after a leading `cd` is that taken to be no test's.
+fn may_skip_tests(pair: &[Command]) -> bool {
+    let is_leading_cd = pair[0].joint == Joint::Sequence && pair[0].name().as_deref() == Some("cd");
+    pair[1].joint == Joint::And && !is_leading_cd
+}
+
 /// Any of its words may name the program, as after `srun` or `timeout`.
-fn hides_commands(command: &Command) -> bool {
-    let has_one_of = |names: &[&str]| {
-        command
-            .words
-            .iter()
-            .any(|word| names.contains(&word.trim_matches(['"', '\'']).rsplit('/').next().unwrap_or("")))
-    };
-    let is_inline_flag = |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    has_one_of(&RUNS_SEVERAL) || has_one_of(&SHELLS) && command.words.iter().any(is_inline_flag)
+pub fn hides_commands(command: &Command) -> bool {
+    let is_inline_flag = |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    command.mentions(&RUNS_SEVERAL) || command.mentions(&SHELLS) && command.texts().any(is_inline_flag)
 }
 
 #[cfg(test)]

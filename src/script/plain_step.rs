@@ -32,22 +32,48 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Joint {
     Sequence,
+    And,
     Pipe,
+}
+
+impl Joint {
+    fn of(operator: &str) -> Self {
+        match operator {
+            "|" | "|&" => Self::Pipe,
+            "&&" => Self::And,
+            _ => Self::Sequence,
+        }
+    }
+}
+
+/// A word as it is written, and where it ends in the step.
+pub struct Word<'a> {
+    pub text: &'a str,
+    pub end: usize,
 }
 
 pub struct Command<'a> {
     pub joint: Joint,
-    /// Where it begins in the step, and where its last word ends.
+    /// Where it begins in the step.
     pub start: usize,
-    pub end: usize,
-    /// As they are written, from its name on, without redirections.
-    pub words: Vec<&'a str>,
+    /// From its name on, without redirections.
+    pub words: Vec<Word<'a>>,
 }
 
 impl Command<'_> {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(|word| word.text)
+    }
+
+    /// Whether one of its words is one of these, or a path to it.
+    pub fn mentions(&self, names: &[&str]) -> bool {
+        let mut last_components = self.texts().filter_map(|word| word.trim_matches(['"', '\'']).rsplit('/').next());
+        last_components.any(|name| names.contains(&name))
+    }
+
     /// Its name without quotes. Absent for a mere assignment.
     pub fn name(&self) -> Option<String> {
-        shlex::split(self.words.first()?)?.pop()
+        shlex::split(self.words.first()?.text)?.pop()
     }
 
     /// The last component of its name.
@@ -57,14 +83,14 @@ impl Command<'_> {
 
     fn is_plain(&self) -> bool {
         match self.name().as_deref() {
-            Some("set") => !self.words.iter().any(|word| word.contains('+')),
+            Some("set") => !self.texts().any(|word| word.contains('+')),
             Some(name) => !NOT_PLAIN.contains(&name),
             None => true,
         }
     }
 }
 
-/// Absent unless the step is plain. Its only `&&` are those that follow a `cd`.
+/// Absent unless the step is plain.
 pub fn commands(step: &str) -> Option<Vec<Command<'_>>> {
     let mut commands = Vec::<Command>::new();
     // How the next command will follow; absent while one is being read.
@@ -80,30 +106,22 @@ pub fn commands(step: &str) -> Option<Vec<Command<'_>>> {
             continue;
         }
         if token.name("operator").is_some() {
-            let before = commands.last().filter(|_| awaited.is_none())?;
-            awaited = Some(joint_after(before, text)?);
+            if awaited.replace(Joint::of(text)).is_some() {
+                return None;
+            }
             continue;
         }
         if let Some(joint) = awaited.take() {
-            commands.push(Command { joint, start, end: at, words: Vec::new() });
+            commands.push(Command { joint, start, words: Vec::new() });
         }
         let command = commands.last_mut()?;
         let is_target = std::mem::replace(&mut is_redirected, token.name("redirection").is_some());
         let precedes_name = command.words.is_empty() && (text == "time" || is_assignment(text));
         if !is_target && !is_redirected && !precedes_name {
-            command.words.push(text);
-            command.end = at;
+            command.words.push(Word { text, end: at });
         }
     }
     commands.iter().all(Command::is_plain).then_some(commands)
-}
-
-fn joint_after(command: &Command, operator: &str) -> Option<Joint> {
-    match operator {
-        "|" | "|&" => Some(Joint::Pipe),
-        "&&" => (command.joint == Joint::Sequence && command.name()? == "cd").then_some(Joint::Sequence),
-        _ => Some(Joint::Sequence),
-    }
 }
 
 fn is_assignment(word: &str) -> bool {

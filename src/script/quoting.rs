@@ -23,6 +23,20 @@ pub fn quote_all(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// A glob as one word that bash expands, with nothing else in it left special.
+pub fn quote_glob(glob: &str) -> String {
+    let mut word = String::new();
+    let mut characters = glob.chars();
+    while let Some(c) = characters.next() {
+        match c {
+            '*' | '?' | '[' | ']' | '{' | '}' | '!' | '^' => word.push(c),
+            '\\' => word.extend([c, characters.next().filter(|c| !c.is_control()).unwrap_or(c)]),
+            c => word += &quote(c.to_string()),
+        }
+    }
+    word
+}
+
 /// A here-document that ends with `word`, lengthened until `text` does not hold it.
 pub fn here_document(word: &str, text: &str) -> String {
     let mut end = word.to_owned();

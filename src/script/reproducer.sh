@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2164,SC2155,SC1091
+# shellcheck shell=bash disable=SC2164,SC2155,SC1091,SC2043
 # The lines of a reproducer, which runs under `bash -e`. pieces.rs says how this file is read.
 
 #: require_secret
@@ -32,13 +32,37 @@ export AUTOTESTER_EXPORTS=$(mktemp); trap 'rm "$AUTOTESTER_EXPORTS"' EXIT
 #: caches
 export AUTOTESTER_CACHE="$work/cache"; mkdir -p __FOLDERS__
 
+# A job that gives artifacts runs in a copy of the checkout, and leaves them in a folder beside that.
+#: supplier_start
+(mkdir -p __FOLDER__/artifacts; cp -a src __FOLDER__; cd __FOLDER__
+
+#: supplier_end
+shopt -s globstar dotglob
+for file in __PATTERNS__; do [ ! -f "$file" ] || cp --parents -- "$file" ../artifacts; done)
+
+#: take_artifacts
+cp -af __FOLDER__/artifacts/. src
+
+#: jenkins_supplier
+# The artifacts of the Jenkins job __NAME__ are left out.
+
+# It is a batch job, as the attempt was, because `salloc` would run the steps on the login node.
+#: batch
+(trap 'cat ../slurm.log' EXIT; sbatch --wait __OPTIONS__ --export=ALL --chdir=. --output=../slurm.log __SCRIPT__
+)
+
+#: batch_start
+#!/usr/bin/env bash
+set -e; work=${PWD%/*}
+
 # The rest is for going on in a workspace that was kept.
 
 #: log_in
 # After: ssh __HOST__
 
-#: enter_workspace
-cd __WORKSPACE__ && source ../__SAVED__
+#: take_environment
+source ../__SAVED__
 
-#: rerun_step
-bash -eo pipefail -c '__STEP__'
+#: run_in_workspace
+source ../__SAVED__ &&
+bash __ARGUMENTS__

@@ -36,7 +36,7 @@ print_environment() (
 # autotester_take_out_secrets EXPORTS: prints the variables that hold a secret, and stops exporting them. Forgets the
 # functions that hold one.
 autotester_take_out_secrets() {
-  # It is one command, so that all its words are expanded before any variable changes.
+  # It is one command, so that all its words are expanded before any variable changes. With no name it would print.
   printf 'export PATH'
   for autotester_name in $(compgen -e); do
     autotester_holds_secret "${!autotester_name}" || continue

@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::config::{Dependency, Globs, Host, Job, Retry, Sandbox, Step};
+use crate::config::{Dependency, ExecutorKind, Globs, Host, Job, Retry, Sandbox, Step};
 use crate::model::{
     Change, DependencyPin, MERGE_IDENTITY, MERGE_MESSAGE, Pin, PullNumber, Purpose, Sha, Sources, Submodule,
 };
@@ -124,8 +124,12 @@ impl Upstream {
         let sources = &self.sources;
         let tag = &"tag".into();
         let context = Context { job, sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
-        reproducer(&context, Some(failed_step), Some(&site()))
+        reproducer(&Part { context, executor: Some(&ExecutorKind::Local(site())) }, &at_step(failed_step), &[])
     }
+}
+
+pub fn at_step(name: &str) -> Failure<'_> {
+    Failure { step: Some(name), ..Failure::default() }
 }
 
 #[test]

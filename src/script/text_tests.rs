@@ -1,8 +1,8 @@
 //! The reproducer's exact text. Comments show it, so any change to it rewrites every red pull request's comment.
 
-use super::tests::{job, site};
-use super::{Context, rebuild_in_place, reproducer};
-use crate::config::{Container, Dependency, ImageContent, Job, Runtime};
+use super::tests::{at_step, job, site};
+use super::{Context, Failure, Part, rebuild_in_place, reproducer};
+use crate::config::{Container, Dependency, ExecutorKind, ImageContent, Job, Runtime};
 use crate::model::{Change, DependencyPin, Pin, PullNumber, Purpose, Sources, Submodule};
 
 #[test]
@@ -35,9 +35,9 @@ fn a_reproducer_with_every_piece() {
     let context =
         Context { job: &job, sources: &sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
     let texts = [
-        reproducer(&context, Some("s2"), Some(&site())),
-        rebuild_in_place(&job, "login:/scratch/a b/src", Some("s2")),
-        rebuild_in_place(&job, "/state/src", None),
+        reproducer(&Part { context, executor: Some(&ExecutorKind::Local(site())) }, &at_step("s2"), &[]),
+        rebuild_in_place(&job, None, "login:/scratch/a b/src", &at_step("s2")),
+        rebuild_in_place(&job, None, "/state/src", &Failure::default()),
     ];
     // The filters are one piece without blanks, and long.
     let filters = include_str!("disabled_filters.sh").split_once("autotester_disabled_filters() {").unwrap().1;
@@ -51,6 +51,7 @@ fn reproducers_in_an_image() {
     let sources = &Sources::of_commit("LIB".into(), pin, "5".repeat(40).parse().unwrap());
     let mut host = site();
     host.containers.binds = vec!["/opt/my tools".into()];
+    let executor = Some(&ExecutorKind::Local(host));
     let texts = [(Runtime::Apptainer, "/images/cuda 12.sif"), (Runtime::Podman, "localhost/tools:3")].map(
         |(runtime, image)| {
             let content = Some(ImageContent::Digest("sha256:0123".into()));
@@ -58,11 +59,11 @@ fn reproducers_in_an_image() {
             let job = &Job { container, secrets: vec!["KEY".into()], ..job(&["echo 'it'"]) };
             let tag = &"tag".into();
             let context = Context { job, sources, dependencies: &[], purpose: Purpose::Control, tag, cases: &[] };
-            let whole = reproducer(&context, Some("s1"), Some(&host));
+            let whole = reproducer(&Part { context, executor }, &at_step("s1"), &[]);
             // From the first of its variables to the last step, it is the same as without an image.
             let (before, rest) = whole.split_once("export AUTOTESTER_ATTEMPT").unwrap();
             let after = &rest[rest.find("\nSTEPS").unwrap()..];
-            format!("{before}...{after}{}", rebuild_in_place(job, "login:/scratch/a b/src", Some("s1")))
+            format!("{before}...{after}{}", rebuild_in_place(job, executor, "login:/scratch/a b/src", &at_step("s1")))
         },
     );
     insta::assert_snapshot!(texts.join("\n"));

@@ -17,9 +17,7 @@ impl Request {
 
     /// The last of two equal flags wins, so `args` may change the time limit but not how the job is tracked.
     pub fn named(name: String, launch: &Launch, defaults: &SlurmOptions) -> Self {
-        // No margin is added: a timeout equal to the partition's limit could then never start.
-        let mut arguments = vec![format!("--time={}", launch.job.timeout.as_secs().div_ceil(60).max(1))];
-        arguments.extend(options(&launch.job.slurm, defaults));
+        let mut arguments = launch.job.sbatch_arguments(defaults);
         if !launch.avoid_nodes.is_empty() {
             let listed = last_value(&arguments, &["--exclude"], "-x");
             let nodes: Vec<_> = listed.into_iter().chain(launch.avoid_nodes.iter().map(String::as_str)).collect();
@@ -41,27 +39,6 @@ impl Request {
     pub fn takes_less_time(&self) -> bool {
         self.arguments.iter().any(|argument| argument.starts_with("--time-min"))
     }
-}
-
-/// The arguments for a job's own options, and the executor's where it has none.
-fn options(own: &SlurmOptions, defaults: &SlurmOptions) -> Vec<String> {
-    let flags = |options: &SlurmOptions| {
-        [
-            ("partition", options.partition.clone()),
-            ("constraint", options.constraint.clone()),
-            ("gres", options.gres.clone()),
-            ("cpus-per-task", options.cpus.map(|count| count.to_string())),
-            ("mem", options.memory.clone()),
-            ("nodes", options.nodes.map(|count| count.to_string())),
-            ("account", options.account.clone()),
-            ("qos", options.qos.clone()),
-        ]
-    };
-    let chosen = flags(own).into_iter().zip(flags(defaults)).filter_map(|((flag, own), (_, default))| {
-        // A placeholder that is empty in this cell of the matrix asks for nothing.
-        own.or(default).filter(|value| !value.is_empty()).map(|value| format!("--{flag}={value}"))
-    });
-    chosen.chain(defaults.args.iter().chain(&own.args).cloned()).collect()
 }
 
 /// The clusters that these arguments of `sbatch` name.
@@ -112,15 +89,6 @@ impl SlurmId {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_jobs_options_go_over_the_executors() {
-        let text = |value: &str| Some(value.to_owned());
-        let defaults =
-            SlurmOptions { qos: text("low"), gres: text("gpu:1"), account: text("ci"), ..Default::default() };
-        let own = SlurmOptions { qos: text("high"), gres: text(""), memory: text("4G"), ..Default::default() };
-        assert_eq!(options(&own, &defaults), ["--mem=4G", "--account=ci", "--qos=high"]);
-    }
 
     #[test]
     fn the_id_and_its_cluster_are_found_among_a_wrappers_lines() {

@@ -14,6 +14,7 @@ use super::sshd::Sshd;
 use crate::config::{Container, ContainerSettings, ExecutorKind, Host, Job, Runtime, RuntimeSettings, Runtimes};
 use crate::executor::{Exit, Launch, pin_images};
 use crate::script::rebuild_in_place;
+use crate::script::tests::at_step;
 
 const BOTH: [Runtime; 2] = [Runtime::Apptainer, Runtime::Podman];
 const IN_THE_IMAGE: &str = "grep -q 'the test image' /etc/image-release";
@@ -222,7 +223,7 @@ async fn the_failed_step_is_rerun_in_the_image() {
         let job = Job { container: container(&image.folder(), runtime), ..job(&steps) };
         let rig = plain(&image, runtime);
         let workspace = rig.run(job.clone()).await.failed("s2", 6).collected.workspace.unwrap();
-        let line = rebuild_in_place(&job, &workspace, Some("s2"));
+        let line = rebuild_in_place(&job, None, &workspace, &at_step("s2"));
         assert_eq!(image.shell(&format!("(\n{line}) || echo $?")), "the test image\n6\n");
     }
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 use super::rig::{PLAIN, Rig, job};
 use crate::config::{ExecutorKind, Host, Job};
 use crate::executor::{CacheWrites, Launch};
+use crate::script::tests::at_step;
 use crate::script::{quote, rebuild_in_place};
 
 #[tokio::test]
@@ -148,8 +149,10 @@ async fn the_failed_step_can_be_rerun_in_place() {
     let rig = Rig::plain();
     let workspace = rig.run(job.clone()).await.failed("s2", 6).collected.workspace.unwrap();
     for workspace in [format!("ssh://ci@host:22:{workspace}"), workspace] {
-        let output =
-            Command::new("bash").args(["-c", &rebuild_in_place(&job, &workspace, Some("s2"))]).output().unwrap();
+        let output = Command::new("bash")
+            .args(["-c", &rebuild_in_place(&job, None, &workspace, &at_step("s2"))])
+            .output()
+            .unwrap();
         assert_eq!(
             (output.status.code(), &output.stdout[..], &output.stderr[..]),
             (Some(6), &b"again\n"[..], &b""[..])

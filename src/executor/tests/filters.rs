@@ -39,6 +39,7 @@ impl Suite {
             assert_eq!(self.selected([case(name)]).await, [number], "{name}");
         }
         assert_eq!(self.selected(HOSTILE.map(&case)).await, Vec::from_iter(0..HOSTILE.len()));
+        assert_eq!(self.selected([case("ns::f<…")]).await, [2]);
         let too_many = (0..5000).map(|number| case(&format!("case {number}")));
         assert_eq!(self.selected(too_many).await, everything());
     }

@@ -13,7 +13,6 @@ use crate::runner::left_files::LeftFiles;
 use crate::runner::reading_lock::ReadingLock;
 use crate::runner::rehearsal::Rehearsal;
 use crate::runner::{devices, gather, judge, masking, script_context};
-use crate::script;
 
 /// An ended job whose files are here, and held against other readers.
 struct Ended<'a> {
@@ -51,12 +50,14 @@ impl AttemptDriver {
         let mut transcript = self.judge(&ended, exit, gathered).await?;
         if let (Some(transcript), AttemptState::Failed) = (&mut transcript, self.attempt.state) {
             let collected = &ended.collected;
-            let step = self.attempt.report.failed_step.as_ref().map(|step| step.name.as_str());
-            let reproducer = script_context::reproducer(&self.site.settings, &self.plan, job, &self.attempt)
+            let settings = &self.site.settings;
+            let suppliers = script_context::suppliers(&self.shared.context.store, self.attempt.round, &job.name)
+                .map_err(Stop::Unrecorded)?;
+            let reproducer = script_context::reproducer(settings, &self.plan, job, &suppliers, &self.attempt)
                 .or_else(|| collected.reproducer.clone());
             transcript.reproducer = reproducer.map(|text| self.site.masker.mask(&text));
             transcript.in_place =
-                collected.workspace.as_ref().map(|workspace| script::rebuild_in_place(job, workspace, step));
+                collected.workspace.as_ref().map(|kept| script_context::in_place(settings, job, &self.attempt, kept));
         }
         Ok(transcript)
     }
