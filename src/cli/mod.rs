@@ -31,6 +31,7 @@ mod run;
 mod schema;
 mod serve;
 mod status;
+mod tests;
 mod triage;
 
 /// Tests GitHub pull requests on compilers, clusters and accelerator boards.
@@ -63,6 +64,8 @@ enum Command {
     Run(run::Args),
     /// Show the open pull requests and the jobs in hand
     Status(status::Args),
+    /// List test cases with their history, the worst first
+    Tests(tests::Args),
     /// Print the shell block that repeats a pull request's job
     Reproduce(reproduce::Args),
     /// List, drain or resume devices
@@ -129,6 +132,7 @@ async fn dispatch(command: Command) -> anyhow::Result<Finish> {
         Command::Poll(args) => poll::run(&args).await,
         Command::Run(args) => run::run(&args).await,
         Command::Status(args) => status::run(&args),
+        Command::Tests(args) => tests::run(&args),
         Command::Reproduce(args) => reproduce::run(&args),
         Command::Devices(args) => devices::run(&args),
         Command::Init(args) => init::run(&args),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptId, Environment, Inputs, JobName, Nesting, PullNumber, Sha, Signature, Timestamp};
+use super::{AttemptId, Environment, Inputs, JobName, Nesting, PullNumber, RepoId, Sha, Signature, Timestamp};
 
 /// What tells a case from the others of its job.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -59,6 +59,11 @@ pub struct CaseResult {
     pub millis: Option<u32>,
 }
 
+/// Whether so many results, with so many bytes of names, are as much as is kept of one attempt.
+pub fn fills_room_for_cases(count: usize, name_bytes: usize) -> bool {
+    count >= 100_000 || name_bytes >= 16 << 20
+}
+
 /// Whose code ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -78,6 +83,51 @@ pub struct CaseRun {
     pub environment: Environment,
     /// `Passed` or `Failed`.
     pub outcome: CaseOutcome,
+}
+
+/// How often a flaky case has failed lately, with its real failures left out of both counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flake {
+    pub failures: usize,
+    pub runs: usize,
+    pub last_failure: AttemptId,
+}
+
+/// The history of a case in one job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CaseSummary {
+    pub repo: RepoId,
+    pub job: JobName,
+    pub case: CaseId,
+    /// Its passes and failures, of any cause.
+    pub runs: u32,
+    pub failures: u32,
+    pub flake: Option<Flake>,
+    /// How many samples have run for its sake.
+    pub reruns: u32,
+    /// Of its passes.
+    pub mean_millis: Option<u32>,
+    /// Both newest first.
+    pub on_target: Vec<LatestResult>,
+    pub on_pulls: Vec<LatestResult>,
+    /// Of its latest failures, the commonest first.
+    pub causes: Vec<CauseCount>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct LatestResult {
+    pub attempt: AttemptId,
+    pub ended_at: Timestamp,
+    pub pull: Option<PullNumber>,
+    pub passed: bool,
+    pub millis: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CauseCount {
+    pub signature: Signature,
+    pub failures: u32,
+    pub last_attempt: AttemptId,
 }
 
 /// How a pull request changes the cases of some jobs, beside the target's latest known run of each.

@@ -30,6 +30,7 @@ mod slots;
 mod start;
 mod stations;
 mod statuses;
+mod suites;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -43,7 +44,7 @@ pub use branch::{
 pub use causes::{grouped_causes, suspects};
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
-pub use flakiness::flaky_cases;
+pub use flakiness::{flake, flaky_cases, is_unsteady};
 pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
 pub use identity::cards;
 pub use inspection::{Arrival, first_record, is_idle};
@@ -71,5 +72,6 @@ pub use slots::{Candidate, Placement, place, place_except};
 pub use start::{Start, note_start, note_start_failed};
 pub use stations::{machine, station};
 pub use statuses::{Sharer, shown_status};
+pub use suites::{Completeness, grouped_suite_changes, suite_change};
 pub use trust::{inquiry, is_trust_current, may_go_on, trust_basis};
 pub use verdict::{Milestone, milestone, of_jobs};

@@ -1,4 +1,4 @@
-//! Attempts, with their reports, causes, cases and transcripts.
+//! Attempts, with their reports, causes and transcripts.
 
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Json, Millis, json, optional_json};
 use super::database::{Store, execute};
 use crate::model::{
-    Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, FailedCase, Handle, Inquiry, JobCard,
-    JobName, Rerun, RoundId, Station, Timestamp, Transcript,
+    Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, Handle, Inquiry, JobCard, JobName, Rerun,
+    RoundId, Station, Timestamp, Transcript,
 };
 
 /// What to select for `read_attempt`, where `a` is a row of `attempts`.
@@ -93,12 +93,21 @@ pub(super) fn add_attempt(connection: &Connection, job: &JobName, attempt: &Atte
     Ok(id)
 }
 
+/// The caller holds a transaction.
+pub(super) fn save_attempt(connection: &Connection, attempt: &Attempt, transcript: Option<&Transcript>) -> Result<()> {
+    write_attempt(connection, attempt.id, attempt)?;
+    if let Some(transcript) = transcript {
+        execute(connection, "INSERT OR REPLACE INTO transcripts VALUES (?, ?)", params![attempt.id, Json(transcript)])?;
+    }
+    Ok(())
+}
+
 fn write_attempt(connection: &Connection, id: AttemptId, attempt: &Attempt) -> Result<()> {
     let Environment { host, modules, fingerprint } = &attempt.report.environment;
     execute(
         connection,
         "UPDATE attempts SET state = ?, started_at = ?, ended_at = ?, kept_bytes = ?,
-             host = ?, modules = ?, fingerprint = ?, came_to_its_end = ?, data = ?
+             host = ?, modules = ?, fingerprint = ?, came_to_its_end = ?, workspace = ?, is_sample = ?, data = ?
          WHERE id = ?",
         params![
             attempt.state,
@@ -109,6 +118,8 @@ fn write_attempt(connection: &Connection, id: AttemptId, attempt: &Attempt) -> R
             Json(modules),
             Json(fingerprint),
             attempt.report.came_to_its_end(),
+            attempt.rerun.as_ref().map(|rerun| rerun.workspace.attempt),
+            attempt.is_sample(),
             Json(AttemptData::of(attempt)),
             id,
         ],
@@ -126,20 +137,13 @@ fn add_report(connection: &Connection, attempt: AttemptId, report: &AttemptRepor
         let sql = "INSERT OR IGNORE INTO attempt_causes VALUES (?, ?, ?)";
         execute(connection, sql, params![attempt, cause.signature.0, cause.kind])?;
     }
-    for FailedCase { case, .. } in &report.failed_cases {
-        execute(connection, "INSERT OR IGNORE INTO tests (name) VALUES (?)", [&case.name])?;
-        let sql =
-            "INSERT OR IGNORE INTO case_results (attempt, test, status) SELECT ?, id, ? FROM tests WHERE name = ?";
-        execute(connection, sql, params![attempt, case.status, case.name])?;
-    }
     Ok(())
 }
 
-/// Deletes an attempt's report, with the causes and cases that were taken from it.
+/// Deletes an attempt's report, with the causes that were taken from it.
 pub(super) fn delete_report(connection: &Connection, attempt: AttemptId) -> Result<()> {
     if execute(connection, "DELETE FROM reports WHERE attempt = ?", [attempt])? > 0 {
         execute(connection, "DELETE FROM attempt_causes WHERE attempt = ?", [attempt])?;
-        execute(connection, "DELETE FROM case_results WHERE attempt = ?", [attempt])?;
     }
     Ok(())
 }
@@ -152,14 +156,7 @@ impl Store {
     }
 
     pub fn save_attempt(&self, attempt: &Attempt, transcript: Option<&Transcript>) -> Result<()> {
-        self.transaction(|connection| {
-            write_attempt(connection, attempt.id, attempt)?;
-            if let Some(transcript) = transcript {
-                let sql = "INSERT OR REPLACE INTO transcripts VALUES (?, ?)";
-                execute(connection, sql, params![attempt.id, Json(transcript)])?;
-            }
-            Ok(())
-        })
+        self.transaction(|connection| save_attempt(connection, attempt, transcript))
     }
 
     /// With the job that it is an attempt of.

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    AttemptId, AttemptState, Branch, CaseStatus, CauseKind, Definition, ExecutorName, Inputs, JobName, Pull,
-    PullNumber, Purpose, RepoId, RoundId, Sha, Timestamp,
+    AttemptId, AttemptState, Branch, CauseKind, Definition, ExecutorName, Inputs, JobName, Pull, PullNumber, Purpose,
+    RepoId, RoundId, Sha, Timestamp,
 };
 
 pub struct Json<T>(pub T);
@@ -155,5 +155,3 @@ word_column!(CauseKind {
     Network = "network",
     Other = "other",
 });
-
-word_column!(CaseStatus { Passed = "passed", Failed = "failed", Skipped = "skipped" });

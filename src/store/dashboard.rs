@@ -66,15 +66,19 @@ impl Store {
         self.all(&sql, [], |row| Ok((row.get("executor")?, read_attempt(row)?)))
     }
 
-    /// By job and day, of the attempts that ran and have ended since `start`.
+    /// By job and day, of the attempts that ran and have ended since `start`. A sample and an excused failure are only
+    /// machine time, and the steps after an excuse are a pass that took the time of its workspace too.
     pub fn job_days(&self, repo: RepoId, start: Timestamp) -> Result<Vec<JobDay>> {
         let sql = "WITH ran AS MATERIALIZED (
-                       SELECT job, state, (a.ended_at - ?2) / 86400000 AS day,
+                       SELECT a.job, (a.ended_at - ?2) / 86400000 AS day,
+                              iif(a.is_sample OR EXISTS (SELECT 1 FROM attempts WHERE workspace = a.id AND NOT is_sample),
+                                  '', a.state) AS state,
+                              coalesce(max(0, w.ended_at - w.started_at), 0) / 1000.0 AS earlier_seconds,
                               max(0, a.ended_at - a.started_at) / 1000.0 AS seconds
-                       FROM rounds r CROSS JOIN attempts a ON a.round = r.id
+                       FROM rounds r CROSS JOIN attempts a ON a.round = r.id LEFT JOIN attempts w ON w.id = a.workspace
                        WHERE r.repo = ?1 AND coalesce(r.ended_at, ?2) >= ?2 AND a.ended_at >= ?2)
                    SELECT job, day, sum(state = 'passed'), sum(state = 'failed'), sum(state = 'error'),
-                          total(seconds) FILTER (WHERE state = 'passed'), total(seconds)
+                          total(seconds + earlier_seconds) FILTER (WHERE state = 'passed'), total(seconds)
                    FROM ran WHERE seconds IS NOT NULL OR state = 'error' GROUP BY job, day ORDER BY job, day";
         self.all(sql, params![repo, Millis(start)], |row| {
             Ok(JobDay {
@@ -98,11 +102,11 @@ impl Store {
         Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(AttemptId(1)))
     }
 
-    /// How many attempts from `first` up to but not `end` have ended, by executor and state.
+    /// How many attempts from `first` up to but not `end` have ended, by executor and state. Samples are left out.
     pub fn count_ended(&self, first: AttemptId, end: Option<AttemptId>) -> Result<Vec<((String, String), u64)>> {
         let sql = format!(
             "SELECT j.executor, a.state, count(*) FROM {WITH_JOBS}
-             WHERE a.id >= ? AND a.id < coalesce(?, 1 << 62)
+             WHERE a.id >= ? AND a.id < coalesce(?, 1 << 62) AND NOT a.is_sample
              AND a.state NOT IN ('waiting', 'submitting', 'queued', 'running') GROUP BY 1, 2"
         );
         self.all(&sql, params![first, end], |row| {

@@ -49,6 +49,15 @@ impl Store {
         off_async_threads(|| queries(&self.searcher()?))
     }
 
+    /// A `search` whose queries all see the database as it was at the first.
+    pub(super) fn search_together<T>(&self, queries: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.search(|reader| {
+            let mut connection = reader.connection.lock();
+            let snapshot = connection.transaction_with_behavior(TransactionBehavior::Deferred)?;
+            queries(&snapshot)
+        })
+    }
+
     fn searcher(&self) -> Result<Self> {
         let Some(folder) = &self.folder else { return Ok(self.clone()) };
         let mut searcher = folder.searcher.lock();
@@ -93,7 +102,7 @@ impl Store {
         params: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.lock().prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        select(&self.connection.lock(), sql, params, read)
     }
 
     pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
@@ -123,9 +132,18 @@ impl Store {
 }
 
 fn set_caches(connection: &Connection) -> Result<()> {
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(96);
     // The system caches the file too, so half a MiB of pages is enough.
     Ok(connection.pragma_update(None, "cache_size", -512)?)
+}
+
+pub(super) fn select<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> Result<Vec<T>> {
+    Ok(connection.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
 }
 
 pub(super) fn execute(connection: &Connection, sql: &str, params: impl Params) -> Result<usize> {

@@ -14,13 +14,13 @@ use crate::policy::ControlResult;
 const ON_TARGET: &str = "r.purpose IN ('control', 'merged', 'schedule')";
 const ATTEMPTS_OF_JOB: &str = "FROM attempts a INDEXED BY attempts_by_job
      CROSS JOIN rounds r ON r.id = a.round CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job
-     WHERE a.job = ?1 AND r.repo = ?2";
+     WHERE a.job = ?1 AND r.repo = ?2 AND NOT a.is_sample";
 
 /// What to select for `read_run`.
 const RUN: &str = "a.id, j.inputs, a.state, a.came_to_its_end, a.host, a.modules, a.fingerprint,
      (SELECT json_group_array(signature) FROM attempt_causes WHERE attempt = a.id) AS causes,
-     (SELECT json_group_array(t.name) FROM case_results c CROSS JOIN tests t ON t.id = c.test
-      WHERE c.attempt = a.id AND c.status = 'failed') AS failed_cases";
+     (SELECT json_group_array(value ->> 'name') FROM reports p, json_each(p.data, '$.failed_cases')
+      WHERE p.attempt = a.id AND a.state = 'failed') AS failed_cases";
 
 fn read_run(row: &Row) -> rusqlite::Result<Run> {
     Ok(Run {
@@ -45,16 +45,6 @@ impl Store {
              ORDER BY a.id DESC LIMIT 100"
         );
         self.search(|reader| reader.all(&sql, params![job, repo, pull], read_run))
-    }
-
-    /// Like `runs`, but on every pull request.
-    pub fn latest_runs(&self, repo: RepoId, job: &JobName) -> Result<Vec<Run>> {
-        let sql = format!(
-            "SELECT {RUN} {ATTEMPTS_OF_JOB} AND a.state IN ('passed', 'failed')
-             AND ({ON_TARGET} OR r.purpose = 'pull_request' AND NOT r.is_pruned)
-             ORDER BY a.id DESC LIMIT 100"
-        );
-        self.search(|reader| reader.all(&sql, params![job, repo], read_run))
     }
 
     /// The job's last pass on a target branch before `before`, with its round's plan. Controls are left

@@ -21,6 +21,9 @@ impl Store {
                 for card in &cards {
                     let sql = "UPDATE jobs SET inputs = ?, card = ? WHERE round = ? AND name = ?";
                     execute(connection, sql, params![card.inputs, Json(card), round, card.name])?;
+                    let sql = "UPDATE test_runs SET inputs = ?
+                               WHERE attempt IN (SELECT id FROM attempts WHERE round = ? AND job = ?)";
+                    execute(connection, sql, params![card.inputs, round, card.name])?;
                 }
                 execute(connection, "DELETE FROM unidentified_rounds WHERE round = ?", [round])
             })?;

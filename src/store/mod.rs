@@ -5,8 +5,14 @@
 
 mod attempts;
 mod backup;
+mod baselines;
 mod blocking;
 mod branches;
+mod case_history;
+mod case_list;
+#[cfg(test)]
+mod case_tests;
+mod case_totals;
 mod cases;
 mod columns;
 mod dashboard;
@@ -32,6 +38,7 @@ mod target_rounds;
 mod tests;
 
 pub use backup::back_up;
+pub use case_list::CaseQuery;
 pub use dashboard::JobDay;
 pub use database::Store;
 pub use folder::{Ownership, make_state_dir};

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
 
+use super::baselines;
 use super::columns::{Json, Millis, json, optional_json, time};
 use super::database::{Store, execute};
 use crate::engine::PullRow;
@@ -55,7 +56,7 @@ pub(super) fn save_pull(connection: &Connection, row: &PullRow) -> Result<()> {
     for delivery in row.record.consumed_deliveries() {
         execute(connection, "DELETE FROM button_presses WHERE delivery = ?", [delivery])?;
     }
-    Ok(())
+    baselines::note_merge(connection, row)
 }
 
 impl Store {

@@ -29,6 +29,22 @@ impl Store {
         self.search(|reader| reader.all(sql, [], |row| row.get(0)))
     }
 
+    /// The workspaces that the reruns of open rounds use, or may yet use.
+    pub fn workspaces_in_use(&self) -> Result<Vec<AttemptId>> {
+        let sql = "SELECT DISTINCT coalesce(a.workspace, a.id) FROM rounds r INDEXED BY rounds_open
+                   CROSS JOIN attempts a ON a.round = r.id CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job
+                   WHERE r.ended_at IS NULL
+                   AND (a.workspace IS NOT NULL OR a.state = 'failed' AND j.card -> 'rerun' IS NOT NULL)";
+        self.search(|reader| reader.all(sql, [], |row| row.get(0)))
+    }
+
+    /// Whether a rerun in it has not ended.
+    pub fn is_workspace_busy(&self, workspace: AttemptId) -> Result<bool> {
+        let sql =
+            "SELECT 1 FROM attempts WHERE workspace = ? AND state IN ('waiting', 'submitting', 'queued', 'running')";
+        Ok(self.one(sql, [workspace], |_| Ok(()))?.is_some())
+    }
+
     pub fn set_kept_bytes(&self, attempt: AttemptId, bytes: Option<u64>) -> Result<()> {
         self.execute("UPDATE attempts SET kept_bytes = ? WHERE id = ?", params![bytes.map(u64::cast_signed), attempt])?;
         Ok(())
@@ -47,6 +63,7 @@ impl Store {
 
     /// Drops the details of the rounds that ended before `horizon`, unless their pull request is open or has been
     /// active since. The state, times and environment of every attempt stay, and so does each round's diagnosis.
+    /// The history of cases goes by its age alone.
     ///
     /// Each round is a transaction of its own, so that no other write waits long.
     pub fn forget_before(&self, horizon: Timestamp) -> Result<()> {
@@ -55,9 +72,7 @@ impl Store {
             for &round in &rounds {
                 self.transaction(|connection| prune_round(connection, round))?;
             }
-            if !rounds.is_empty() {
-                self.forget_unused_test_names()?;
-            }
+            self.forget_cases_before(horizon)?;
             self.forget_published(horizon)
         })
     }
@@ -71,15 +86,6 @@ impl Store {
         );
         let read = |row: &Row| Ok(is_idle_since(row, horizon)?.then_some(row.get("id")?));
         Ok(self.all(&sql, [Millis(horizon)], read)?.into_iter().flatten().collect())
-    }
-
-    fn forget_unused_test_names(&self) -> Result<()> {
-        const IS_UNUSED: &str = "NOT EXISTS (SELECT 1 FROM case_results WHERE test = tests.id)";
-        let sql = format!("SELECT id FROM tests WHERE {IS_UNUSED}");
-        for test in self.search(|reader| reader.all(&sql, [], |row| row.get::<_, i64>(0)))? {
-            self.execute(&format!("DELETE FROM tests WHERE id = ? AND {IS_UNUSED}"), [test])?;
-        }
-        Ok(())
     }
 
     fn forget_published(&self, horizon: Timestamp) -> Result<()> {
@@ -120,7 +126,7 @@ fn prune_round(connection: &Connection, round: RoundId) -> Result<()> {
     execute(connection, "DELETE FROM transcripts WHERE attempt IN (SELECT id FROM attempts WHERE round = ?)", [round])?;
     let mut find = connection.prepare_cached(
         "SELECT a.id FROM attempts a JOIN rounds r ON r.id = a.round
-         WHERE a.round = ? AND NOT (a.state = 'failed' AND r.purpose IN ('control', 'merged', 'schedule'))",
+         WHERE a.round = ? AND NOT (a.state = 'failed' AND NOT a.is_sample AND r.purpose IN ('control', 'merged', 'schedule'))",
     )?;
     let attempts: Vec<AttemptId> = find.query_map([round], |row| row.get(0))?.collect::<Result<_, _>>()?;
     attempts.into_iter().try_for_each(|attempt| delete_report(connection, attempt))

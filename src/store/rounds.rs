@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::attempts::{WHOLE_ATTEMPT, add_attempt, read_attempt};
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
 use super::database::{Store, execute};
-use super::{branches, pulls};
+use super::{baselines, branches, pulls};
 use crate::engine::SavedWith;
 use crate::model::{
     Attempt, CancelReason, Definition, Diagnosis, JobCard, JobName, Plan, PullNumber, RepoId, Round, RoundId, RoundJob,
@@ -48,6 +48,7 @@ impl Store {
                 ],
             )?;
             let round = RoundId(connection.last_insert_rowid().cast_unsigned());
+            baselines::note_round(connection, round, plan, now)?;
             for (position, PlannedJob { job: definition, card, disposition }) in jobs.iter().enumerate() {
                 execute(
                     connection,

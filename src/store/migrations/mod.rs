@@ -10,13 +10,17 @@ use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
 /// The format that this version writes.
-pub(super) const LATEST_FORMAT: u32 = 2;
+pub(super) const LATEST_FORMAT: u32 = 3;
 
 /// That of a database which has no tables yet.
 pub(super) const NO_FORMAT: u32 = 0;
 
 fn migrations() -> [M<'static>; LATEST_FORMAT as usize] {
-    [M::up(include_str!("01-tables.sql")), M::up_with_hook(format_2::SQL, format_2::rewrite_json)]
+    [
+        M::up(include_str!("01-tables.sql")),
+        M::up_with_hook(format_2::SQL, format_2::rewrite_json),
+        M::up(include_str!("03-cases.sql")),
+    ]
 }
 
 /// The database's format. One that a newer version wrote is an error.

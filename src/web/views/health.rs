@@ -8,15 +8,11 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::repos::Repos;
-use crate::model::{AttemptId, DisabledTest, FlakyCase, JobName, Repo, RepoName, Timestamp};
-use crate::policy::flaky_cases;
-use crate::store::{JobDay, Store};
+use crate::model::{CaseSummary, DisabledTest, Flake, JobName, Repo, RepoName, Timestamp};
+use crate::store::{CaseQuery, JobDay, Store};
 use crate::web::Backend;
 
 pub const DAYS: u32 = 30;
-
-/// Each costs a reading of its history, so flaky tests are looked for in those that failed most.
-const MOST_SUSPECTS: usize = 40;
 
 #[derive(Serialize)]
 pub struct Health {
@@ -62,9 +58,10 @@ pub struct FlakyTest {
     repository: RepoName,
     job: JobName,
     name: String,
-    failures: usize,
-    runs: usize,
-    last_failure: Option<AttemptId>,
+    /// The CTest test that it is inside.
+    within: Option<String>,
+    #[serde(flatten)]
+    flake: Flake,
 }
 
 #[derive(Serialize)]
@@ -82,9 +79,8 @@ impl Health {
         let mut health =
             Self { since: start.date(), jobs: Vec::new(), flaky_tests: Vec::new(), disabled_tests: Vec::new() };
         for repo in Repos::read(&backend.store)?.watched(backend) {
-            let jobs = jobs(&backend.store, repo, &start)?;
-            health.flaky_tests.extend(flaky_tests(&backend.store, repo, &jobs)?);
-            health.jobs.extend(jobs);
+            health.flaky_tests.extend(flaky_tests(&backend.store, repo, start.timestamp())?);
+            health.jobs.extend(jobs(&backend.store, repo, &start)?);
             let disabled = |(DisabledTest { name, reason }, since)| Disabled {
                 repository: repo.name.clone(),
                 name,
@@ -94,7 +90,7 @@ impl Health {
             health.disabled_tests.extend(backend.store.disabled_tests(repo.id)?.into_iter().map(disabled));
         }
         health.jobs.sort_by(|a, b| b.total.machine_hours.total_cmp(&a.total.machine_hours));
-        health.flaky_tests.sort_by_key(|test| Reverse(test.failures));
+        health.flaky_tests.sort_by_key(|test| Reverse(test.flake.failures));
         health.disabled_tests.sort_by_key(|test| test.since);
         Ok(health)
     }
@@ -129,23 +125,12 @@ fn jobs(store: &Store, repo: &Repo, start: &jiff::ZonedDateTime) -> Result<Vec<J
     Ok(all.chunk_by(|a, b| a.job == b.job).map(job).collect())
 }
 
-fn flaky_tests(store: &Store, repo: &Repo, jobs: &[JobHealth]) -> Result<Vec<FlakyTest>> {
-    let mut suspects: Vec<_> = jobs.iter().filter(|job| job.total.failed > 0).collect();
-    suspects.sort_by_key(|job| Reverse(job.total.failed));
-    let mut tests = Vec::new();
-    for job in suspects.into_iter().take(MOST_SUSPECTS) {
-        let runs = store.latest_runs(repo.id, &job.name)?;
-        for FlakyCase { name, failures, runs: count } in flaky_cases(&runs) {
-            let last_failure = runs.iter().find(|run| run.failed_cases.contains(&name)).map(|run| run.attempt);
-            tests.push(FlakyTest {
-                repository: repo.name.clone(),
-                job: job.name.clone(),
-                name,
-                failures,
-                runs: count,
-                last_failure,
-            });
-        }
-    }
-    Ok(tests)
+fn flaky_tests(store: &Store, repo: &Repo, since: Timestamp) -> Result<Vec<FlakyTest>> {
+    let query = CaseQuery { repo: Some(repo.id), only_flaky: true, ..CaseQuery::default() };
+    let has_run = |case: &CaseSummary| case.on_target.iter().chain(&case.on_pulls).any(|run| run.ended_at >= since);
+    let test = |CaseSummary { job, case, flake, .. }| {
+        let within = case.within().map(str::to_owned);
+        Some(FlakyTest { repository: repo.name.clone(), job, name: case.name, within, flake: flake? })
+    };
+    Ok(store.list_cases(&query)?.into_iter().filter(has_run).filter_map(test).collect())
 }
