@@ -8,7 +8,7 @@ use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Finish, print, print_json};
-use crate::model::{CaseStatus, Finding, ResultFormat, Severity, Totals};
+use crate::model::{Finding, ResultFormat, Severity, Totals};
 use crate::results::{self, Results};
 
 const FORMATS: [&str; 7] = ["junit", "ctest", "tap", "tsv", "scenarios", "findings", "sarif"];
@@ -37,16 +37,16 @@ struct Counts<'a> {
 
 pub fn run(args: &Args) -> anyhow::Result<Finish> {
     let (format, mut results) = read(args).with_context(|| args.file.display().to_string())?;
-    results.findings.sort_by_key(|finding| finding.severity);
-    let counts =
-        Counts { totals: Totals::of(&results.cases), findings: format.is_review().then_some(&results.findings) };
+    let mut findings = std::mem::take(&mut results.findings);
+    findings.sort_by_key(|finding| finding.severity);
+    let counts = Counts { totals: Totals::of(&results.cases), findings: format.is_review().then_some(&findings) };
     if args.json {
         print_json(&counts)?;
     } else {
-        print(&describe(&results, &counts).replace(|c: char| c.is_control() && !c.is_whitespace(), ""))?;
+        print(&describe(results, &counts).replace(|c: char| c.is_control() && !c.is_whitespace(), ""))?;
     }
     // P1 is a job's default `fail_on`.
-    let is_severe = results.findings.iter().any(|finding| finding.severity == Severity::P1);
+    let is_severe = findings.iter().any(|finding| finding.severity == Severity::P1);
     Ok(if counts.totals.failed > 0 || is_severe { Finish::Failed } else { Finish::Success })
 }
 
@@ -63,16 +63,17 @@ fn read(args: &Args) -> anyhow::Result<(ResultFormat, Results)> {
     Ok((format, results::read(format, file)?))
 }
 
-fn describe(results: &Results, counts: &Counts) -> String {
+fn describe(mut results: Results, counts: &Counts) -> String {
     let mut lines = Vec::new();
     let mut entry = |heading: String, detail: &str| {
         lines.push(heading);
         lines.extend(detail.lines().take(LINES_SHOWN).map(|line| format!("    {line}")));
     };
-    for case in results.cases.iter().filter(|case| case.status == CaseStatus::Failed) {
-        entry(format!("FAILED {}", case.name), case.message.as_deref().unwrap_or(""));
+    let has_cases = !results.cases.is_empty();
+    for case in results.take_failed_cases() {
+        entry(format!("FAILED {}", case.id()), case.message.as_deref().unwrap_or(""));
     }
-    for Finding { severity, title, body, file, line } in &results.findings {
+    for Finding { severity, title, body, file, line } in counts.findings.unwrap_or_default() {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         let place = file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
         entry(format!("{severity:?} {place}{title}"), body);
@@ -82,7 +83,7 @@ fn describe(results: &Results, counts: &Counts) -> String {
     lines.push(match counts.findings {
         Some([_]) => "1 finding".into(),
         Some(findings) => format!("{} findings", findings.len()),
-        None if results.cases.is_empty() => "No test cases. A job that declared this result would fail.".into(),
+        None if !has_cases => "No test cases. A job that declared this result would fail.".into(),
         None => format!("{passed} passed, {failed} failed, {skipped} skipped"),
     });
     lines.join("\n")

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptId, Environment, Inputs, JobName, Nesting, PullNumber, RepoId, Sha, Signature, Timestamp};
+use super::{
+    AttemptId, CaseStatus, Environment, Inputs, JobName, Nesting, PullNumber, RepoId, Sha, Signature, Timestamp,
+};
 
 /// What tells a case from the others of its job.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,6 +31,14 @@ impl CaseId {
     }
 }
 
+/// "blas.axpy in blas_unit".
+impl std::fmt::Display for CaseId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.within().map_or(Ok(()), |program| write!(f, " in {program}"))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CaseOutcome {
     Passed,
@@ -39,6 +49,16 @@ pub enum CaseOutcome {
     PassedUnlisted,
     /// A CTest test whose failure is wholly that of its inner cases.
     FailedInside,
+}
+
+impl From<CaseStatus> for CaseOutcome {
+    fn from(status: CaseStatus) -> Self {
+        match status {
+            CaseStatus::Passed => Self::Passed,
+            CaseStatus::Failed => Self::Failed(None),
+            CaseStatus::Skipped => Self::Skipped,
+        }
+    }
 }
 
 impl CaseOutcome {

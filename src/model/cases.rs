@@ -41,6 +41,14 @@ pub struct Case {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "Nesting::is_plain")]
     pub nesting: Nesting,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub millis: Option<u32>,
+}
+
+/// A case's duration, if `seconds` can be one.
+pub fn millis_of(seconds: f64) -> Option<u32> {
+    let millis = (seconds * 1000.).round();
+    (0. ..=f64::from(u32::MAX)).contains(&millis).then_some(millis as u32)
 }
 
 /// Where a case stands in its result file, which decides how a filter names it.
@@ -64,7 +72,7 @@ impl Nesting {
 
 impl Case {
     pub fn plain(name: impl Into<String>, status: CaseStatus, message: Option<String>) -> Self {
-        Self { name: name.into(), status, message, nesting: Nesting::Plain }
+        Self { name: name.into(), status, message, nesting: Nesting::Plain, millis: None }
     }
 
     pub fn id(&self) -> CaseId {

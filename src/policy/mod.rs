@@ -44,7 +44,7 @@ pub use branch::{
 pub use causes::{grouped_causes, suspects};
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
-pub use flakiness::{flake, flaky_cases, is_unsteady};
+pub use flakiness::{flake, is_unsteady};
 pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
 pub use identity::cards;
 pub use inspection::{Arrival, first_record, is_idle};

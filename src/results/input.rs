@@ -5,21 +5,46 @@ use std::io::{self, BufRead, Cursor, Read};
 use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8};
+use quick_xml::Reader;
+use quick_xml::events::Event;
 use regex::Regex;
 
 use super::error::ResultsError;
 use super::limits::{MAX_FILE, MAX_MESSAGE, MAX_OBJECTS};
+use crate::model::millis_of;
 
 /// As Jenkins and GitHub Actions put it before each line.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[?[0-9]{4}-[0-9-]{5}T[0-9:.]+Z\]? "));
 
 pub(super) fn document(input: impl Read) -> Result<String, ResultsError> {
+    decode(bytes_of(input)?, UTF_8)
+}
+
+/// In the encoding that its declaration names.
+pub(super) fn xml_document(input: impl Read) -> Result<String, ResultsError> {
+    let bytes = bytes_of(input)?;
+    let encoding = match Reader::from_reader(&bytes[..]).read_event() {
+        Ok(Event::Decl(declaration)) if !bytes.is_ascii() && declaration.encoding().is_some() => {
+            let unknown = || ResultsError::Malformed("its XML declaration names an unknown encoding".into());
+            // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+            declaration.encoder().ok_or_else(unknown)?.output_encoding()
+        }
+        _ => UTF_8,
+    };
+    decode(bytes, encoding)
+}
+
+fn bytes_of(input: impl Read) -> Result<Vec<u8>, ResultsError> {
     let mut bytes = Vec::new();
     if input.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
         return Err(ResultsError::TooLarge);
     }
+    Ok(bytes)
+}
+
+fn decode(bytes: Vec<u8>, encoding: &'static Encoding) -> Result<String, ResultsError> {
     // The usual file needs no decoding, and so no second copy in memory.
-    match UTF_8.decode(&bytes).0 {
+    match encoding.decode(&bytes).0 {
         Cow::Borrowed(text) if text.len() == bytes.len() => Ok(String::from_utf8(bytes).map_err(io::Error::other)?),
         text => Ok(text.into_owned()),
     }
@@ -92,6 +117,11 @@ impl<'a> Lines<'a> {
     pub fn malformed(&self, cause: &str) -> ResultsError {
         ResultsError::Malformed(format!("line {}: {cause}", self.number))
     }
+}
+
+/// From a number of seconds.
+pub(super) fn millis(seconds: &str) -> Option<u32> {
+    millis_of(seconds.trim().parse().ok()?)
 }
 
 pub(super) fn pattern(text: &str) -> Regex {

@@ -7,11 +7,15 @@ mod ctest;
 mod disabled;
 #[cfg(test)]
 mod disabled_tests;
+mod endings;
 mod error;
 mod findings;
 mod input;
 mod junit;
 mod limits;
+#[cfg(test)]
+mod program_tests;
+mod programs;
 mod sarif;
 mod scenarios;
 mod sifted;
@@ -25,7 +29,7 @@ use std::io::BufRead;
 pub use contents::Results;
 pub use disabled::DisabledList;
 pub use error::ResultsError;
-use input::{Lines, document, json_document};
+use input::{Lines, json_document, xml_document};
 pub use limits::MAX_FILE;
 pub use sifted::Sifted;
 
@@ -33,7 +37,7 @@ use crate::model::ResultFormat;
 
 pub fn read(format: ResultFormat, input: impl BufRead) -> Result<Results, ResultsError> {
     match format {
-        ResultFormat::Junit => junit::read(&document(input)?),
+        ResultFormat::Junit => junit::read(&xml_document(input)?),
         ResultFormat::Findings => findings::read(&json_document(input)?),
         ResultFormat::Sarif => sarif::read(&json_document(input)?),
         ResultFormat::Ctest => ctest::read(Lines::new(input)?),

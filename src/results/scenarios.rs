@@ -63,7 +63,9 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
         let name = format!("case_{number}");
         let unchecked = (!scenario.checked && scenario.class != "BASE_CHECK_OK").then_some("its code was not checked");
         match scenario.failure.as_deref().or(unchecked) {
-            None => cases.push(&name, CaseStatus::Passed, "")?,
+            None => {
+                cases.push(&name, CaseStatus::Passed, "")?;
+            }
             Some(failure) => {
                 cases.push(&name, CaseStatus::Failed, failure)?;
                 cases.explain(format!("{}: {}", scenario.class, scenario.description).trim_matches([':', ' ']));

@@ -8,11 +8,14 @@ use regex::Regex;
 use super::contents::{Cases, Results};
 use super::error::ResultsError;
 use super::input::{Lines, pattern};
-use crate::model::CaseStatus;
+use crate::model::{CaseStatus, millis_of};
 
 static PLAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^1\.\.([0-9]+)\s*(?:#.*)?$"));
 static POINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(not ok|ok)(?:\s+([0-9]+))?(\s.*)?$"));
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\s#\s*(skip(?:ped)?|todo)\b:?(.*)"));
+/// After a test's name, or among its diagnostics.
+static DURATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r" +# time=([0-9.]+)(m?s)$|^ {1,2}duration_ms: ([0-9.]+)$"));
 
 pub(super) fn recognises(line: &str) -> bool {
     line.starts_with("TAP version ") || PLAN.is_match(line) || POINT.captures(line).is_some_and(|p| p.get(2).is_some())
@@ -53,14 +56,16 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
         if let Some(point) = POINT.captures(line) {
             let number = point.get(2).map_or(stream.numbers.len() + 1, |number| number.as_str().parse().unwrap_or(0));
             let rest = point.get(3).map_or("", |rest| rest.as_str());
+            let (rest, millis) = without_duration(rest);
             let (status, description, reason) = outcome(&point[1] == "ok", rest);
-            match &catch2_case {
+            let case = match &catch2_case {
                 Some(name) => cases.push(name, status, reason.unwrap_or(&description))?,
                 None if description.is_empty() => {
                     cases.push(&format!("test {number}"), status, reason.unwrap_or(""))?
                 }
                 None => cases.push(&description, status, reason.unwrap_or(""))?,
-            }
+            };
+            case.millis = millis;
             if !stream.numbers.insert(number) {
                 return Err(lines.malformed(&format!("test {number} is reported twice, or a plan (1..N) is missing")));
             }
@@ -84,13 +89,25 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
             catch2_case = Some(line[2..].trim().to_owned());
         } else {
             in_diagnostics &= line.is_empty() || (line.starts_with(['#', ' ', '\t']) && !line.contains("# Subtest"));
-            if in_diagnostics && !matches!(line.trim(), "---" | "...") {
+            if in_diagnostics
+                && let Some(case) = cases.list.last_mut()
+                && let ("", Some(millis)) = without_duration(line)
+            {
+                case.millis = Some(millis);
+            } else if in_diagnostics && !matches!(line.trim(), "---" | "...") {
                 cases.explain(line.trim_start_matches('#').trim_start());
             }
         }
     }
     stream.close()?;
     Ok(cases.into())
+}
+
+fn without_duration(text: &str) -> (&str, Option<u32>) {
+    let Some(found) = DURATION.captures(text) else { return (text, None) };
+    let number = found.get(1).or(found.get(3)).and_then(|number| number.as_str().parse::<f64>().ok());
+    let per_second = if found.get(2).is_some_and(|unit| unit.as_str() == "s") { 1. } else { 1000. };
+    (&text[..text.len() - found[0].len()], number.and_then(|number| millis_of(number / per_second)))
 }
 
 /// The status, description and directive's reason in what follows a test's number.

@@ -296,3 +296,33 @@ fn a_status_that_means_failure_needs_no_failure_element() {
     let cases = read(ResultFormat::Junit, junit.as_bytes()).unwrap().cases;
     assert_eq!(Vec::from_iter(cases.iter().map(|case| case.status)), [CaseStatus::Failed, CaseStatus::Passed]);
 }
+
+#[test]
+fn the_last_of_reframes_retries_decides() {
+    let runs = |runs: &[&str]| {
+        let case = |name: char| {
+            let failure = if name.is_uppercase() { "<failure/>" } else { "" };
+            format!("<testcase name='{}'>{failure}</testcase>", name.to_lowercase())
+        };
+        let suite = |(run, names): (usize, &&str)| {
+            format!("<testsuite name='ReFrame run {run}'>{}</testsuite>", String::from_iter(names.chars().map(case)))
+        };
+        cases(Junit, &String::from_iter(runs.iter().enumerate().map(suite)))
+    };
+    assert_eq!(runs(&["aBC", "bC", "C"]), ["Passed a", "Passed b", "Failed c"]);
+    assert_eq!(runs(&["aB", "ab"]), ["Passed a", "Failed b", "Passed a", "Passed b"]);
+}
+
+#[test]
+fn junit_is_read_in_the_encoding_that_it_declares() {
+    let name = |encoding: &str, name: &[u8]| {
+        let start = format!("<?xml version='1.0' encoding='{encoding}'?><testsuite><testcase name='");
+        let xml = [start.as_bytes(), name, b"'/></testsuite>"].concat();
+        read(Junit, &xml[..]).map(|mut results| results.cases.remove(0).name).map_err(|error| error.to_string())
+    };
+    assert_eq!(name("ISO-8859-1", b"gr\xf6\xdfe").unwrap(), "größe");
+    assert_eq!(name("GBK", b"\xbe\xd8\xd5\xf3").unwrap(), "矩阵");
+    assert_eq!(name("UTF-16", "größe".as_bytes()).unwrap(), "größe");
+    assert_eq!(name("EBCDIC-US", b"plain").unwrap(), "plain");
+    assert!(name("EBCDIC-US", b"\xf6").unwrap_err().contains("unknown encoding"));
+}

@@ -3,13 +3,15 @@
 use super::contents::{Cases, Results};
 use super::error::ResultsError;
 use super::input::Lines;
-use crate::model::CaseStatus;
+use crate::model::{CaseStatus, millis_of};
 
 /// The columns, found by their names.
 struct Header {
     names: Vec<String>,
     case: usize,
     status: usize,
+    /// With how many of its unit make a second.
+    duration: Option<(usize, f64)>,
 }
 
 impl Header {
@@ -17,7 +19,14 @@ impl Header {
         let names: Vec<_> = cells(line.contains('\t').then_some(line)?).map(str::to_lowercase).collect();
         let column = |wanted: &str| names.iter().position(|name| name.replace(['_', ' '], "") == wanted);
         let case = ["testcase", "case", "test", "name"].into_iter().find_map(column)?;
-        Some(Self { case, status: column("status")?, names })
+        let in_seconds = ["seconds", "duration", "time", "elapsed"].into_iter().find_map(column).map(|at| (at, 1.));
+        let in_millis = ["ms", "durationms", "timems", "elapsedms"].into_iter().find_map(column).map(|at| (at, 1000.));
+        Some(Self { case, status: column("status")?, duration: in_millis.or(in_seconds), names })
+    }
+
+    fn millis(&self, row: &[&str]) -> Option<u32> {
+        let (column, per_second) = self.duration?;
+        millis_of(row.get(column)?.parse::<f64>().ok()? / per_second)
     }
 
     /// The other cells of a row. Free text comes first and bare, so that like failures read alike.
@@ -56,7 +65,10 @@ pub(super) fn read(mut lines: Lines) -> Result<Results, ResultsError> {
         let is_short = row.len() < header.names.len();
         let word = cell(header.status);
         let is_row = match status(word).filter(|_| row.len() > 1) {
-            Some(status) => cases.push(cell(header.case), status, &header.message(&row)).map(|()| true)?,
+            Some(status) => {
+                cases.push(cell(header.case), status, &header.message(&row))?.millis = header.millis(&row);
+                true
+            }
             None if row.len() > 1 && !cell(header.case).is_empty() && (in_table || !is_short) => {
                 let cause = format!("the status is {word:?}, not OK, FAIL, SKIP or XFAIL");
                 return Err(lines.malformed(&cause));

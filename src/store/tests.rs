@@ -7,7 +7,7 @@ use super::columns::Json;
 use super::database::Store;
 use super::migrations::{format_of, migrate};
 use super::samples::{dump, holds, samples};
-use crate::model::{Attempt, AttemptId, AttemptState, JobCard, Run, Timestamp};
+use crate::model::{Attempt, AttemptId, AttemptState, JobCard, PullNumber, Run, Timestamp};
 
 fn format_1() -> Connection {
     let connection = Connection::open_in_memory().unwrap();
@@ -52,8 +52,6 @@ fn the_migration_fills_the_new_columns_as_saving_does() {
         "SELECT json_array(id, state, started_at / 1000, host, modules, fingerprint, came_to_its_end) FROM attempts",
         "SELECT json_array(attempt) FROM reports",
         "SELECT json_array(attempt, signature, kind) FROM attempt_causes",
-        "SELECT json_array(attempt, test, status, millis) FROM case_results",
-        "SELECT json_array(id, name) FROM tests",
     ];
     let rows =
         || queries.map(|sql| store.all(&format!("{sql} ORDER BY 1"), [], |row| row.get::<_, String>(0)).unwrap());
@@ -80,13 +78,12 @@ fn a_migration_that_fails_leaves_the_database_as_it_was() {
 }
 
 #[test]
-fn history_tells_what_the_whole_attempts_do_without_reading_their_reports() {
+fn history_tells_what_the_whole_attempts_do() {
     for store in samples() {
         let repo = store.repos().unwrap()[0].repo.id;
         let attempts = all_attempts(&store);
         let job = &attempts.iter().find(|(_, attempt)| !attempt.report.failed_cases.is_empty()).unwrap().0.name;
-        store.execute("UPDATE reports SET data = 'unreadable'", []).unwrap();
-        let runs = store.latest_runs(repo, job).unwrap();
+        let runs = Vec::from_iter((1..20).flat_map(|pull| store.runs(repo, job, Some(PullNumber(pull))).unwrap()));
         assert!(runs.iter().any(|run| run.passed) && runs.iter().any(|run| !run.failed_cases.is_empty()));
         for run in runs {
             let (card, attempt) = attempts.iter().find(|(_, attempt)| attempt.id == run.attempt).unwrap();
@@ -126,7 +123,7 @@ fn retention_keeps_the_details_of_open_pull_requests_and_of_failures_on_the_targ
     assert_eq!(now(failure.id).report.environment, failure.report.environment);
     assert!(!is_history());
     assert_eq!(count(&store, &format!("attempt_causes WHERE attempt = {}", failure.id)), 0);
-    for rows in ["case_results", "tests", "published WHERE pull IS NOT NULL"] {
+    for rows in ["case_results", "case_totals", "test_runs", "tests", "published WHERE pull IS NOT NULL"] {
         assert_eq!(count(&store, rows), 0, "{rows}");
     }
     let is_evidence =

@@ -4,9 +4,9 @@ use serde::Deserialize;
 
 use super::api::Api;
 use crate::executor::ExecutorResult;
-use crate::model::{Case, CaseStatus};
+use crate::model::{Case, CaseStatus, millis_of};
 
-const SUITES: &str = "suites[cases[className,name,status,errorDetails,errorStackTrace,skippedMessage]]";
+const SUITES: &str = "suites[cases[className,name,status,duration,errorDetails,errorStackTrace,skippedMessage]]";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -32,6 +32,8 @@ struct ReportedCase {
     class_name: Option<String>,
     name: String,
     status: String,
+    /// In seconds.
+    duration: Option<f64>,
     error_details: Option<String>,
     error_stack_trace: Option<String>,
     skipped_message: Option<String>,
@@ -54,5 +56,6 @@ fn case(reported: ReportedCase) -> Case {
         "SKIPPED" => (CaseStatus::Skipped, said(reported.skipped_message)),
         _ => (CaseStatus::Failed, said(reported.error_details).or(said(reported.error_stack_trace))),
     };
-    Case::plain(Case::full_name(&reported.class_name.unwrap_or_default(), &reported.name), status, message)
+    let name = Case::full_name(&reported.class_name.unwrap_or_default(), &reported.name);
+    Case { millis: reported.duration.and_then(millis_of), ..Case::plain(name, status, message) }
 }
