@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
 
-use super::cases::cases_behind;
+use super::case_history::cases_behind;
 use super::columns::Millis;
 use super::database::{Store, execute, select};
 use crate::engine::PullRow;

@@ -4,11 +4,12 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::attempts::read_environment;
-use super::case_totals::{HistoryId, find_history};
-use super::cases::{TestKey, cases_behind, read_outcome};
-use super::columns::{Millis, time};
+use super::case_names::{CASE, HistoryId, TestKey, find_history, read_case};
+use super::columns::{Millis, read_outcome, time};
 use super::database::{Store, select};
-use crate::model::{Branch, CaseId, CaseResult, CaseRun, JobName, PullNumber, RepoId, Side, Timestamp};
+use crate::model::{
+    AttemptId, Branch, CaseId, CaseOutcome, CaseResult, CaseRun, JobName, PullNumber, RepoId, Side, Timestamp,
+};
 
 /// How many of a case's latest passes and failures the rules go by.
 const MOST_RUNS: u32 = 300;
@@ -52,7 +53,43 @@ pub(super) fn case_runs(
     Ok(runs)
 }
 
+fn cases_of(connection: &Connection, attempt: AttemptId) -> Result<Vec<CaseResult>> {
+    let sql = format!(
+        "SELECT {CASE}, c.outcome, c.signature, c.millis FROM case_results c CROSS JOIN tests t ON t.id = c.test
+         WHERE c.attempt = ?"
+    );
+    select(connection, &sql, [attempt], |row| {
+        Ok(CaseResult { case: read_case(row)?, outcome: read_outcome(row)?, millis: row.get("millis")? })
+    })
+}
+
+/// The cases that a job's result stands for, in their order. After an excuse, those are all that its round ran in its
+/// workspace, each with its best outcome.
+pub(super) fn cases_behind(connection: &Connection, result: AttemptId) -> Result<Vec<CaseResult>> {
+    let sql = "SELECT a.id FROM attempts result CROSS JOIN attempts a ON a.round = result.round AND a.job = result.job
+               WHERE result.id = ? AND a.id <= result.id
+               AND (a.id = result.id OR result.workspace IN (a.id, a.workspace))";
+    let worth = |result: &CaseResult| match result.outcome {
+        CaseOutcome::Skipped => 0,
+        CaseOutcome::Failed(_) | CaseOutcome::FailedInside => 1,
+        CaseOutcome::Passed => 2,
+        CaseOutcome::PassedUnlisted => 3,
+    };
+    let mut all = Vec::new();
+    for attempt in select(connection, sql, [result], |row| row.get(0))? {
+        all.extend(cases_of(connection, attempt)?);
+    }
+    all.sort_by(|one, other| one.case.cmp(&other.case).then(worth(other).cmp(&worth(one))));
+    all.dedup_by(|one, other| one.case == other.case);
+    Ok(all)
+}
+
 impl Store {
+    /// In no particular order.
+    pub fn cases_of(&self, attempt: AttemptId) -> Result<Vec<CaseResult>> {
+        self.search_together(|connection| cases_of(connection, attempt))
+    }
+
     /// The case's latest passes and failures in rounds for `target`, on all sides; oldest first.
     pub fn case_runs(
         &self,

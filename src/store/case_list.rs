@@ -4,9 +4,8 @@ use anyhow::Result;
 use rusqlite::{Connection, Row, params};
 
 use super::case_history::{SHOWN_OUTCOME, WITH_SHOWN_RESULT};
-use super::case_totals::HistoryId;
-use super::cases::{CASE, TestKey, read_case, read_outcome};
-use super::columns::{Json, optional_json, time};
+use super::case_names::{CASE, HistoryId, TestKey, read_case};
+use super::columns::{Json, optional_json, read_outcome, time};
 use super::database::{Store, select};
 use crate::model::{CaseOutcome, CaseSummary, CauseCount, JobName, LatestResult, RepoId, Signature};
 

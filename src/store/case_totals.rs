@@ -4,31 +4,14 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::case_history::case_runs;
-use super::cases::TestKey;
+use super::case_names::{HistoryId, TestKey};
 use super::columns::Json;
 use super::database::{execute, select};
-use crate::model::{AttemptId, Inputs, JobName, RepoId, Timestamp};
+use crate::model::{AttemptId, Inputs, Timestamp};
 use crate::policy;
-
-/// A row of `histories`.
-pub(super) type HistoryId = i64;
 
 /// Each costs a reading of its history. The rest take their turn when the job's next attempts end.
 const MOST_JUDGED: u32 = 200;
-
-pub(super) fn find_history(connection: &Connection, repo: RepoId, job: &JobName) -> Result<Option<HistoryId>> {
-    let sql = "SELECT id FROM histories WHERE repo = ? AND job = ?";
-    Ok(select(connection, sql, params![repo, job], |row| row.get(0))?.pop())
-}
-
-/// It is begun if the job has none.
-pub(super) fn history_of(connection: &Connection, repo: RepoId, job: &JobName) -> Result<HistoryId> {
-    if let Some(history) = find_history(connection, repo, job)? {
-        return Ok(history);
-    }
-    execute(connection, "INSERT INTO histories (repo, job) VALUES (?, ?)", params![repo, job])?;
-    Ok(connection.last_insert_rowid())
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tallying {

@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    AttemptId, AttemptState, Branch, CauseKind, Definition, ExecutorName, Inputs, JobName, Pull, PullNumber, Purpose,
-    RepoId, RoundId, Sha, Timestamp,
+    AttemptId, AttemptState, Branch, CaseOutcome, CauseKind, Definition, ExecutorName, Inputs, JobName, Pull,
+    PullNumber, Purpose, RepoId, RoundId, Sha, Signature, Timestamp,
 };
 
 pub struct Json<T>(pub T);
@@ -155,3 +155,25 @@ word_column!(CauseKind {
     Network = "network",
     Other = "other",
 });
+
+/// From the columns `outcome` and `signature`. Queries spell these numbers out, so they belong to the format.
+pub fn read_outcome(row: &Row) -> Result<CaseOutcome> {
+    Ok(match row.get("outcome")? {
+        0 => CaseOutcome::Passed,
+        1 => CaseOutcome::Failed(row.get::<_, Option<String>>("signature")?.map(Signature)),
+        2 => CaseOutcome::Skipped,
+        3 => CaseOutcome::PassedUnlisted,
+        4 => CaseOutcome::FailedInside,
+        other => return Err(Error::IntegralValueOutOfRange(0, other)),
+    })
+}
+
+pub fn outcome_columns(outcome: &CaseOutcome) -> (u8, Option<&str>) {
+    match outcome {
+        CaseOutcome::Passed => (0, None),
+        CaseOutcome::Failed(signature) => (1, signature.as_ref().map(|signature| signature.0.as_str())),
+        CaseOutcome::Skipped => (2, None),
+        CaseOutcome::PassedUnlisted => (3, None),
+        CaseOutcome::FailedInside => (4, None),
+    }
+}

@@ -10,6 +10,7 @@ mod blocking;
 mod branches;
 mod case_history;
 mod case_list;
+mod case_names;
 #[cfg(test)]
 mod case_tests;
 mod case_totals;
