@@ -3,41 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptId, CaseStatus, Environment, Inputs, JobName, Nesting, PullNumber, RepoId, Sha, Signature, Timestamp,
+    AttemptId, CaseId, CaseStatus, Environment, Inputs, JobName, PullNumber, RepoId, Sha, Signature, Timestamp,
 };
-
-/// What tells a case from the others of its job.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CaseId {
-    pub name: String,
-    #[serde(default, skip_serializing_if = "Nesting::is_plain")]
-    pub nesting: Nesting,
-}
-
-impl CaseId {
-    pub fn program(name: &str) -> Self {
-        Self { name: name.to_owned(), nesting: Nesting::Program }
-    }
-
-    /// The name of the CTest test that it is inside.
-    pub fn within(&self) -> Option<&str> {
-        let Nesting::Inside(program) = &self.nesting else { return None };
-        Some(program)
-    }
-
-    /// Its name in the result file, which for an inner case is that of its CTest test.
-    pub fn listed_name(&self) -> &str {
-        self.within().unwrap_or(&self.name)
-    }
-}
-
-/// "blas.axpy in blas_unit".
-impl std::fmt::Display for CaseId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.name)?;
-        self.within().map_or(Ok(()), |program| write!(f, " in {program}"))
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CaseOutcome {

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::CaseId;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ResultFormat {
@@ -67,6 +65,39 @@ pub enum Nesting {
 impl Nesting {
     pub fn is_plain(&self) -> bool {
         *self == Self::Plain
+    }
+}
+
+/// What tells a case from the others of its job.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CaseId {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Nesting::is_plain")]
+    pub nesting: Nesting,
+}
+
+impl CaseId {
+    pub fn program(name: &str) -> Self {
+        Self { name: name.to_owned(), nesting: Nesting::Program }
+    }
+
+    /// The name of the CTest test that it is inside.
+    pub fn within(&self) -> Option<&str> {
+        let Nesting::Inside(program) = &self.nesting else { return None };
+        Some(program)
+    }
+
+    /// Its name in the result file, which for an inner case is that of its CTest test.
+    pub fn listed_name(&self) -> &str {
+        self.within().unwrap_or(&self.name)
+    }
+}
+
+/// "blas.axpy in blas_unit".
+impl std::fmt::Display for CaseId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)?;
+        self.within().map_or(Ok(()), |program| write!(f, " in {program}"))
     }
 }
 

@@ -104,7 +104,8 @@ fn findings_show_by_severity_and_fail_the_jobs_that_ask_for_it() {
     let (scene, findings) = (Scene::with_rules(jobs, "controls: false"), findings.to_string());
     let files = [("review.json", findings.as_str()), ("copy.c", "char *buffer;\n")];
     let comment = comment(&scene, &files, "failure");
-    assert_has(&comment, "- **P2** Buffer leaks (`copy.c`, line 1)<br>Free it\n- **P3** Long line\n");
+    assert_has(&comment, "- **P2** Buffer leaks ([`copy.c`](");
+    assert_has(&comment, "/copy.c#L1), line 1)<br>Free it\n- **P3** Long line\n");
     let (_, answer) = run(&scene, &files);
     let states = answer["jobs"].as_array().unwrap().iter().map(|job| job["state"].as_str().unwrap());
     assert_eq!(Vec::from_iter(states), ["passed", "failed", "passed"]);
