@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::checkouts::git;
-use crate::crash_rig::exits_with;
+use crate::crash_rig::{exits_with, files_named};
 use crate::scene::{Scene, assert_has};
 
 /// Its tests are behind an option, and a file of its submodule enables them.
@@ -79,4 +79,25 @@ fn the_printed_command_gives_the_right_verdict_with_ccache_and_without() {
     scene.write("tree/autotester.yaml", &settings.replace("slots: 2", without_ccache));
     scene.write("tree/sum.c", "int main(void) { return 1; }\n");
     assert_has(&run(1), "tests: 1 failed");
+}
+
+#[test]
+#[ignore = "needs CMake, GoogleTest and bubblewrap"]
+fn its_rerun_runs_only_the_failed_case_inside_the_failed_test() {
+    let scene = Scene::new("");
+    init_project(&scene);
+    let unit =
+        "enable_language(CXX)\nadd_executable(unit unit.cpp)\ntarget_link_libraries(unit gtest gtest_main pthread)
+        add_test(NAME unit COMMAND unit)\nadd_test(NAME other COMMAND sh -c \"echo other >>ran\")\n";
+    scene.write("tree/CMakeLists.txt", &format!("{PROJECT}{unit}"));
+    let cases = r#"#include <gtest/gtest.h>
+        TEST(Blas, Sound) { system("echo sound >>ran"); }
+        TEST(Blas, Broken) { system("echo broken >>ran"); FAIL(); }"#;
+    scene.write("tree/unit.cpp", cases);
+    let args = ["run", "--job", "*Debug", "--jobs", ".autotester/jobs.yaml", "--config", "autotester.yaml"];
+    let output = scene.command(&args).current_dir(scene.path("tree")).output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    let ran = fs::read_to_string(&files_named(&scene, "tree/.autotester/state", "ran")[0]).unwrap();
+    let reruns = ran.strip_prefix("sound\nbroken\nother\nbroken\n");
+    assert!(reruns.is_some_and(|reruns| reruns.lines().all(|case| case == "broken")), "{ran}");
 }
