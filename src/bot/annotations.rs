@@ -82,13 +82,11 @@ async fn place(mirrors: &Mirrors, code: &Code, marks: Vec<Annotation>) -> Result
 
 /// The changed file that a log means. Tools name files from the build folder, or by their last part alone.
 fn meant_by<'a>(logged: &str, changed: &'a [String]) -> Option<&'a String> {
+    let is_dependency = logged.contains("/deps/");
     let logged = logged.trim_start_matches("./").trim_start_matches("../");
     let ends_with = |long: &str, short: &str| std::path::Path::new(long).ends_with(short);
     let mut longer = changed.iter().filter(|path| ends_with(path, logged));
-    let whole = changed
-        .iter()
-        .filter(|path| ends_with(logged, path) && !logged.contains("/deps/"))
-        .max_by_key(|path| path.len());
+    let whole = changed.iter().filter(|path| ends_with(logged, path) && !is_dependency).max_by_key(|path| path.len());
     whole.or_else(|| longer.next().filter(|_| longer.next().is_none()))
 }
 
@@ -111,7 +109,7 @@ mod tests {
             [meant("../../src/a.c"), meant("a.c"), meant("/ci/job/src/b.c")],
             [Some("src/a.c"), Some("src/a.c"), Some("src/b.c")]
         );
-        assert_eq!([meant("b.c"), meant("other/a.c")], [None, None]);
+        assert_eq!([meant("b.c"), meant("other/a.c"), meant("../../deps/lib/src/a.c")], [None, None, None]);
     }
 
     #[test]

@@ -14,6 +14,8 @@ const LINE_END_BYTES: usize = 16 * 1024;
 #[derive(Default)]
 pub struct Block {
     pub first_line: u64,
+    /// How many LFs it holds.
+    pub lines: u64,
     pub bytes: Vec<u8>,
 }
 
@@ -23,7 +25,13 @@ impl Block {
         let mut number = self.first_line;
         let mut counted = 0;
         move |spot| {
-            number += count_lines(&self.bytes[counted..spot.start()]) as u64;
+            let (skipped, rest) = self.bytes[counted..].split_at(spot.start() - counted);
+            // Counting takes time, so it starts from the nearer end.
+            number = if skipped.len() <= rest.len() {
+                number + count_lines(skipped) as u64
+            } else {
+                self.first_line + self.lines - count_lines(rest) as u64
+            };
             counted = spot.start();
             number
         }
@@ -63,7 +71,7 @@ impl<R: Read> Blocks<R> {
         self.unfinished.extend(bytes.drain(end..));
         let first_line = self.next_line;
         self.next_line += count as u64;
-        Ok(Block { first_line, bytes })
+        Ok(Block { first_line, lines: count as u64, bytes })
     }
 }
 

@@ -8,7 +8,7 @@ use super::harness::Output;
 use super::markers::Ending;
 use super::text::fixed_text;
 use super::{Rules, scan, signature, source_files, text};
-use crate::model::{Case, Cause, CauseKind, Masker, Nesting};
+use crate::model::{Case, Cause, CauseKind, Masker, Nesting, Signature};
 
 const DETAIL_LINES: usize = 6;
 
@@ -17,15 +17,11 @@ static PLACE: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^\s*(\S+\.\S+):(\d
 
 /// What the rules find in the case's message, or else the case itself.
 pub fn of_case(case: &Case, rules: &Rules, masker: &Masker) -> Cause {
-    let message = case.message.as_deref().unwrap_or_default();
-    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
-    let ending = Ending::stated_in(first);
-    let printed = if ending.is_some() { rest } else { message };
-    let output = match case.nesting {
-        Nesting::Inside(_) => Output::of_case(&case.name, ending),
-        _ if ending.is_some() => Output::of_case(&case.name, ending),
-        Nesting::Program => Output::of_program(&case.name),
-        Nesting::Plain => Output::default(),
+    let (ending, printed) = ending_and_output(case);
+    let output = match (&case.nesting, ending) {
+        (Nesting::Plain, _) => Output::default(),
+        (Nesting::Program, None) => Output::of_program(&case.name),
+        (_, ending) => Output::of_case(&case.name, ending),
     };
     let tally = scan::scan(printed.as_bytes(), output, rules, masker).expect("reading from memory cannot fail").tally;
     if tally.has_cause()
@@ -34,6 +30,26 @@ pub fn of_case(case: &Case, rules: &Rules, masker: &Masker) -> Cause {
         return Cause { count: 1, log_line: None, ..cause };
     }
     failed(&masker.mask(&text::without_checkout(&case.name)), printed, masker)
+}
+
+/// What a log that hides a CTest test's output says of that test, when this case inside it is why it failed.
+pub fn echo_of_case(case: &Case, masker: &Masker) -> Option<Signature> {
+    let Nesting::Inside(program) = &case.nesting else { return None };
+    let kind = match ending_and_output(case).0 {
+        Some(Ending::Crashed(_)) => CauseKind::Crash,
+        Some(Ending::TimedOut) => CauseKind::Timeout,
+        Some(Ending::Failed | Ending::Unknown) | None => CauseKind::Test,
+    };
+    (**program != case.name).then(|| signature::of(kind, &masker.mask(program)))
+}
+
+fn ending_and_output(case: &Case) -> (Option<Ending>, &str) {
+    let message = case.message.as_deref().unwrap_or_default();
+    let (first, rest) = message.split_once('\n').unwrap_or((message, ""));
+    match Ending::stated_in(first).filter(|_| !case.nesting.is_plain()) {
+        Some(ending) => (Some(ending), rest),
+        None => (None, message),
+    }
 }
 
 /// With the first failed check, or else the first line.

@@ -14,13 +14,14 @@ use super::text::fixed_text;
 use super::{signature, source_files, text};
 use crate::model::{Cause, CauseKind, Masker, Signature};
 
-/// How far from an error its notes are looked for.
-const NOTE_LINES: usize = 80;
+const MOST_NOTE_LINES: usize = 120;
+/// Between two notes stand quotations, and in a parallel build a few lines of other jobs.
+const WIDEST_GAP: usize = 8;
 const MOST_REMEMBERED: usize = 1000;
 
 /// The next error or warning, where the notes of this one end.
 static DIAGNOSTIC: LazyLock<Regex> =
-    LazyLock::new(|| fixed_text(r"\b(?:error|warning)(?: #[\w-]+)?: |^\d+ (?:error|warning)s? |^FAILED: "));
+    LazyLock::new(|| fixed_text(r"(?:^| )(?:error|warning)(?: #[0-9D-]+)?: |^[0-9]+ (?:error|warning)s? |^FAILED: "));
 /// gcc, above the error. A line names the function that it lies in.
 static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
     fixed_text(concat!(
@@ -51,6 +52,7 @@ static NUMBERED_QUOTE: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^ *\d+ \|
 static CARET: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^[\s~]*\^[\s~^]*$"));
 static OPERAND: LazyLock<Regex> =
     LazyLock::new(|| fixed_text(r"(?:operand types are |to binary expression \()(?:'|‘)(?:const )?(?:\w+::)*(\w+)"));
+static STATIC_ASSERTION: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^static[ _]assert(?:ion)? failed"));
 static WARNING_FLAG: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"\[-Werror(?:=|,-W)([\w+-]+?)=?\]"));
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| fixed_text(r#"['‘"]([^'’"]*)"#));
 static CALLED: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"(\w+)(?:\[\])?(?:\(|\s*$)"));
@@ -87,12 +89,23 @@ struct Notes {
 
 impl Notes {
     fn around(spot: &Spot, masker: &Masker) -> Self {
-        let read = |raw| text::readable(text::unlabelled(&text::clean(raw, masker)), masker);
-        let belongs = |line: &String| NUMBERED_QUOTE.is_match(line) || !DIAGNOSTIC.is_match(line);
-        Self {
-            above: spot.above().take(NOTE_LINES).map(read).take_while(belongs).collect(),
-            below: spot.below().take(NOTE_LINES).map(read).take_while(belongs).collect(),
+        Self { above: Self::read(spot.above(), masker), below: Self::read(spot.below(), masker) }
+    }
+
+    fn read<'a>(lines: impl Iterator<Item = &'a [u8]>, masker: &Masker) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut gap = 0;
+        for raw in lines.take(MOST_NOTE_LINES) {
+            let line = text::readable(text::unlabelled(&text::clean(raw, masker)), masker);
+            let is_note =
+                ["note: ", "note #", " from ", "required ", "instantiation "].iter().any(|word| line.contains(word));
+            gap = if is_note { 0 } else { gap + 1 };
+            if gap > WIDEST_GAP || DIAGNOSTIC.is_match(&line) && !NUMBERED_QUOTE.is_match(&line) {
+                break;
+            }
+            notes.push(line);
         }
+        notes
     }
 
     /// The innermost first.
@@ -117,6 +130,12 @@ impl Notes {
         let line = self.below.get(nth)?;
         let numbered = NUMBERED_QUOTE.captures(line).and_then(|quote| quote.get(1)).map(|quote| quote.as_str());
         numbered.or(self.below.get(nth + 1).filter(|next| CARET.is_match(next)).map(|_| line.as_str()))
+    }
+
+    /// gcc does not quote a line again that it has just quoted for a note.
+    fn own_quotation(&self, place: &Place) -> Option<&str> {
+        let number = format!("{} | ", place.line);
+        self.quotation(0).or_else(|| self.above.iter().take(3).find_map(|line| line.trim_start().strip_prefix(&number)))
     }
 
     /// For an error in a macro's body, gcc names the body and clang the macro's use. A wrong name is the body's
@@ -160,8 +179,8 @@ enum Likeness {
 #[derive(Default)]
 pub struct CompileErrors {
     first: HashMap<Likeness, Signature>,
-    /// Compilers say how they got into a library only when that differs from the last time.
-    last_in_library: Option<Signature>,
+    /// The latest that has a place in the project.
+    latest: Option<Signature>,
 }
 
 impl CompileErrors {
@@ -170,55 +189,80 @@ impl CompileErrors {
         let (Some(file), Some(line)) = (cause.file.clone(), cause.line) else { return };
         let named = Place { file, line };
         let notes = Notes::around(spot, masker);
-        let is_static_assertion = cause.message.starts_with("static") && cause.message.contains(" failed");
-        let frames = notes.frames();
-        let mut own_frames = frames.iter().filter(|frame| frame.place.is_own() && frame.place != named);
+        // Such a rule knows each compiler's words for the error, and its signature ends in the name that is wrong.
         let is_known_form = rule.group.is_some();
-
-        if let Some(frame) = own_frames.next().filter(|_| !named.is_own() || is_static_assertion) {
-            let what = match OPERAND.captures(&cause.message) {
-                Some(operand) => operand[1].to_owned(),
-                None if is_static_assertion => cause.signature.0.clone(),
-                None => String::new(),
-            };
-            let signature = signature_at(&frame.place, &format!("in {} {what}", called(&frame.calls)));
-            cause.signature = self.first_like([Likeness::Place(frame.place.clone())], signature);
-            self.last_in_library = Some(cause.signature.clone());
-            if let Some(Frame { place: Place { file, line }, .. }) = own_frames.next_back() {
-                cause.message = text::shorten(&format!("{}, from {file}:{line}", cause.message));
+        let place = if let Some(place) = self.trace_template(cause, &named, &notes.frames()) {
+            place
+        } else {
+            let wrong_name = cause.signature.0.rsplit(' ').next().filter(|_| is_known_form);
+            let (place, quotation) =
+                notes.in_macro(&named, wrong_name).unwrap_or((named.clone(), notes.own_quotation(&named)));
+            if !place.is_own() {
+                return self.trace_library(cause, place, &notes);
             }
-            return move_to(cause, frame.place.clone());
-        }
-
-        let wrong_name = cause.signature.0.rsplit(' ').next().filter(|_| is_known_form && !is_static_assertion);
-        let (place, quotation) = notes.in_macro(&named, wrong_name).unwrap_or((named.clone(), notes.quotation(0)));
-        if !place.is_own() {
-            if let Some(signature) = &self.last_in_library {
-                cause.signature = signature.clone();
-            }
-            return move_to(cause, notes.including().unwrap_or(place));
-        }
-        let worded = Signature(cause.signature.0.replacen(
-            signature::steady_file(&named.file),
-            signature::steady_file(&place.file),
-            1,
-        ));
-        let flag = WARNING_FLAG.captures(&cause.message);
-        let at_place = Likeness::Place(place.clone());
-        cause.signature = match (quotation, flag) {
-            _ if is_known_form => {
-                self.first_like([at_place], worded.clone());
-                worded
-            }
-            (Some(quotation), Some(_)) => self.first_like([at_place], signature_at(&place, quotation)),
-            (Some(quotation), None) => {
-                self.first_like([at_place, Likeness::Wording(worded)], signature_at(&place, quotation))
-            }
-            (None, Some(flag)) => signature_at(&place, &format!("{} {}", &flag[1], quoted(&cause.message))),
-            (None, None) => worded,
+            let [from, to] = [&named, &place].map(|place| signature::steady_file(&place.file));
+            cause.signature = Signature(cause.signature.0.replacen(from, to, 1));
+            cause.signature = self.signature_of_own(cause, &place, quotation, is_known_form);
+            place
         };
-        self.last_in_library = self.last_in_library.take().map(|_| cause.signature.clone());
+        self.latest = Some(cause.signature.clone());
         move_to(cause, place);
+    }
+
+    /// The mistake behind an error in a library's template, or behind any static assertion, is in the line that
+    /// uses it. gcc does not quote that line, so the signature has what the line calls. The message of any error in a
+    /// template gains the line at which it all started.
+    fn trace_template(&mut self, cause: &mut Cause, named: &Place, frames: &[Frame]) -> Option<Place> {
+        let is_absolute = |place: &Place| place.file.starts_with('/');
+        let own_are_relative = frames.iter().any(|frame| frame.place.is_own() && !is_absolute(&frame.place));
+        let is_own = |place: &Place| place.is_own() && !(own_are_relative && is_absolute(place));
+        let is_static_assertion = STATIC_ASSERTION.is_match(&cause.message);
+        let mut own_frames = frames.iter().filter(|frame| is_own(&frame.place) && frame.place != *named);
+        let moved = own_frames.next().filter(|_| is_static_assertion || !is_own(named));
+        let outermost = frames.iter().rfind(|frame| is_own(&frame.place)).map(|frame| &frame.place);
+        if let Some(Place { file, line }) = outermost.filter(|&from| from != moved.map_or(named, |frame| &frame.place))
+        {
+            cause.message = text::shorten(&format!("{}, from {file}:{line}", cause.message));
+        }
+        let Frame { place, calls } = moved?;
+        let what = match OPERAND.captures(&cause.message) {
+            Some(operand) => operand[1].to_owned(),
+            None if is_static_assertion => cause.signature.0.clone(),
+            None => String::new(),
+        };
+        let signature = signature_at(place, &format!("in {} {what}", called(calls)));
+        cause.signature = self.first_like([Likeness::Place(place.clone())], signature);
+        Some(place.clone())
+    }
+
+    /// Compilers say how they got into a library only when that differs from the last time, so an error there
+    /// that says nothing of it goes on from the one before. The preprocessor's errors stand alone.
+    fn trace_library(&self, cause: &mut Cause, place: Place, notes: &Notes) {
+        let is_directive = notes.quotation(0).is_some_and(|quotation| quotation.trim_start().starts_with('#'));
+        if let Some(latest) = self.latest.as_ref().filter(|_| !is_directive) {
+            cause.signature = latest.clone();
+        }
+        move_to(cause, notes.including().unwrap_or(place));
+    }
+
+    fn signature_of_own(
+        &mut self,
+        cause: &Cause,
+        place: &Place,
+        quotation: Option<&str>,
+        is_known_form: bool,
+    ) -> Signature {
+        let worded = cause.signature.clone();
+        let [at_place, wording] = [Likeness::Place(place.clone()), Likeness::Wording(worded.clone())];
+        match (quotation, WARNING_FLAG.captures(&cause.message).filter(|_| !is_known_form)) {
+            (Some(_), _) if is_known_form => self.first_like([wording, at_place], worded),
+            (Some(quotation), None) => self.first_like([at_place, wording], signature_at(place, quotation)),
+            // Each line that earns a warning is a mistake of its own.
+            (Some(quotation), Some(_)) => self.first_like([at_place], signature_at(place, quotation)),
+            (None, _) if self.first.contains_key(&at_place) => self.first_like([at_place], worded),
+            (None, Some(flag)) => signature_at(place, &format!("{} {}", &flag[1], quoted(&cause.message))),
+            (None, None) => worded,
+        }
     }
 
     /// The signature of the first error that was alike in one of these ways, which may be this one.

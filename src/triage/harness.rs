@@ -48,6 +48,7 @@ impl Test {
         let (kind, message) = match ending {
             Ending::Failed => (CauseKind::Crash, format!("{name} ended its program")),
             Ending::Crashed(how) => (CauseKind::Crash, format!("{name} crashed: {}", masker.mask(how))),
+            Ending::Unknown => (CauseKind::Crash, format!("{name} crashed or timed out")),
             Ending::TimedOut => (CauseKind::Timeout, format!("{name} timed out")),
         };
         let signature = signature::of(kind, &name);
@@ -170,8 +171,16 @@ impl Harness {
         number.and_then(|number| self.started.get_mut(&number)).or((!self.is_repeating).then_some(&mut self.current))
     }
 
-    /// `marker` is what the clean `line`, the log's `number`th, says.
-    pub fn follow(&mut self, marker: Marker, line: &[u8], number: u64, tally: &mut Tally, masker: &Masker) {
+    /// Whether, of several [routine](super::markers::is_routine) lines in a row, only the last matters.
+    pub fn is_idle(&self) -> bool {
+        !self.is_verbose && self.current.ending.is_none()
+    }
+
+    /// Takes the log's `number`th line.
+    pub fn follow(&mut self, raw: &[u8], number: u64, tally: &mut Tally, masker: &Masker) {
+        let line = &*text::clean(raw, masker);
+        let own = String::from_utf8_lossy(text::unlabelled(line));
+        let Some(marker) = Marker::of(&own) else { return };
         match marker {
             Marker::CaseStarts(name) => {
                 self.output(line).into_iter().for_each(|output| output.case = Some(Test::new(name, number)));
@@ -206,19 +215,20 @@ impl Harness {
         }
     }
 
-    fn close(&mut self, tally: &mut Tally, masker: &Masker) {
+    /// The output that was being read has ended.
+    pub fn close(&mut self, tally: &mut Tally, masker: &Masker) {
         self.is_repeating = false;
         mem::take(&mut self.current).close(tally, masker);
     }
+}
 
-    /// At the end of the log. Returns the tests that were still running, each by its case where that is known.
-    pub fn finish(mut self, tally: &mut Tally, masker: &Masker) -> Option<String> {
-        let alone = self.current.case.as_ref().filter(|_| self.current.ending.is_none());
-        let started = self.started.values().filter_map(|output| output.case.as_ref().or(output.program.as_ref()));
-        let mut names: Vec<_> =
-            alone.into_iter().chain(started).take(MOST_NAMED).map(|test| test.name(masker)).collect();
-        names.sort();
-        self.close(tally, masker);
-        (!names.is_empty()).then(|| text::shorten(&names.join(", ")))
-    }
+/// The tests that start in these last lines of a log and do not end, each by its case where that is known.
+pub fn still_running<'a>(lines: impl Iterator<Item = &'a [u8]>, masker: &Masker) -> Option<String> {
+    let mut harness = Harness::default();
+    let mut unused = Tally::default();
+    lines.for_each(|raw| harness.follow(raw, 0, &mut unused, masker));
+    let alone = harness.current.case.as_ref().filter(|_| harness.current.ending.is_none());
+    let started = harness.started.values().filter_map(|output| output.case.as_ref().or(output.program.as_ref()));
+    let names: Vec<_> = alone.into_iter().chain(started).take(MOST_NAMED).map(|test| test.name(masker)).collect();
+    (!names.is_empty()).then(|| text::shorten(&names.join(", ")))
 }

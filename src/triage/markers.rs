@@ -1,24 +1,39 @@
 //! Reads the lines with which GoogleTest, CTest and Meson say that a test starts or ends.
-//!
-//! A passing log is full of these, so they are taken apart by hand, which is faster than a rule.
 
 /// Every marker holds one of these.
-pub const WORDS: [&str; 14] = [
+pub const WORDS: [&str; 19] = [
     "[ RUN ",
     "OK ]",
     "FAILED  ]",
     "SKIPPED ]",
-    "Start",
-    " sec",
-    "Test command",
+    "  Start",
+    "  Passed",
+    "*Failed",
+    "*Timeout",
+    "*Exception",
+    "*Not Run",
+    "*Skipped",
+    "Test command:",
     "% tests passed",
-    "FAIL",
-    "ERROR ",
+    " FAIL  ",
+    " ERROR  ",
     "TIMEOUT",
     "Summary of Failures",
     "Full log written",
     "==> step",
 ];
+
+/// Whether a raw line surely says that a test starts or has passed. A log may have millions of those, so this is
+/// quick, and knows only their plainest form.
+pub fn is_routine(raw: &[u8]) -> bool {
+    let before_time =
+        |line| <[u8]>::strip_suffix(line, b" sec\n").and_then(|rest| rest.get(..rest.len().checked_sub(8)?));
+    // Colour codes may come first.
+    let holds = |marker: &[u8; 12]| raw.windows(marker.len()).take(16).any(|part| part == marker);
+    holds(b"[ RUN      ]")
+        || holds(b"[       OK ]")
+        || before_time(raw).is_some_and(|rest| rest.ends_with(b".   Passed"))
+}
 
 /// How a test that did not pass came to its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,13 +42,21 @@ pub enum Ending {
     /// With the harness's word for how, such as `SegFault`.
     Crashed(String),
     TimedOut,
+    /// It crashed or timed out.
+    Unknown,
 }
 
 impl Ending {
-    /// The first line of the message of a case that never ended.
+    /// The first line of the message of a case that never ended, or of a CTest test that did not end well.
     pub fn stated_in(line: &str) -> Option<Self> {
-        let crashed = line.strip_prefix("crashed: ").map(|how| Self::Crashed(how.to_owned()));
-        crashed.or((line == "timed out").then_some(Self::TimedOut))
+        match line {
+            "timed out" | "Timeout" => Some(Self::TimedOut),
+            "crashed: Failed" => Some(Self::Failed),
+            "crashed or timed out" => Some(Self::Unknown),
+            _ => {
+                line.strip_prefix("crashed: ").or(line.strip_prefix("Exception: ")).map(|how| Self::Crashed(how.into()))
+            }
+        }
     }
 }
 
@@ -70,7 +93,8 @@ impl<'a> Marker<'a> {
     /// A case that prints no final LF pushes its marker along the line.
     fn of_googletest(line: &'a str) -> Option<Self> {
         line.match_indices('[').find_map(|(at, _)| match line[at..].split_at_checked("[ RUN      ] ".len())? {
-            ("[ RUN      ] ", name) => Some(Self::CaseStarts(name)),
+            // Other harnesses borrow the marker, and not the name's form.
+            ("[ RUN      ] ", name) if !name.contains(' ') => Some(Self::CaseStarts(name)),
             ("[       OK ] " | "[  SKIPPED ] ", _) => Some(Self::CasePassed),
             ("[  FAILED  ] ", _) => Some(Self::CaseFailed),
             _ => None,

@@ -32,7 +32,7 @@ mod tests;
 mod text;
 mod words;
 
-pub use case_cause::of_case;
+pub use case_cause::{echo_of_case, of_case};
 pub use ranking::merge;
 pub use rules::Rules;
 
@@ -55,13 +55,14 @@ pub struct Triage {
 }
 
 pub fn read(log: impl Read, rules: &Rules, masker: &Masker) -> io::Result<Triage> {
-    let Scanned { tally, kept, failed_target, running } = scan::scan(log, Output::default(), rules, masker)?;
+    let Scanned { tally, kept, failed_target, last } = scan::scan(log, Output::default(), rules, masker)?;
     let certain = tally.has_cause();
     let (mut causes, explained) = tally.finish();
     let excerpt = excerpt::choose(&kept, causes.first().filter(|_| certain), rules, masker);
     if !certain {
         causes.sort_by_key(|cause| !excerpt.iter().any(|shown| Some(shown.line) == cause.log_line));
     }
+    let running = harness::still_running(last.iter().flat_map(|block| blocks::lines(&block.bytes)), masker);
     let is_of_build = causes.first().is_some_and(|cause| matches!(cause.kind, CauseKind::Compile | CauseKind::Link));
     Ok(Triage { causes, excerpt, explained, failed_target: failed_target.filter(|_| is_of_build), running })
 }

@@ -1,12 +1,16 @@
 //! Reads a rule file: `[role]` starts a rule, and `key = value` lines fill it in. Values are never quoted or
 //! escaped, so a regular expression stands as it is.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, anyhow, bail, ensure};
+use regex::Regex;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
 use super::rule::{Pattern, Rank, Role, Rule};
 use super::sighting::PLACEHOLDER;
+use super::text::fixed_text;
 use super::words::SHORTEST_WORD;
 use crate::model::CauseKind;
 
@@ -27,6 +31,10 @@ const KEYS: [&str; 13] = [
 ];
 const MOST_LINES: usize = 200;
 
+/// Logs have `Test #3` and `# TODO`, so a `#` after one space starts a comment only if plain prose follows.
+static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| fixed_text(r"(?:\s\s|\t)#\s|\s#+ ?[[:alpha:]][^\\\[*+|^$<]*[a-z][^\\\[*+|^$<]*$"));
+
 type Compile = fn(&str) -> Result<Pattern, regex::Error>;
 
 pub fn parse(file: &str, text: &str, compile: Compile) -> anyhow::Result<Vec<Rule>> {
@@ -45,7 +53,7 @@ fn rule(section: &[(usize, &str)], compile: Compile) -> Result<Rule, (usize, any
         let (key, value) = line.split_once('=').ok_or_else(|| (number, anyhow!("expected `key = value`")))?;
         let key = key.trim();
         let value = value.trim();
-        if has_comment(value) {
+        if COMMENT.is_match(value) {
             let advice = "a comment takes a whole line; in a pattern, write a # after a space as [#]";
             return Err((number, anyhow!(advice)));
         }
@@ -69,12 +77,6 @@ fn rule(section: &[(usize, &str)], compile: Compile) -> Result<Rule, (usize, any
 
 fn without_comment(header: &str) -> &str {
     header.split_once('#').map_or(header, |(before, _)| before.trim_end())
-}
-
-/// Logs have `Test #3` and `error #20`, so a `#` starts a comment only if a space stands on both sides of it, or
-/// two before it.
-fn has_comment(value: &str) -> bool {
-    [" # ", "  #", "\t#"].iter().any(|start| value.contains(start))
 }
 
 fn role(header: &str) -> anyhow::Result<Role> {

@@ -7,12 +7,11 @@ use std::rc::Rc;
 use super::blocks::{Block, Blocks, Spot};
 use super::compile_errors::CompileErrors;
 use super::harness::{Harness, Output};
-use super::markers::Marker;
 use super::rule::{Rank, Role, Rule};
 use super::rules::{Index, MARKER, Rules, TARGET};
 use super::sighting::{self, SightedCause};
 use super::tally::{Source, Tally};
-use super::{failed_target, text};
+use super::{failed_target, markers, text};
 use crate::model::{CauseKind, Masker};
 
 /// Kept from before the first failed step, and from the end of the log.
@@ -59,7 +58,8 @@ pub struct Scanned {
     pub tally: Tally,
     pub kept: Vec<Rc<Block>>,
     pub failed_target: Option<String>,
-    pub running: Option<String>,
+    /// The blocks at the log's end.
+    pub last: VecDeque<Rc<Block>>,
 }
 
 /// `output` says who prints the log's first lines.
@@ -98,8 +98,13 @@ pub fn scan(log: impl Read, output: Output, rules: &Rules, masker: &Masker) -> i
         block = next;
     }
     pinned.extend(recent.iter().map(by_line));
-    let running = scan.harness.finish(&mut scan.tally, masker);
-    Ok(Scanned { tally: scan.tally, kept: pinned.into_values().collect(), failed_target: scan.failed_target, running })
+    scan.harness.close(&mut scan.tally, masker);
+    Ok(Scanned {
+        tally: scan.tally,
+        kept: pinned.into_values().collect(),
+        failed_target: scan.failed_target,
+        last: recent,
+    })
 }
 
 /// Calls `visit` with each line of the middle block that some rules may match, and with those rules in order.
@@ -129,10 +134,17 @@ impl Scan<'_> {
     fn block(&mut self, index: &Index, around: [&Rc<Block>; 3]) -> bool {
         let mut numbers = around[1].line_numbers();
         let mut has_new_cause = false;
+        let unfinished = self.tally.unfinished();
+        // The latest routine marker, which is followed only once something comes after it that is not one.
+        let mut routine = None;
         candidates(index, around.map(|block| &block.bytes[..]), |spot, mut ids| {
             if let [rules @ .., MARKER] = ids {
                 ids = rules;
-                has_new_cause |= self.follow_harness(spot, numbers(spot));
+                if self.harness.is_idle() && markers::is_routine(spot.line) {
+                    routine = Some(*spot);
+                } else {
+                    self.follow(routine.take().iter().chain([spot]), &mut numbers);
+                }
             }
             if let [rules @ .., TARGET] = ids {
                 ids = rules;
@@ -140,7 +152,11 @@ impl Scan<'_> {
             }
             // A rule that cannot matter any more still takes its lines from those after it.
             let Some(last) = ids.iter().rposition(|&id| self.can_matter(&self.rules[id], around[1])) else { return };
-            match self.recall(spot, &ids[..=last]) {
+            let reading = self.recall(spot, &ids[..=last]);
+            if !matches!(reading, Reading::Nothing) {
+                self.follow(routine.take().iter(), &mut numbers);
+            }
+            match reading {
                 Reading::Nothing => {}
                 Reading::StepFailed => self.step_failed = true,
                 Reading::TestPassed { output_above } => self.tally.forget_since(numbers(spot) - output_above as u64),
@@ -152,17 +168,14 @@ impl Scan<'_> {
                 }
             }
         });
-        has_new_cause
+        self.follow(routine.iter(), &mut numbers);
+        has_new_cause || (unfinished + 1..=SHOWN_PER_KIND).contains(&self.tally.unfinished())
     }
 
-    /// Returns whether the line ends the output of a case that is a cause because it never ended.
-    fn follow_harness(&mut self, spot: &Spot, number: u64) -> bool {
-        let line = text::clean(spot.line, self.masker);
-        let own = String::from_utf8_lossy(text::unlabelled(&line));
-        let Some(marker) = Marker::of(&own) else { return false };
-        let before = self.tally.unfinished();
-        self.harness.follow(marker, &line, number, &mut self.tally, self.masker);
-        (before + 1..=SHOWN_PER_KIND).contains(&self.tally.unfinished())
+    fn follow<'s>(&mut self, markers: impl Iterator<Item = &'s Spot<'s>>, numbers: &mut impl FnMut(&Spot) -> u64) {
+        for spot in markers {
+            self.harness.follow(spot.line, numbers(spot), &mut self.tally, self.masker);
+        }
     }
 
     fn note_target(&mut self, spot: &Spot) {
@@ -227,8 +240,13 @@ impl Scan<'_> {
         let reading = ids.iter().find_map(|&id| {
             let rule = &self.rules[id];
             let pattern = rule.matching(own)?;
-            if self.rules[..id].iter().any(|earlier| earlier.role == Role::Ignore && earlier.matching(own).is_some()) {
-                return Some(Reading::Nothing);
+            for ignore in
+                self.rules[..id].iter().filter(|rule| rule.role == Role::Ignore && rule.matching(own).is_some())
+            {
+                by_neighbours |= ignore.reads_neighbours();
+                if sighting::neighbours_agree(ignore, spot, self.masker) {
+                    return Some(Reading::Nothing);
+                }
             }
             by_neighbours |= rule.reads_neighbours();
             match rule.role {

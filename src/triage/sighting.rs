@@ -17,6 +17,14 @@ pub static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"\$[a-z_]
 /// A part of a template that is left out unless each of its placeholders has a value.
 static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"\$\[([^\]]*)\]"));
 
+/// Each project has its own macro for checking a device's calls, and most print their place in one of these ways.
+static CHECKED_AT: LazyLock<[Pattern; 2]> = LazyLock::new(|| {
+    let file = r"[\w./+-]+\.(?:[ch](?:c|h|pp|xx)?|cuh?|hip|[fF]\d*)";
+    let file_first = format!(r#"(?<file>{file})["']?(?:[:( ]|,? (?:at )?line:? )(?<line>\d+)\b"#);
+    let line_first = format!(r#"line (?<line>\d+) (?:of|in) (?:file )?["']?(?<file>{file})\b"#);
+    [file_first, line_first].map(|source| Pattern::unchecked(&source))
+});
+
 #[derive(Clone)]
 pub struct SightedCause {
     pub cause: Cause,
@@ -89,6 +97,10 @@ impl<'r> Fields<'r> {
         }
     }
 
+    fn file(&self) -> Option<String> {
+        self.get("file").map(source_files::tidy)
+    }
+
     fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(known, value)| *known == name && !value.is_empty()).map(|(_, value)| value.as_str())
     }
@@ -110,7 +122,6 @@ pub fn sight(
         fields.capture_frame(rule, spot, masker);
     }
 
-    let file = fields.get("file").map(source_files::tidy);
     let said = fields.get("message").unwrap_or(line.trim());
     let message = expand(rule.message.as_deref().unwrap_or("$message"), |name| match name {
         "message" => said.to_owned(),
@@ -118,15 +129,19 @@ pub fn sight(
     });
     let group = expand(rule.group.as_deref().unwrap_or("$file $message"), |name| match name {
         "message" => signature::steady_message(kind, said),
-        "file" => signature::steady_file(file.as_deref().unwrap_or_default()).to_owned(),
+        "file" => signature::steady_file(&fields.file().unwrap_or_default()).to_owned(),
         _ => fields.get(name).unwrap_or_default().to_owned(),
     });
+    // Where a device's trouble was noticed does not tell it from another, so this comes after the group.
+    if kind == CauseKind::Device {
+        CHECKED_AT.iter().find_map(|pattern| fields.capture(pattern, &line));
+    }
     let cause = Cause {
         kind,
         // A template's last field may be missing.
         message: text::shorten(message.trim_end_matches([':', ' '])),
         count: 1,
-        file: file.as_deref().map(text::shorten),
+        file: fields.file().as_deref().map(text::shorten),
         line: fields.get("line").and_then(|line| line.parse().ok()),
         signature: signature::of(kind, &group),
         log_line: None,

@@ -6,18 +6,24 @@ use regex::Regex;
 
 use super::text::fixed_text;
 
-static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+static OUTSIDE_CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
     fixed_text(concat!(
-        // Where systems and sites install software
-        r"^/(?:usr|opt|lib|lib64|nix|gnu|sw|soft|apps?/[^/]+/[^/]+/include|cvmfs|Library|Applications)/",
-        r"|/(?:c\+\+|lib/gcc|lib/clang|spack|conda|miniconda3|miniforge3|share/cmake[^/]*|lib/cmake|lib/python[\d.]+)/",
-        // What a job or a project brings along
-        r"|(?:^|/)(?:_?deps|extern|externals?|third[_-]?party|3rdparty|vendor|tpls?|subprojects|[\w.-]*install|site-packages)/",
+        // Where systems and sites install software, and a job's dependencies
+        r"^/(?:usr|opt|lib|lib64|nix|sw|soft|cvmfs|Library|Applications)/|^(?:/.*|\.\..*)/deps/",
+        r"|/(?:include/c\+\+|lib/gcc|lib/clang|spack|share/cmake-[\d.]+|lib/cmake|lib/python[\d.]+)/",
         // The sources of run-time libraries, as debugging information names them
-        r"|(?:^|/)(?:libsanitizer|compiler-rt|libgfortran|libgomp|libstdc\+\+-v3|sysdeps|csu|nptl|googletest)/",
-        r"|^\./(?:stdlib|assert|malloc|signal|string|libio|stdio-common|debug|elf)/",
-        r"|^(?:vg_\w+\.c|[a-z]+_intercepts\.c|(?:stl_\w+|\w*allocator|alloc_traits|unique_ptr|shared_ptr\w*)\.h|\w+\.tcc)$|^<",
+        r"|(?:^|/)(?:libsanitizer|compiler-rt|libgfortran|libgomp|libstdc\+\+-v3|sysdeps|csu|nptl)/",
+        r"|^\./(?:stdlib|assert|malloc|signal|string|libio|stdio-common|debug|elf)/|^<",
+        // Valgrind gives no folders.
+        r"|^(?:vg_\w+\.c|[a-z]+_intercepts\.c|(?:stl_\w+|new_allocator|alloc_traits|unique_ptr|shared_ptr\w*)\.h|\w+\.tcc)$",
     ))
+});
+
+/// What a project brings along, fetches or installs.
+static BUNDLED: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_text(
+        r"(?:^|/)(?:_?deps|extern|externals?|third[_-]?party\w*|3rdparty|vendor|subprojects|[\w.-]*install|googletest)/",
+    )
 });
 
 /// CMake keeps the object of `dir/a.c` in `CMakeFiles/TARGET.dir/dir/`, and writes `..` as `__` there.
@@ -25,11 +31,11 @@ static OBJECT: LazyLock<Regex> = LazyLock::new(|| fixed_text(r"^(.*?)CMakeFiles/
 
 /// By the path alone, since a log is all that triage has.
 pub fn is_own(file: &str) -> bool {
-    !LIBRARY.is_match(file)
+    !OUTSIDE_CHECKOUT.is_match(file) && !BUNDLED.is_match(file)
 }
 
 /// Without `.` and `..`. ccache and Meson name a project's file from the build folder, which lies in the checkout,
-/// so the steps up from there lead to its top. A library's file keeps them, and so never passes for the project's.
+/// so the steps up from there lead to its top. A file outside keeps them, and so never passes for the project's.
 pub fn tidy(file: &str) -> String {
     let source = OBJECT.captures(file).map(|parts| [&parts[1], &parts[2].replace("__/", "../")].concat());
     let file = source.as_deref().unwrap_or(file);
@@ -41,5 +47,5 @@ pub fn tidy(file: &str) -> String {
         }
     }
     let tidy = parts.join("/");
-    if is_own(&tidy) { tidy.trim_start_matches("../").to_owned() } else { tidy }
+    if OUTSIDE_CHECKOUT.is_match(&tidy) { tidy } else { tidy.trim_start_matches("../").to_owned() }
 }

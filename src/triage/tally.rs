@@ -141,7 +141,11 @@ impl Tally {
             if cause.kind != CauseKind::Test {
                 self.last_explanation = Some(line);
             }
-            if let Some((test, _)) = self.open_test.take_if(|(test, end)| line <= *end && *test != cause.signature) {
+            // A failed check explains no crash.
+            let explains = |test: &Signature| {
+                *test != cause.signature && (cause.kind != CauseKind::Test || signature::as_failed_test(test).is_none())
+            };
+            if let Some((test, _)) = self.open_test.take_if(|(test, end)| line <= *end && explains(test)) {
                 self.explain(test);
             }
         }

@@ -57,8 +57,6 @@ impl Words {
             }
             return;
         }
-        let commonness =
-            |run: &[u8]| run.iter().filter(|byte| b"aeinorst".contains(&byte.to_ascii_lowercase())).count();
         let runs = word.windows(SHORTEST_WORD + 1).enumerate();
         let (rarest, _) = runs.min_by_key(|(_, run)| commonness(run)).unwrap_or_default();
         (rarest..=rarest + 1).for_each(|offset| self.insert(slot(&word[offset..]), word, offset, rule));
@@ -154,6 +152,15 @@ fn head(bytes: &[u8]) -> u64 {
 fn slot(bytes: &[u8]) -> usize {
     let lower_case = u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) | u32::from_le_bytes([CASE; 4]);
     (lower_case.wrapping_mul(0x9E37_79B1) >> (32 - SLOT_BITS)) as usize
+}
+
+/// How often a run of bytes may be expected in a build's log: first by the words that fill one, then by its letters.
+fn commonness(run: &[u8]) -> (usize, usize) {
+    const FILLERS: &[u8] =
+        b"-werror: building cmakefiles compiling linking with kernel_test_ tests cuda command version module";
+    let is_filler = |part: &&[u8]| FILLERS.windows(SHORTEST_WORD).any(|filler| filler.eq_ignore_ascii_case(part));
+    let common_letters = run.iter().filter(|byte| b"aeinorst".contains(&byte.to_ascii_lowercase()));
+    (run.windows(SHORTEST_WORD).filter(is_filler).count(), common_letters.count())
 }
 
 fn continues_word(byte: u8) -> bool {

@@ -1,11 +1,15 @@
-//! What triage says of logs as a whole. `tools` has each tool's messages, `excerpts` the choice of lines.
+//! What triage says of logs as a whole. `tools` and `hpc_tools` have each tool's messages,
+//! `excerpts` the choice of lines.
 
 use std::io::Cursor;
 
 use super::*;
 use crate::model::{Case, CaseStatus};
 
+mod cases;
+mod compile_errors;
 mod excerpts;
+mod hpc_tools;
 mod operators;
 mod tools;
 
@@ -134,7 +138,7 @@ fn many_failed_tests_with_few_causes_give_those_causes() {
     };
     let found = triage((0..300).map(case).collect::<String>() + "ERROR: testcase failed (exit 1): own");
     let expected = [
-        "device - aclrtSetDevice(id) failed: 507033 x200",
+        "device /t1/main.cpp:1 aclrtSetDevice(id) failed: 507033 x200",
         "link - undefined reference to `kernel' x100",
         "test - own failed: exit 1",
     ];

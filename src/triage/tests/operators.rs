@@ -42,10 +42,20 @@ fn a_bad_file_gives_line_and_cause() {
         ("[link]\nwords = ld", "site.rules:2: the word `ld` is shorter"),
         ("[link]\nmatch = x\ngroup = $code", "site.rules:3: no pattern of this rule has a group"),
         ("[link]\nrank = echo\nrank = echo", "site.rules:3: `rank` is given twice"),
+        ("[link]\nwords = link down  # rack 3\nmatch = x", "site.rules:2: a comment takes a whole line"),
+        ("[link]\nmatch = ^link down # seen (once)", "site.rules:2: a comment takes a whole line"),
+        ("[link]\nmatch = x\nmessage = down #note", "site.rules:3: a comment takes a whole line"),
         ("[hint]\nweight = 101", "site.rules:2: `weight` must be from 0 to 100"),
     ];
     for (text, start) in cases {
         let error = load(text).unwrap_err();
         assert!(error.starts_with(start), "{error}");
     }
+}
+
+#[test]
+fn a_hash_that_a_log_prints_is_no_comment() {
+    let rules = "[device] # ours\nwords = error #, Test #3\nmatch = ^Test #3 error #\\d+ # TODO|x [#] later";
+    let found = read(&b"Test #3 error #7 # TODO"[..], &load(rules).unwrap(), &Masker::default()).unwrap();
+    assert_eq!(summary(&found.causes), ["device - Test #3 error #7 # TODO"]);
 }

@@ -7,19 +7,19 @@ fn compilers() {
     check(
         r#"b.cpp: In function ‘int main()’:
 b.cpp:3:3: error: ‘class std::vector<int>’ has no member named ‘push’
-    3 | v.push(1); static_assert(sizeof(int)==2,"narrow int"); }
+    3 | v.push(1);
       |   ^~~~
-b.cpp:3:37: error: static assertion failed: narrow int
-    3 | v.push(1); static_assert(sizeof(int)==2,"narrow int"); }
-      |                          ~~~~~~~~~~~^~~
-b.cpp:3:37: note: the comparison reduces to ‘(4 == 2)’
+b.cpp:4:26: error: static assertion failed: narrow int
+    4 | static_assert(sizeof(int)==2,"narrow int"); }
+      |               ~~~~~~~~~~~^~~
+b.cpp:4:26: note: the comparison reduces to ‘(4 == 2)’
 b.cpp:2:37: error: unused variable ‘unused’ [-Werror=unused-variable]
     2 | int main(){ std::vector<int> v; int unused;
       |                                     ^~~~~~
 cc1plus: all warnings being treated as errors"#,
         &[
             "compile b.cpp:3 ‘class std::vector<int>’ has no member named ‘push’",
-            "compile b.cpp:3 static assertion failed: narrow int",
+            "compile b.cpp:4 static assertion failed: narrow int",
             "compile b.cpp:2 unused variable ‘unused’ [-Werror=unused-variable]",
         ],
     );
@@ -72,7 +72,7 @@ fn linkers() {
 /src/l.c:1: undefined reference to `solve'
 collect2: error: ld returned 1 exit status
 make: *** [Makefile:2: app] Error 1",
-        &["link /src/l.c:1 undefined reference to `solve'"],
+        &["link /src/l.c:1 undefined reference to `solve' in main"],
     );
     check(
         "/usr/bin/ld: cannot find -lblas9: No such file or directory
@@ -91,7 +91,7 @@ clang: error: linker command failed with exit code 1"#,
     );
     check(
         "./t: error while loading shared libraries: libk.so.4: cannot open shared object file",
-        &["link - error while loading shared libraries: libk.so.4"],
+        &["link - error while loading shared libraries: libk.so.4: cannot open shared object file"],
     );
 }
 
@@ -290,7 +290,7 @@ FAILED test_x.py::TestB::test_b - ValueError: bad
 ============================== 2 failed in 0.07s ==============================="#,
         &[
             "test test_x.py:4 test_x.py::test_a failed: assert 1 == 2",
-            "test test_x.py:7 test_x.py::TestB.test_b failed: ValueError: bad",
+            "test test_x.py:2 test_x.py::TestB.test_b failed: ValueError: bad",
         ],
     );
 }
@@ -405,7 +405,7 @@ Fortran runtime error: Index '4' of dimension 1 of array 'a' above upper bound o
     );
     check(
         "mpirun noticed that process rank 1 with PID 7 on node n1 exited on signal 11 (Segmentation fault).",
-        &["crash - mpirun noticed that process rank 1 with PID 7 on node n1 exited on signal 11 (Segmentation fault)."],
+        &["crash - Segmentation fault (signal 11) on rank 1"],
     );
 }
 
