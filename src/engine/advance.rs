@@ -4,20 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::model::{
-    Attempt, AttemptId, AttemptState, Branch, JobName, Plan, RepoId, Round, RoundId, Subject, Timestamp,
-};
+use super::inquiry::step_inquiries;
+use super::sink::AttemptSink;
+use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, RoundJob, Subject, Timestamp};
 use crate::policy::{self, Milestone};
-
-/// Where a round's changes go.
-pub trait AttemptSink {
-    /// Stores a new attempt, and gives it its id.
-    fn add(&mut self, job: &JobName, attempt: Attempt) -> Result<Attempt>;
-    fn save(&mut self, attempt: &Attempt) -> Result<()>;
-    /// Asks the machine that has the attempt to stop it. False if none has it.
-    fn stop(&mut self, attempt: AttemptId) -> bool;
-    fn end(&mut self, round: &Round, now: Timestamp) -> Result<()>;
-}
 
 /// That something in a round has changed.
 #[derive(Clone, Debug)]
@@ -49,11 +39,11 @@ impl RoundNews {
 pub struct Milestones(BTreeMap<RoundId, Milestone>);
 
 impl Milestones {
-    /// Afterwards each job is final, has an attempt that has not ended, or waits for a need. If all are final, the
-    /// round has ended.
+    /// Afterwards each job is final, has an attempt that has not ended, or waits for a need or for evidence. If
+    /// all are final, the round has ended.
     pub fn advance(&mut self, round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<RoundNews> {
         let is_cancelled = round.cancelled.is_some();
-        for attempt in round.jobs.iter_mut().filter_map(|job| job.attempts.last_mut()).filter(|_| is_cancelled) {
+        for attempt in round.jobs.iter_mut().filter_map(RoundJob::newest_mut).filter(|_| is_cancelled) {
             if !sink.stop(attempt.id) && attempt.state == AttemptState::Waiting {
                 attempt.state = AttemptState::Cancelled;
                 attempt.ended_at = Some(now);
@@ -61,6 +51,7 @@ impl Milestones {
                 sink.save(attempt)?;
             }
         }
+        while step_inquiries(round, sink, now)? {}
         while let steps @ [_, ..] = &policy::next_steps(round)[..] {
             for step in steps {
                 let attempt = Attempt::new(round.id, step.state, step.note.clone(), now);

@@ -100,7 +100,7 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
     let mut schedule = None;
     if let Some(jobs) = jobs.as_ref().filter(|_| engine.main_branches.contains(branch)) {
         let results = policy::schedule_results(jobs, ledger.scheduled_rounds(branch)?);
-        let rounds = results.rounds.into_iter().map(|round| blame::explain(engine, round));
+        let rounds = results.rounds.into_iter().map(|round| blame::explain(&**ledger, round));
         schedule = Some((rounds.collect::<Result<Vec<_>>>()?, results.is_red));
     }
     let own_controls = Vec::from_iter(schedule.iter().flat_map(|(rounds, _)| rounds).flat_map(|it| it.asks.clone()));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::context::{Engine, Setting};
 use super::ledger::{Ledger, PullRow};
-use crate::model::{Pull, Round, Snapshot, Timestamp};
+use crate::model::{Pull, Purpose, Round, Snapshot, Timestamp};
 use crate::policy::{self, Decision, Situation};
 
 /// What the ledger does not know.
@@ -28,6 +28,8 @@ pub fn decide_pull(
     let mut twins = ledger.sharers(head)?;
     twins.retain(|twin| twin.number != *number);
     let asks = ledger.asks_of(*number)?;
+    let gating = rounds.iter().rfind(|round| round.plan.purpose() == Purpose::PullRequest);
+    let diagnosis = gating.map(|round| ledger.diagnosis(round.id)).transpose()?.unwrap_or_default();
     let situation = Situation {
         rules: &setting.rules,
         settings_digest: &setting.settings_digest,
@@ -38,6 +40,7 @@ pub fn decide_pull(
         read_at: circumstances.read_at,
         buttons: &ledger.button_presses(*number)?,
         rounds: &rounds,
+        diagnosis: &diagnosis,
         before: row.standing.as_ref(),
         twins: &twins,
         branch: &ledger.branch(target)?,

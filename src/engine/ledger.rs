@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::config::Job;
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, Definition, Diagnosis, Inputs, JobName, Plan, Pull, PullNumber, RepoId,
-    Round, RoundId, Run, Sha, Snapshot, Standing, Timestamp,
+    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName, Plan,
+    Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing, SuiteChange, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer};
+use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullRow {
@@ -90,4 +90,15 @@ pub trait Ledger: Send + Sync {
     /// The jobs with this identity in rounds on the branch's own code that started since then and were not
     /// cancelled, oldest first.
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>>;
+    /// The causes that rounds on this commit of the branch have shown since then.
+    fn tip_causes(&self, branch: &Branch, commit: &Sha, since: Timestamp) -> Result<TipCauses>;
+
+    /// The case's latest passes and failures in rounds for the target, on all sides, oldest first.
+    fn case_runs(&self, job: &JobName, target: &Branch, case: &CaseId, since: Timestamp) -> Result<Vec<CaseRun>>;
+    fn cases_of(&self, attempt: AttemptId) -> Result<Vec<CaseResult>>;
+    /// Those of the job's latest pass on the target's own code, or else on anybody's.
+    fn last_passing_cases(&self, job: &JobName, target: &Branch) -> Result<Option<Vec<CaseResult>>>;
+    fn suite_changes(&self, round: &Round) -> Result<Vec<SuiteChange>>;
+    /// Whether a rerun in the attempt's workspace has not ended.
+    fn is_workspace_busy(&self, workspace: AttemptId) -> Result<bool>;
 }

@@ -11,21 +11,27 @@ mod decide;
 mod errands;
 mod host;
 mod images;
+mod inquiry;
 mod ledger;
 mod memory;
 mod merging;
 mod prepare;
 mod pull;
 mod run;
+mod sink;
 mod sweep;
 mod task;
 
-pub use advance::{AttemptSink, Milestones, RoundNews};
+pub use advance::{Milestones, RoundNews};
 pub use agenda::{Agenda, Ending};
+#[cfg(test)]
+pub use blame::explain;
 pub use context::{Engine, Setting};
 pub use decide::{Circumstances, decide_pull};
 pub use host::{Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, Waker};
+pub use inquiry::step_inquiries;
 pub use ledger::{Ledger, PullRow, SavedWith};
 pub use run::wakes_for;
+pub use sink::AttemptSink;
 pub use sweep::{Lifespan, Listing};
 pub use task::{Freshness, Task, Wake};

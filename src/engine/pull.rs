@@ -9,7 +9,7 @@ use super::memory::AUDIT_AFTER;
 use super::task::{Freshness, Task};
 use super::{blame, images, prepare};
 use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, UpstreamPull, between};
-use crate::policy::{self, Asks, Decision, Effect, Readiness, Start};
+use crate::policy::{self, Asks, Decision, Effect, Explained, Readiness, Shown, Start};
 
 /// Each step changes what the next decides, so a few always suffice.
 const MOST_STEPS: usize = 30;
@@ -118,8 +118,8 @@ impl Reconcile<'_> {
                 let acted = self.act(effect, &rounds).await;
                 may_act = matches!(acted, Ok(Acted::Done));
                 deferred_error = acted.err();
-            } else if !has_acted {
-                self.report(&decision, &rounds).await?;
+            } else if !has_acted && let Some(shown) = self.explain(&decision, &rounds)? {
+                self.report(&decision, &rounds, shown).await?;
                 return deferred_error.map_or(Ok(()), Err);
             }
         }
@@ -232,9 +232,27 @@ impl Reconcile<'_> {
         Ok(Acted::Done)
     }
 
-    /// Finds the blame for what has failed, hands the publisher all that GitHub should show, and then tells the
-    /// branch what it asks. In that order, the statuses are on their way before the branch looks for them.
-    async fn report(&mut self, decision: &Decision, rounds: &[Round]) -> Result<()> {
+    /// Finds the blame for what has failed. Absent if that is news for a red verdict, whose decision went by the old.
+    fn explain(&self, decision: &Decision, rounds: &[Round]) -> Result<Option<Shown<Explained>>> {
+        let engine = self.engine;
+        let pull = &self.snapshot()?.pull;
+        let standing = decision.standing.as_ref();
+        let red_round = standing.filter(|standing| standing.verdict.is_red()).and_then(|standing| standing.round);
+        let before = red_round.map(|round| engine.ledger.diagnosis(round)).transpose()?;
+        let shown = policy::shown_rounds(pull, standing, rounds).try_map(|round| {
+            if policy::is_worth_controls(pull, &round) {
+                blame::explain(&*engine.ledger, round)
+            } else {
+                blame::recall(&*engine.ledger, round)
+            }
+        })?;
+        let is_news = before.zip(shown.gating.as_ref()).is_some_and(|(before, now)| before != now.diagnosis);
+        Ok((!is_news).then_some(shown))
+    }
+
+    /// Hands the publisher all that GitHub should show, and then tells the branch what it asks. In that order, the
+    /// statuses are on their way before the branch looks for them.
+    async fn report(&mut self, decision: &Decision, rounds: &[Round], shown: Shown<Explained>) -> Result<()> {
         let engine = self.engine;
         let rules = engine.rules();
         let snapshot = self.snapshot()?;
@@ -243,13 +261,6 @@ impl Reconcile<'_> {
         if policy::may_go_on(rules, snapshot, standing) {
             rounds.iter().filter(|round| round.is_live()).for_each(|round| engine.host.release(round.id));
         }
-        let shown = policy::shown_rounds(pull, standing, rounds).try_map(|round| {
-            if policy::is_worth_controls(pull, &round) {
-                blame::explain(engine, round)
-            } else {
-                blame::recall(engine, round)
-            }
-        })?;
         let tests_shown = policy::shown_status(rules, &engine.ledger.sharers(&pull.head)?, Gate::Tests);
         let report = PullReport {
             snapshot,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AttemptId, AttemptTag, Case, CaseId, Cause, DeviceId, DisabledTest, Finding, Handle, Inquiry, LogLine, Reach,
-    Rerun, RerunWork, RoundId, Signature, Timestamp, Totals, Workspace,
+    Rerun, RoundId, Signature, Timestamp, Totals, Workspace,
 };
 
 /// Why a job runs, as `AUTOTESTER_PURPOSE` tells it.
@@ -178,7 +178,7 @@ impl Attempt {
 
     /// Whether it only gathers evidence about a failure, and is not a result of its job.
     pub fn is_sample(&self) -> bool {
-        self.rerun.as_ref().is_some_and(|rerun| !matches!(rerun.work, RerunWork::LaterSteps { .. }))
+        self.rerun.as_ref().is_some_and(Rerun::is_sample)
     }
 
     pub fn run_time(&self) -> Option<std::time::Duration> {

@@ -33,7 +33,7 @@ pub enum OutageKind {
 pub fn leases(open: &[Round]) -> impl Iterator<Item = (Unit, &Round, &RoundJob)> {
     let jobs = open.iter().flat_map(|round| round.jobs.iter().map(move |job| (round, job)));
     jobs.filter(|(_, job)| job.state().holds_a_slot()).flat_map(|(round, job)| {
-        let held = job.card.devices.iter().zip(job.latest());
+        let held = job.card.devices.iter().zip(job.newest());
         let units = held.flat_map(|((pool, _), attempt)| {
             attempt.devices.iter().map(|id| Unit::Device { pool: pool.clone(), id: id.clone() })
         });

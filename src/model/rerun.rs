@@ -32,6 +32,12 @@ pub struct Rerun {
     pub timeout: Duration,
 }
 
+impl Rerun {
+    pub fn is_sample(&self) -> bool {
+        !matches!(self.work, RerunWork::LaterSteps { .. })
+    }
+}
+
 /// The attempt that built a workspace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workspace {

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, JobName, Login, Plan, PoolName, Recipe, RerunRule,
-    RoundId, Timestamp,
+    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, Inquiry, JobName, Login, Plan, PoolName, Recipe,
+    RerunRule, RoundId, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,10 +107,10 @@ impl RoundJob {
         self.attempts.last_mut().into_iter().chain(self.samples.last_mut()).max_by_key(|attempt| attempt.id)
     }
 
-    /// Whether its latest attempt has failed, and reruns have yet to say what follows.
+    /// Whether its latest attempt has failed, and reruns have yet to say what follows, or have just excused it.
     pub fn is_under_inquiry(&self) -> bool {
         self.latest().is_some_and(|attempt| {
-            let is_open = attempt.inquiry.as_ref().is_none_or(|inquiry| inquiry.findings().is_none());
+            let is_open = !matches!(attempt.inquiry, Some(Inquiry::Failed { .. }));
             attempt.state == AttemptState::Failed && attempt.report.reach.is_some() && is_open
         })
     }

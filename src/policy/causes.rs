@@ -1,9 +1,12 @@
 //! Groups a round's causes across its jobs, the most important first.
 
+use std::cmp::Reverse;
+
 use indexmap::IndexMap;
 
-use super::round::is_final;
-use crate::model::{AttemptState, Cause, JobName, Round, RoundJob};
+use super::counted_blame::firmness;
+use super::round::{awaited_controls, is_final};
+use crate::model::{Attempt, AttemptState, Cause, Inquiry, JobName, Round, RoundJob};
 
 /// Causes beyond these get no control and no place in the comment.
 pub(super) const MOST_CAUSES: usize = 10;
@@ -16,20 +19,36 @@ pub(super) struct Group<'a> {
 }
 
 pub(super) fn groups(round: &Round) -> Vec<Group<'_>> {
+    let red = round.jobs.iter().filter(|job| is_final(job) && job.state().is_red());
+    grouped(red.filter_map(|job| Some((job, job.latest()?))))
+}
+
+/// The causes of the failures that were excused.
+pub(super) fn excused_groups(round: &Round) -> Vec<Group<'_>> {
+    grouped(round.jobs.iter().flat_map(|job| excused_attempts(job).map(move |attempt| (job, attempt))))
+}
+
+/// Those that the job's latest attempt goes on from.
+pub(super) fn excused_attempts(job: &RoundJob) -> impl Iterator<Item = &Attempt> {
+    let workspace = job.latest().map(Attempt::workspace);
+    let excused = job.attempts.iter().filter(|attempt| matches!(attempt.inquiry, Some(Inquiry::Excused(_))));
+    excused.filter(move |attempt| Some(attempt.workspace()) == workspace)
+}
+
+fn grouped<'a>(failures: impl Iterator<Item = (&'a RoundJob, &'a Attempt)>) -> Vec<Group<'a>> {
     let mut groups = IndexMap::<_, Group>::new();
-    let is_red = |job: &&RoundJob| is_final(job) && job.state().is_red();
-    for job in round.jobs.iter().filter(is_red) {
-        for (position, cause) in job.attempts.last().iter().flat_map(|attempt| &attempt.report.causes).enumerate() {
+    for (job, attempt) in failures {
+        for (position, cause) in attempt.report.causes.iter().enumerate() {
             let rank = (!job.card.required, position);
             let new = || Group { cause: Cause { count: 0, ..cause.clone() }, jobs: Vec::new(), rank };
-            let group = groups.entry((&cause.signature, job.state() == AttemptState::Error)).or_insert_with(new);
+            let group = groups.entry((&cause.signature, attempt.state == AttemptState::Error)).or_insert_with(new);
             group.cause.count += cause.count;
             group.rank = group.rank.min(rank);
             group.jobs.push(job);
         }
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| (group.rank, std::cmp::Reverse(group.jobs.len())));
+    groups.sort_by_key(|group| (group.rank, Reverse(group.jobs.len())));
     groups
 }
 
@@ -41,25 +60,26 @@ pub fn grouped_causes(round: &Round) -> Vec<(Cause, Vec<&JobName>)> {
         .collect()
 }
 
-/// The jobs that `diagnose` wants evidence about: a few for each cause.
+/// The jobs that `explain` wants evidence about: a few for each cause, and those that wait for a control.
 pub fn suspects(round: &Round) -> Vec<&RoundJob> {
     const PER_CAUSE: usize = 8;
-    let mut suspects = IndexMap::new();
+    let mut suspects = IndexMap::<_, _>::from_iter(awaited_controls(round).map(|(job, _)| (&job.card.name, job)));
     for mut group in groups(round).into_iter().take(MOST_CAUSES) {
-        group.jobs.sort_by_key(|job| !job.card.controls);
+        group.jobs.sort_by_key(|job| (Reverse(firmness(job, &group.cause)), !job.card.controls));
         suspects.extend(group.jobs.into_iter().take(PER_CAUSE).map(|job| (&job.card.name, job)));
     }
     suspects.into_values().collect()
 }
 
+/// The axis values that all the failing jobs have, and some job that passed has not.
 pub(super) fn shared_axes(round: &Round, failing: &[&RoundJob]) -> Vec<(String, String)> {
-    let has_run = |job: &&RoundJob| matches!(job.state(), AttemptState::Passed | AttemptState::Failed);
+    let has_passed = |job: &&RoundJob| job.state() == AttemptState::Passed;
     let is_telling = |(axis, value): &(&String, &String)| {
         failing.iter().all(|job| job.card.matrix.get(*axis) == Some(value))
             && round
                 .jobs
                 .iter()
-                .filter(has_run)
+                .filter(has_passed)
                 .any(|job| job.card.matrix.get(*axis).is_some_and(|other| other != *value))
     };
     let axes = failing.first().into_iter().flat_map(|job| &job.card.matrix);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::asks::{ControlAsk, RecheckAsk};
-use super::blame::diagnose;
+use super::blame::{TipCauses, diagnose};
 use super::evidence::{ControlSpec, Evidence, earliest_control};
 use super::identity::{Exposure, expose};
-use super::round::is_final;
+use super::round::{awaited_controls, is_final};
 use super::selection::{Disposition, PlannedJob};
 use super::verdict::of_jobs;
 use crate::config::Job;
@@ -24,20 +24,25 @@ pub struct Explained {
 }
 
 /// Blames the round's causes. Controls are asked for only once it has its verdict, so that the job which speaks for
-/// a cause does not depend on which ended first, and never for a command or a cancelled round.
-pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>) -> Explained {
-    let (mut diagnosis, wanted) = diagnose(&round, evidence);
+/// a cause does not depend on which ended first, and never for a command or a cancelled round. An inquiry's control
+/// is asked for at once, since the verdict waits for it.
+pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>, tip_causes: &TipCauses) -> Explained {
+    let (mut diagnosis, wanted) = diagnose(&round, evidence, tip_causes);
+    let since = earliest_control(round.started_at);
     let verdict = of_jobs(&round);
     let will_ask = round.plan.purpose() != Purpose::Command && !matches!(verdict, Verdict::Cancelled(_));
     let ask = |spec: ControlSpec| {
         let evidence = evidence.get(&spec.job)?;
         let is_answered = evidence.result(&spec).is_some_and(|result| is_final(&result.job));
         let rejected = evidence.rejected.get(&spec.inputs).copied();
-        let since = earliest_control(round.started_at);
         (!is_answered).then_some(ControlAsk { failed_round: round.id, spec, since, rejected })
     };
-    let asks =
-        if will_ask && verdict != Verdict::Running { wanted.into_iter().filter_map(ask).collect() } else { Vec::new() };
+    let mut asks =
+        Vec::from_iter(wanted.into_iter().filter(|_| will_ask && verdict != Verdict::Running).filter_map(ask));
+    for (job, rejected) in awaited_controls(&round).filter(|_| round.is_live()) {
+        let spec = evidence.get(&job.card.name).map(|evidence| evidence.plain.clone());
+        asks.extend(spec.map(|spec| ControlAsk { failed_round: round.id, spec, since, rejected }));
+    }
     for cause in diagnosis.causes.iter_mut().filter(|_| !will_ask) {
         if let Blame::Unknown { why: why @ Unsettled::ControlPending } = &mut cause.blame {
             *why = Unsettled::ControlNotAsked;

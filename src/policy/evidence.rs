@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::identity::{Exposure, Identities};
 use super::round::is_final;
 use crate::model::{
-    Attempt, AttemptState, CauseKind, DependencyPin, Environment, Inputs, JobCard, JobName, Plan, Round, RoundId,
-    RoundJob, Run, Timestamp,
+    Attempt, AttemptState, CaseId, CaseRun, CauseKind, DependencyPin, Environment, Inputs, JobCard, JobName, Plan,
+    Round, RoundId, RoundJob, Run, Timestamp,
 };
 
 /// A run on the target speaks for a round that starts up to this much later.
@@ -42,6 +42,8 @@ pub struct ControlSpec {
 pub struct Evidence {
     /// Its whole runs on the target and on this pull request.
     pub(super) history: Vec<Run>,
+    /// Those of its first failed cases.
+    pub case_histories: BTreeMap<CaseId, Vec<CaseRun>>,
     /// Its last pass for this target branch.
     pub(super) last_pass: Option<Attempt>,
     pub(super) plain: ControlSpec,
@@ -73,7 +75,15 @@ impl Evidence {
         let rolled_back = Some(Vec::from_iter(rolled_back)).filter(|old| *old != plain.dependencies && !card.unpinned);
         let rolled_back = rolled_back.map(with).filter(|old| old.inputs != plain.inputs);
         let last_pass = last_pass.map(|(attempt, _)| attempt);
-        Some(Self { history, last_pass, plain, rolled_back, results: BTreeMap::new(), rejected: BTreeMap::new() })
+        Some(Self {
+            history,
+            case_histories: BTreeMap::new(),
+            last_pass,
+            plain,
+            rolled_back,
+            results: BTreeMap::new(),
+            rejected: BTreeMap::new(),
+        })
     }
 
     /// The identities of the controls that could tell something.
@@ -87,6 +97,11 @@ impl Evidence {
         self.rejected.extend(rejected.map(|result| (inputs.clone(), result.round)));
         results.retain(|result| still_speaks(result, failure));
         self.results.insert(inputs, results);
+    }
+
+    /// That of the job on the round's base, as it is.
+    pub fn plain_result(&self) -> Option<&ControlResult> {
+        self.result(&self.plain)
     }
 
     pub(super) fn result(&self, spec: &ControlSpec) -> Option<&ControlResult> {

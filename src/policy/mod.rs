@@ -1,15 +1,18 @@
 //! The rules, as pure functions: state and time in, what to do out.
 
 mod asks;
+mod awaiting_blame;
 mod blame;
 mod branch;
 mod causes;
 mod command;
 mod controls;
+mod counted_blame;
 mod evidence;
 mod flakiness;
 mod floods;
 mod identity;
+mod inquiry;
 mod inspection;
 mod intake;
 mod job_file;
@@ -37,6 +40,7 @@ mod trust;
 mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
+pub use blame::TipCauses;
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
     may_merge, note_merge_attempt, note_merge_sent, note_recheck, note_scheduled, schedule_results,
@@ -47,6 +51,10 @@ pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use flakiness::{flake, is_unsteady};
 pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
 pub use identity::cards;
+pub use inquiry::{
+    Expected, InquiryStep, RunEnding, TargetFacts, closed, earliest_case_run, excuse, is_awaiting_evidence,
+    is_step_done, later_steps, next_inquiry_step, suspect_cases,
+};
 pub use inspection::{Arrival, first_record, is_idle};
 pub use job_file::{
     JobFile, JobFileError, PresentJobs, choose_job_file, note_changed_image, note_job_check, note_same_jobs,
@@ -60,7 +68,7 @@ pub use pull::{Decision, Effect, decide};
 pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_branches};
 pub use record::Record;
 pub use reporting::{Announcement, LabelChange, Shown, announcements, asks_meanwhile, label_changes, shown_rounds};
-pub use room::{expired_caches, fills_the_disk, share_of_disk};
+pub use room::{expired_caches, fills_the_disk, keeps_workspace, share_of_disk};
 pub use round::{is_final, next_steps, with_supplier_cards};
 #[cfg(test)]
 pub use selection::Disposition;

@@ -11,7 +11,7 @@ use super::situation::{Situation, is_fresh};
 use super::start::Start;
 use super::statuses::holding_twins;
 use super::trust::is_trust_current;
-use super::{intake, merge, review, verdict};
+use super::{awaiting_blame, intake, merge, review, verdict};
 use crate::model::{
     AsideReason, CancelReason, EventId, Label, MergeBar, MergeState, Notice, Origin, Purpose, Request, RequestKind,
     Round, RoundId, RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
@@ -222,6 +222,7 @@ impl Life<'_> {
             Verdict::Failed if is_mended => Some(Trigger::TargetMended),
             Verdict::Failed | Verdict::Errored => {
                 let due = verdict::retry_at(round, retries_used(situation.rounds, &round.plan.head))?;
+                let due = awaiting_blame::retry_at(round, situation.diagnosis, due)?;
                 if due <= situation.now {
                     return Some(Trigger::Retry);
                 }
@@ -331,7 +332,7 @@ impl Life<'_> {
         Readiness::Aside
     }
 
-    /// A head is announced red once, and any head green only after a red.
+    /// A head is announced red once, with its blame, and any head green only after a red.
     fn announce(&mut self) {
         let head = &self.situation.snapshot.pull.head;
         let red = self.record.notice.as_ref().filter(|notice| notice.turn == Turn::Red);
@@ -342,6 +343,12 @@ impl Life<'_> {
             _ if self.standing.verdict.is_red() => Turn::Red,
             _ => return,
         };
+        let round = self.round.as_ref().filter(|_| turn == Turn::Red);
+        let due = round.and_then(|round| awaiting_blame::notice_at(round, self.situation.diagnosis));
+        if let Some(due) = due.filter(|due| *due > self.situation.now) {
+            self.wake_at = self.wake_at.into_iter().chain([due]).min();
+            return;
+        }
         let number = self.record.notice.as_ref().map_or(1, |notice| notice.number + 1);
         self.record.notice = Some(Notice { number, head: head.clone(), turn });
     }
@@ -350,7 +357,7 @@ impl Life<'_> {
     fn spent_labels(&self) -> Vec<(Label, EventId)> {
         let Situation { rules, snapshot, rounds, .. } = self.situation;
         let awaits_round = self.record.requests.waiting.iter().any(Request::is_by_label);
-        let moves = |job: &RoundJob| job.latest().is_some_and(|it| !it.state.has_ended()) && !is_stuck(job);
+        let moves = |job: &RoundJob| job.latest().is_some() && !job.state().has_ended() && !is_stuck(job);
         let is_testing = |round: &Round| {
             let is_under_way = !round.jobs.iter().any(is_stuck) || round.jobs.iter().any(moves);
             round.plan.purpose() == Purpose::PullRequest

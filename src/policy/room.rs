@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::config::Retention;
-use crate::model::{Timestamp, between};
+use crate::model::{Attempt, AttemptState, JobCard, Timestamp, between};
 
 /// How much ended attempts may keep, of the room that they have now and that is free. The rest is for the next jobs.
 pub fn share_of_disk(kept: u64, free: u64) -> u64 {
@@ -42,4 +42,11 @@ mod tests {
         let limits = Retention { age: Duration::from_secs(14 * 86_400), size: 100 };
         assert_eq!(expired_caches(&caches, limits, day(20)), [3, 1, 0]);
     }
+}
+
+/// Whether an attempt that has just ended keeps its workspace: a failure's for people, and a control's for the reruns
+/// of those whom it serves. A rerun has none of its own.
+pub fn keeps_workspace(attempt: &Attempt, card: &JobCard, is_control: bool) -> bool {
+    let is_for_reruns = attempt.state == AttemptState::Passed && is_control && card.rerun.is_some();
+    attempt.rerun.is_none() && (attempt.state == AttemptState::Failed || is_for_reruns)
 }

@@ -2,24 +2,29 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{AttemptState, CauseKind, JobCard, JobName, Round, RoundJob, Timestamp};
+use crate::model::{AttemptState, CauseKind, Inquiry, JobCard, JobName, Round, RoundId, RoundJob, Timestamp};
 
 const MOST_ERRORS: usize = 2;
 
 /// Whether the job has its result, and gets no more attempts in this round.
 pub fn is_final(job: &RoundJob) -> bool {
     let Some(latest) = job.latest() else { return false };
-    let count = |state| job.attempts.iter().filter(|attempt| attempt.state == state).count();
     match latest.state {
-        AttemptState::Error => count(AttemptState::Error) >= MOST_ERRORS,
-        // These come and go by themselves, so they get a second chance before anyone is blamed.
-        AttemptState::Failed if count(AttemptState::Failed) == 1 => !latest
-            .report
-            .causes
-            .first()
-            .is_some_and(|cause| matches!(cause.kind, CauseKind::Network | CauseKind::Resource)),
+        AttemptState::Error => count(job, AttemptState::Error) >= MOST_ERRORS,
+        AttemptState::Failed => !job.is_under_inquiry() && !gets_second_chance(job),
         state => state.has_ended(),
     }
+}
+
+fn count(job: &RoundJob, state: AttemptState) -> usize {
+    job.attempts.iter().filter(|attempt| attempt.state == state).count()
+}
+
+/// Trouble with the network or with resources comes and goes, so the job runs again before anyone is blamed.
+pub(super) fn gets_second_chance(job: &RoundJob) -> bool {
+    let first_cause = job.latest().and_then(|attempt| attempt.report.causes.first());
+    count(job, AttemptState::Failed) == 1
+        && first_cause.is_some_and(|cause| matches!(cause.kind, CauseKind::Network | CauseKind::Resource))
 }
 
 /// A new attempt for the job at this index of the round.
@@ -36,12 +41,14 @@ pub fn next_steps(round: &Round) -> Vec<Next> {
     let mut by_name = None;
     let mut steps = Vec::new();
     for (index, job) in round.jobs.iter().enumerate() {
-        if job.latest().is_some_and(|attempt| !attempt.state.has_ended()) || is_final(job) {
+        if job.newest().is_some_and(|attempt| !attempt.state.has_ended()) || is_final(job) {
             continue;
         }
         let mut step = |state, note| steps.push(Next { job: index, state, note });
         if round.cancelled.is_some() {
             step(AttemptState::Cancelled, None);
+            continue;
+        } else if job.is_under_inquiry() {
             continue;
         }
         let by_name: &HashMap<_, _> =
@@ -58,12 +65,20 @@ pub fn next_steps(round: &Round) -> Vec<Next> {
 
 /// Whether the job waits, and not merely for its turn.
 pub fn is_stuck(job: &RoundJob) -> bool {
-    job.latest().is_some_and(|attempt| attempt.state == AttemptState::Waiting && attempt.note.is_some())
+    job.newest().is_some_and(|attempt| attempt.state == AttemptState::Waiting && attempt.note.is_some())
+}
+
+/// The jobs whose inquiry waits for a build of the target, each with the latest round that will not do.
+pub(super) fn awaited_controls(round: &Round) -> impl Iterator<Item = (&RoundJob, Option<RoundId>)> {
+    round.jobs.iter().filter_map(|job| match job.latest()?.inquiry {
+        Some(Inquiry::AwaitsControl { rejected }) => Some((job, rejected)),
+        _ => None,
+    })
 }
 
 /// Since when none of these jobs of the round has been running. Absent while one is.
 pub(super) fn idle_since<'a>(round: &Round, jobs: impl IntoIterator<Item = &'a RoundJob>) -> Option<Timestamp> {
-    let mut attempts = jobs.into_iter().flat_map(|job| &job.attempts);
+    let mut attempts = jobs.into_iter().flat_map(|job| job.attempts.iter().chain(&job.samples));
     attempts.try_fold(round.started_at, |since, attempt| {
         (attempt.state != AttemptState::Running).then(|| attempt.ended_at.map_or(since, |ended| since.max(ended)))
     })

@@ -9,8 +9,8 @@ use super::record::Record;
 use super::statuses::Sharer;
 use crate::config::Repository;
 use crate::model::{
-    Admission, ButtonPress, CancelReason, Inspection, Login, Plan, PullState, Purpose, Round, RoundId, Sha, Snapshot,
-    Standing, Timestamp, Verdict, between,
+    Admission, ButtonPress, CancelReason, Diagnosis, Inspection, Login, Plan, PullState, Purpose, Round, RoundId, Sha,
+    Snapshot, Standing, Timestamp, Verdict, between,
 };
 
 /// No head gets more rounds than this that nobody asked for.
@@ -34,6 +34,8 @@ pub struct Situation<'a> {
     pub buttons: &'a [ButtonPress],
     /// The pull request's rounds, oldest first. Those of other heads need not have their jobs.
     pub rounds: &'a [Round],
+    /// The blame of the latest round that gates, as it was last found.
+    pub diagnosis: &'a Diagnosis,
     /// What the last decision found.
     pub before: Option<&'a Standing>,
     /// The other open pull requests with this head.

@@ -87,7 +87,7 @@ pub fn place_except<'a>(
     let usable_count: BTreeMap<_, _> = free.iter().map(|(pool, ids)| (*pool, ids.len())).collect();
     for round in rounds {
         for (index, job) in round.jobs.iter().enumerate() {
-            let Some(attempt) = job.latest().filter(|attempt| attempt.round == round.id) else { continue };
+            let Some(attempt) = job.newest().filter(|attempt| attempt.round == round.id) else { continue };
             let line = executors.entry(&job.card.executor).or_default().entry(round.id).or_default();
             line.last_served = line.last_served.max(attempt.placed_at);
             line.yields = round.plan.subject == Subject::Control && between(round.started_at, now) < CONTROL_PATIENCE;

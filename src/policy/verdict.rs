@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::round::{idle_since, is_final, is_stuck};
+use super::round::{awaited_controls, idle_since, is_final, is_stuck};
 use crate::config::Repository;
-use crate::model::{AttemptState, Basis, JobName, Round, RoundJob, Tally, Timestamp, Verdict, later};
+use crate::model::{AttemptState, Basis, JobName, Round, RoundId, RoundJob, Tally, Timestamp, Verdict, later};
 
 /// `round` as its verdict counts it: a later `run` of a whole job with the same identity is that job's latest attempt.
 pub fn counted_round(round: &Round, all: &[Round]) -> Round {
@@ -115,14 +115,17 @@ pub struct Milestone {
     stuck: Vec<(JobName, Option<String>)>,
     /// How many jobs have their result, in a round on a target. Each may be a control, or a scheduled job's latest.
     results: usize,
+    /// The jobs whose inquiry waits for a control, each with the round that will not do.
+    controls: Vec<(JobName, Option<RoundId>)>,
 }
 
 pub fn milestone(round: &Round) -> Milestone {
     let stuck = round.jobs.iter().filter(|job| is_stuck(job));
     Milestone {
         has_verdict: verdict_at(round).is_some(),
-        stuck: stuck.map(|job| (job.card.name.clone(), job.latest().and_then(|it| it.note.clone()))).collect(),
+        stuck: stuck.map(|job| (job.card.name.clone(), job.newest().and_then(|it| it.note.clone()))).collect(),
         results: round.jobs.iter().filter(|job| round.plan.subject.is_target() && is_final(job)).count(),
+        controls: awaited_controls(round).map(|(job, rejected)| (job.card.name.clone(), rejected)).collect(),
     }
 }
 

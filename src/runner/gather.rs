@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::gathered::Gathered;
 use super::left_files::LeftFiles;
 use super::site::Installation;
-use super::{judge, kept_artifacts, result_files};
+use super::{case_report, judge, kept_artifacts, result_files};
 use crate::config::{Globs, Job};
 use crate::executor::Exit;
 use crate::model::{Case, Cause};
@@ -30,13 +30,13 @@ pub(super) fn wanted_files(job: &Job) -> Result<Globs> {
 pub(super) fn gather(site: &Installation, left: &LeftFiles, exit: &Exit, tail: usize) -> Result<Gathered> {
     let job = left.job;
     let mut gathered = Gathered::default();
-    let (disabled, list_faults) = disabled_tests(job, &left.folder.checkout());
+    let (disabled, list_faults) = disabled_tests(job, &left.checkout());
     if let Some(cases) = left.collected.cases.clone() {
         gathered.results.add(Results { cases, ..Results::default() }, &disabled);
     }
     result_files::read_all(left, exit, &disabled, &mut gathered);
     gathered.faults.extend(list_faults);
-    if !job.artifacts.is_empty() {
+    if !job.artifacts.is_empty() && !left.is_sample() {
         match kept_artifacts::keep(left, site.settings.retention.size) {
             Ok(paths) => gathered.artifacts = paths,
             // That is the machine's trouble, and not the job's failure.
@@ -52,8 +52,11 @@ pub(super) fn gather(site: &Installation, left: &LeftFiles, exit: &Exit, tail: u
             gathered.log_causes = judge::unite(gathered.log_causes, causes_in_more_logs(site, left));
         }
         gathered.explained = triage.explained;
+        gathered.running = triage.running;
+        gathered.failed_target = triage.failed_target;
         gathered.excerpt = triage.excerpt;
         gathered.tail = triage::tail(&log, tail, &site.masker).context("cannot read its log")?;
+        gathered.ending = case_report::run_ending(left, exit, &gathered, &site.masker);
         // The log shows the disabled tests' failures too, and no control that passes would share them.
         if *exit == Exit::Success {
             let signature = |(case, _): &(Case, _)| triage::of_case(case, &site.rules, &site.masker).signature;
@@ -85,7 +88,7 @@ fn disabled_tests(job: &Job, checkout: &Path) -> (DisabledList, Vec<String>) {
 
 /// These only add to the explanation of a job that has failed already, so what cannot be read is passed over.
 fn causes_in_more_logs(site: &Installation, left: &LeftFiles) -> Vec<Cause> {
-    let checkout = left.folder.checkout();
+    let checkout = left.checkout();
     let found = left.find(&left.job.logs).unwrap_or_default();
     let mut seen = BTreeSet::new();
     let files = found.files.iter().filter(|file| seen.insert(&file.direct_path)).take(MOST_LOGS);

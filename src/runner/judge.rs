@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use super::case_report;
 use super::gathered::Gathered;
 use super::site::Installation;
 use crate::config::Job;
 use crate::executor::{Collected, Exit};
 use crate::model::{
-    Attempt, AttemptReport, AttemptState, AttemptTag, Case, Cause, CauseKind, DisabledTest, Environment, FailedCase,
-    FailedStep, Finding, Fingerprint, Signature, Timestamp, Totals, Transcript, clip,
+    Attempt, AttemptReport, AttemptState, AttemptTag, Case, CaseId, CaseResult, Cause, CauseKind, DisabledTest,
+    Environment, FailedCase, FailedStep, Finding, Fingerprint, Reach, Signature, Timestamp, Totals, Transcript, clip,
 };
-use crate::triage;
+use crate::{policy, triage};
 
 /// How many causes, cases, findings or files a report names.
 const MOST_ITEMS: usize = 200;
@@ -74,80 +75,132 @@ pub(super) fn unite(mut first: Vec<Cause>, second: Vec<Cause>) -> Vec<Cause> {
     triage::merge(first)
 }
 
-/// Fills in the attempt, and returns the transcript of one that did not pass.
+/// What is stored beside an ended attempt.
+#[derive(Default)]
+pub(super) struct Judged {
+    /// For one that did not pass.
+    pub transcript: Option<Transcript>,
+    pub cases: Vec<CaseResult>,
+}
+
+/// Fills in the attempt. The report that it has already, as one that goes on after an excuse does, is added to.
 pub(super) fn judge(
     attempt: &mut Attempt,
     job: &Job,
     exit: &Exit,
-    gathered: Gathered,
+    mut gathered: Gathered,
     collected: &Collected,
     site: &Installation,
-) -> Option<Transcript> {
-    let has_failed = is_failure(job, exit, &gathered);
+) -> Judged {
     let text = |text: &str| clip(&site.masker.mask(text), LONGEST_TEXT);
-    let results = &gathered.results;
-    let totals = Some(results.totals).filter(|totals| *totals != Totals::default());
-    let failed = &results.failed;
+    let failed = &gathered.results.failed;
     let case_causes: Vec<_> = failed.iter().map(|case| triage::of_case(case, &site.rules, &site.masker)).collect();
-    let failed_cases = failed.iter().zip(&case_causes).take(MOST_ITEMS).map(|(case, cause)| FailedCase {
-        case: Case { name: text(&case.name), message: case.message.as_deref().map(text), ..case.clone() },
-        signature: cause.signature.clone(),
+    let signatures =
+        failed.iter().zip(&case_causes).map(|(case, cause)| (case.id(), cause.signature.clone())).collect();
+    let cases = case_report::history(std::mem::take(&mut gathered.results.all), signatures, text);
+    let earlier = std::mem::take(&mut attempt.report);
+    attempt.report = AttemptReport {
+        failed_step: failed_step(job, exit, collected),
+        environment: environment(&collected.environment, text),
+        ..report_of(&gathered, &case_causes, &attempt.workspace().tag, text)
+    };
+    let now = attempt.ended_at.unwrap_or(attempt.created_at);
+    match exit {
+        Exit::Lost(reason) => lose(attempt, &text(reason), now),
+        Exit::UnhealthyNode { node, .. } => lose(attempt, &format!("node {node} failed its health check"), now),
+        _ if is_failure(job, exit, &gathered) => fail(attempt, job, exit, &gathered, case_causes.clone(), site),
+        _ => {
+            attempt.state = AttemptState::Passed;
+            attempt.note = None;
+        }
+    }
+    attempt.report.reach = reach(attempt, job, exit, &gathered, &case_causes, text);
+    attempt.report.passed_cases = case_report::watched_passes(attempt, &cases);
+    if attempt.rerun.is_some() && !attempt.is_sample() {
+        go_on_from(earlier, &mut attempt.report);
+    }
+    let transcript = Transcript { excerpt: gathered.excerpt, tail: gathered.tail, ..Default::default() };
+    Judged {
+        transcript: (attempt.state != AttemptState::Passed).then_some(transcript),
+        cases: if attempt.state == AttemptState::Error { Vec::new() } else { cases },
+    }
+}
+
+fn go_on_from(earlier: AttemptReport, report: &mut AttemptReport) {
+    report.totals = earlier.totals.map(|totals| report.totals.into_iter().chain([totals]).sum()).or(report.totals);
+    report.excused.extend(earlier.excused);
+    report.revived.extend(earlier.revived);
+    report.findings.extend(earlier.findings);
+    report.environment = earlier.environment;
+}
+
+/// Absent where no inquiry could go by the attempt.
+fn reach(
+    attempt: &Attempt,
+    job: &Job,
+    exit: &Exit,
+    gathered: &Gathered,
+    case_causes: &[Cause],
+    text: impl Fn(&str) -> String,
+) -> Option<Reach> {
+    let report = &attempt.report;
+    let results = &gathered.results;
+    let has_ended_by_itself = matches!(exit, Exit::Success | Exit::Failure { detail: None, .. });
+    let names_every_failure = !results.has_unnamed_failures && results.failed.len() == report.failed_cases.len();
+    let is_of_a_step = report.failed_step.as_ref().is_none_or(|step| step.position > 0);
+    let has_cases_to_weigh = attempt.is_sample() || is_of_a_step && !results.failed.is_empty();
+    (job.rerun.is_some() && has_ended_by_itself && names_every_failure && has_cases_to_weigh).then(|| Reach {
+        is_step_done: policy::is_step_done(job, gathered.ending, report, case_causes),
+        cut_programs: results.cut_programs.iter().take(MOST_ITEMS).map(|name| text(name)).collect(),
+        ends_on_failure: results.ends_on_failure,
+        unread_results: gathered.result_files.unread.clone(),
+        fails_otherwise: results.findings.iter().any(|finding| fails(job, finding))
+            || *exit == Exit::Success && !gathered.faults.is_empty(),
+    })
+}
+
+/// What the attempt's results and artifacts show.
+fn report_of(
+    gathered: &Gathered,
+    case_causes: &[Cause],
+    tag: &AttemptTag,
+    text: impl Fn(&str) -> String + Copy,
+) -> AttemptReport {
+    let results = &gathered.results;
+    let failed_cases = results.failed.iter().zip(case_causes).take(MOST_ITEMS).map(|(case, cause)| {
+        let CaseId { name, nesting } = case_report::shown_id(case.id(), text);
+        let case = Case { name, nesting, message: case.message.as_deref().map(text), ..*case };
+        FailedCase { case, signature: cause.signature.clone() }
     });
     let findings = results.findings.iter().take(MOST_ITEMS).map(|finding| Finding {
         title: text(&finding.title),
         body: text(&finding.body),
-        file: finding.file.as_deref().map(|file| text(within_checkout(file, &attempt.tag))),
+        file: finding.file.as_deref().map(|file| text(within_checkout(file, tag))),
         ..finding.clone()
     });
     let excused = results.excused.iter().take(MOST_ITEMS);
-    let environment = &collected.environment;
-    let prints = environment
-        .fingerprint
-        .iter()
-        .map(|print| Fingerprint { command: text(&print.command), output: text(&print.output) });
-    attempt.report = AttemptReport {
-        failed_step: failed_step(job, exit, collected),
-        causes: Vec::new(),
-        failed_target: None,
-        totals,
+    AttemptReport {
+        totals: Some(results.totals).filter(|totals| *totals != Totals::default()),
         failed_cases: failed_cases.collect(),
+        failed_target: gathered.failed_target.as_deref().map(text),
         excused: excused
             .map(|(case, reason)| DisabledTest { name: text(&case.name), reason: reason.as_deref().map(text) })
             .collect(),
         revived: results.revived().take(MOST_ITEMS).map(text).collect(),
         findings: findings.collect(),
         notes: results.notes.iter().take(MOST_ITEMS).map(|note| text(note)).collect(),
-        environment: Environment {
-            host: environment.host.as_deref().map(text),
-            modules: environment.modules.iter().map(|module| text(module)).collect(),
-            fingerprint: prints.collect(),
-        },
         artifacts: gathered.artifacts.iter().take(MOST_ITEMS).map(|path| path.display().to_string()).collect(),
-        reach: None,
-        passed_cases: Vec::new(),
-    };
-    let now = attempt.ended_at.unwrap_or(attempt.created_at);
-    match exit {
-        Exit::Lost(reason) => lose(attempt, &text(reason), now),
-        Exit::UnhealthyNode { node, .. } => lose(attempt, &format!("node {node} failed its health check"), now),
-        _ if !has_failed => {
-            attempt.state = AttemptState::Passed;
-            attempt.note = None;
-            return None;
-        }
-        _ => {
-            let faults = gathered.faults.iter().map(|fault| text(fault)).collect();
-            fail(
-                attempt,
-                job,
-                exit,
-                faults,
-                explanations(gathered.log_causes, &gathered.explained, case_causes, exit),
-                site,
-            );
-        }
+        ..AttemptReport::default()
     }
-    Some(Transcript { excerpt: gathered.excerpt, tail: gathered.tail, ..Default::default() })
+}
+
+fn environment(found: &Environment, text: impl Fn(&str) -> String + Copy) -> Environment {
+    let print = |print: &Fingerprint| Fingerprint { command: text(&print.command), output: text(&print.output) };
+    Environment {
+        host: found.host.as_deref().map(text),
+        modules: found.modules.iter().map(|module| text(module)).collect(),
+        fingerprint: found.fingerprint.iter().map(print).collect(),
+    }
 }
 
 /// Review tools often give absolute paths.
@@ -179,10 +232,12 @@ fn fail(
     attempt: &mut Attempt,
     job: &Job,
     exit: &Exit,
-    faults: Vec<String>,
-    explanations: Vec<Cause>,
+    gathered: &Gathered,
+    case_causes: Vec<Cause>,
     site: &Installation,
 ) {
+    let faults = Vec::from_iter(gathered.faults.iter().map(|fault| clip(&site.masker.mask(fault), LONGEST_TEXT)));
+    let explanations = explanations(gathered.log_causes.clone(), &gathered.explained, case_causes, exit);
     let report = &mut attempt.report;
     let step = report.failed_step.as_ref().map_or("", |step| &step.name);
     let failing = report.findings.iter().filter(|finding| fails(job, finding));
@@ -195,7 +250,8 @@ fn fail(
     let (note, mut causes) = match exit {
         Exit::TimedOut => {
             let note = format!("step {step} ran past the job's timeout of {}", humantime::format_duration(job.timeout));
-            (note.clone(), vec![own_cause(CauseKind::Timeout, note)])
+            let cause = gathered.running.as_ref().map_or(note.clone(), |case| format!("{case} hung: {note}"));
+            (note, vec![own_cause(CauseKind::Timeout, clip(&cause, LONGEST_TEXT))])
         }
         Exit::Failure { detail: Some(detail), .. } => {
             let detail = site.masker.mask(detail);

@@ -34,7 +34,7 @@ pub(super) fn keep(left: &LeftFiles, limit: u64) -> Result<Vec<PathBuf>> {
     }
     let paths = Vec::from_iter(found.files.into_iter().map(|file| file.path));
     workspace::remove_tree(&folder.artifacts())?;
-    if let Err(error) = workspace::copy_files(&folder.checkout(), &folder.artifacts(), &paths, limit) {
+    if let Err(error) = workspace::copy_files(&left.checkout(), &folder.artifacts(), &paths, limit) {
         workspace::remove_tree(&folder.artifacts())?;
         return Err(error.into());
     }

@@ -1,12 +1,12 @@
 //! The files that an ended job left in its checkout, wherever it ran, and which of them it wrote itself.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::config::{Globs, Job};
 use crate::executor::{Collected, Folder};
-use crate::model::{FoundFile, FoundFiles};
+use crate::model::{FoundFile, FoundFiles, Rerun, RerunWork};
 use crate::workspace;
 
 /// The last second of 1999. A file gets this date to show that it was there before the steps, and any write undoes it.
@@ -35,13 +35,40 @@ pub(super) struct LeftFiles<'a> {
     pub collected: &'a Collected,
     /// Its executor's.
     pub max_log: u64,
+    pub rerun: Option<&'a Rerun>,
 }
 
 impl LeftFiles<'_> {
+    /// A rerun's files are in its workspace, unless that is elsewhere and they have been brought.
+    pub fn checkout(&self) -> PathBuf {
+        match self.rerun.filter(|_| self.collected.found.is_none()) {
+            Some(rerun) => self.folder.beside(&rerun.workspace.tag).checkout(),
+            None => self.folder.checkout(),
+        }
+    }
+
+    /// Whether the attempt only gathers evidence.
+    pub fn is_sample(&self) -> bool {
+        self.rerun.is_some_and(Rerun::is_sample)
+    }
+
+    /// Whether it must leave the entry of the job's `results` at this position.
+    pub fn owes_result(&self, position: usize) -> bool {
+        self.rerun.is_none_or(|rerun| match &rerun.work {
+            RerunWork::LaterSteps { owed_results } => owed_results.contains(&position),
+            RerunWork::Cases(_) | RerunWork::Step => false,
+        })
+    }
+
+    /// Whether the file was in the workspace before this rerun, so that another attempt has answered for it.
+    pub fn is_an_earlier_runs(&self, file: &FoundFile) -> bool {
+        self.rerun.is_some() && self.collected.started.is_none_or(|started| file.modified < started)
+    }
+
     pub fn find(&self, patterns: &Globs) -> io::Result<FoundFiles> {
         match &self.collected.found {
             Some(elsewhere) => Ok(elsewhere.narrowed_to(patterns)),
-            None => workspace::find_files(&self.folder.checkout(), patterns),
+            None => workspace::find_files(&self.checkout(), patterns),
         }
     }
 

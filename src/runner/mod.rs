@@ -1,6 +1,7 @@
 //! Runs the rounds in the store: attempts, slots and device leases. It knows no GitHub, so it serves `run` too.
 
 mod cache_choice;
+mod case_report;
 mod dependencies;
 mod devices;
 mod driver;
@@ -21,6 +22,7 @@ mod retention;
 mod scheduler;
 mod script_context;
 mod shared;
+mod sink;
 mod site;
 mod watch;
 

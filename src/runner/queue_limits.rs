@@ -27,7 +27,7 @@ impl QueueLimits {
         }
         for round in rounds.values().filter(|round| round.is_live()) {
             for (index, job) in round.jobs.iter().enumerate() {
-                let Some(attempt) = job.latest().filter(|it| it.state == AttemptState::Waiting) else { continue };
+                let Some(attempt) = job.newest().filter(|it| it.state == AttemptState::Waiting) else { continue };
                 let Some(overdue) = policy::overdue_in_queue(attempt, self.of(shared, &job.card)?, now) else {
                     continue;
                 };

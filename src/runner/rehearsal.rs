@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use super::site::Installation;
 use super::{gather, judge};
 use crate::config::{Job, Settings};
 use crate::executor::{Collected, Exit, Folder};
-use crate::model::{Attempt, AttemptState, RoundId, Timestamp};
+use crate::model::{Attempt, AttemptState, Rerun, RoundId, Timestamp};
 
 /// The hidden subcommand that calls [`rehearse`].
 pub const REHEARSE_COMMAND: &str = "rehearse-reading";
@@ -26,6 +27,8 @@ const MOST_INTERRUPTIONS: u64 = 8;
 pub(super) struct Rehearsal {
     pub job: Job,
     pub folder: PathBuf,
+    pub rerun: Option<Rerun>,
+    pub started: Option<SystemTime>,
     pub has_succeeded: bool,
     pub log_tail: usize,
     pub max_log: u64,
@@ -54,14 +57,17 @@ impl Rehearsal {
 
 /// Reads an attempt's files as its driver would, and records nothing. Standard input says which.
 pub fn rehearse() -> Result<()> {
-    let Rehearsal { job, folder, has_succeeded, log_tail, max_log, triage_rules, retention_size } =
+    let Rehearsal { job, folder, rerun, started, has_succeeded, log_tail, max_log, triage_rules, retention_size } =
         serde_json::from_reader(std::io::stdin().lock())?;
     let mut settings = Settings { triage_rules, ..Settings::local(folder.clone()) };
     settings.retention.size = retention_size;
     let site = Installation::new(Arc::new(settings))?;
     let exit = if has_succeeded { Exit::Success } else { Exit::Failure { code: None, detail: None } };
-    let collected = Collected::default();
-    let left = LeftFiles { job: &job, folder: &Folder(folder), collected: &collected, max_log };
+    let collected = Collected { started, ..Collected::default() };
+    let folder = Folder(folder);
+    // A rerun that has a checkout of its own got its files from another host.
+    let rerun = rerun.filter(|_| !folder.checkout().exists());
+    let left = LeftFiles { job: &job, folder: &folder, collected: &collected, max_log, rerun: rerun.as_ref() };
     let gathered = gather::gather(&site, &left, &exit, log_tail)?;
     let mut attempt = Attempt::new(RoundId(0), AttemptState::Running, None, Timestamp::now());
     judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);

@@ -14,15 +14,18 @@ use super::judge;
 use super::queue_limits::QueueLimits;
 use super::retention::Retention;
 use super::shared::{Message, RoundChange, Shared};
-use crate::engine::{AttemptSink, Milestones, RoundNews};
+use super::sink::Sink;
+use crate::engine::{self, Milestones, RoundNews};
 use crate::model::{
-    Attempt, AttemptId, AttemptState, InFlightGuard, JobName, Outage, Round, RoundId, RoundJob, Tally, Timestamp, Work,
+    Attempt, AttemptId, AttemptState, InFlightGuard, Outage, Round, RoundId, Tally, Timestamp, Work, between,
 };
 use crate::policy::{self, Candidate, Placement};
-use crate::store::Store;
 
 /// Another process may drain or resume a device at any time, and the store may come back to life.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+
+/// How often the inquiries that wait are looked at while nothing else happens.
+const INQUIRE_EVERY: Duration = Duration::from_secs(60);
 
 struct Scheduler {
     shared: Arc<Shared>,
@@ -34,6 +37,7 @@ struct Scheduler {
     /// The rounds that start no job until they are released. Absent until the store has been asked.
     held: Option<BTreeSet<RoundId>>,
     milestones: Milestones,
+    inquired_at: Option<Timestamp>,
     driven: HashMap<AttemptId, Orders>,
     tasks: JoinSet<()>,
     rechecks: Rechecks,
@@ -53,6 +57,7 @@ pub(super) async fn run(
         touched: BTreeSet::new(),
         held: None,
         milestones: Milestones::default(),
+        inquired_at: None,
         driven: HashMap::new(),
         tasks: JoinSet::new(),
         rechecks: Rechecks::default(),
@@ -131,9 +136,16 @@ impl Scheduler {
 
     async fn move_along(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let outages = self.shared.context.store.outages()?;
+        let now = self.shared.context.clock.now();
         loop {
+            let is_time = self.inquired_at.is_none_or(|at| between(at, now) >= INQUIRE_EVERY);
+            let may_have_evidence = is_time || !self.touched.is_empty();
             while let Some(id) = self.touched.pop_first() {
                 self.advance(id, rounds)?;
+            }
+            if may_have_evidence {
+                self.inquired_at = Some(now);
+                self.resume_inquiries(rounds)?;
             }
             self.place(rounds, &outages).await?;
             if self.touched.is_empty() {
@@ -164,7 +176,7 @@ impl Scheduler {
                 let job = rounds.get_mut(&attempt.round).and_then(|round| round.jobs.get_mut(job));
                 // A reload from the store may have overtaken this message.
                 let is_it = |known: &&mut Attempt| known.id == attempt.id && !known.state.has_ended();
-                if let Some(known) = job.and_then(|job| job.attempts.last_mut()).filter(is_it) {
+                if let Some(known) = job.and_then(|job| job.newest_mut()).filter(is_it) {
                     *known = *attempt;
                 }
             }
@@ -178,9 +190,10 @@ impl Scheduler {
         let is_held = round.is_live() && self.held.as_ref().is_some_and(|held| held.contains(&id));
         for index in 0..round.jobs.len() {
             let is_orphan = |attempt: &Attempt| attempt.state.holds_a_slot() && !self.driven.contains_key(&attempt.id);
+            let newest = round.jobs[index].newest();
             // Its driver would start the job, if the last bot had not got that far.
-            let must_wait = is_held && round.jobs[index].state() == AttemptState::Submitting;
-            if round.jobs[index].latest().is_some_and(is_orphan) && !must_wait {
+            let must_wait = is_held && newest.is_some_and(|it| it.state == AttemptState::Submitting);
+            if newest.is_some_and(is_orphan) && !must_wait {
                 self.carry(round, index, Provenance::Adopted);
             }
         }
@@ -192,6 +205,18 @@ impl Scheduler {
             tracing::info!(round = %id, "round ended: {}", Tally::of(&round.jobs));
             self.retention.note_round_end(round);
             rounds.remove(&id);
+        }
+        Ok(())
+    }
+
+    /// An inquiry may be waiting for another round's control or sample, or for a deadline.
+    fn resume_inquiries(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
+        let context = &self.shared.context;
+        let mut sink = Sink { store: &context.store, driven: &self.driven };
+        for round in rounds.values_mut() {
+            if engine::step_inquiries(round, &mut sink, context.clock.now())? {
+                self.touched.insert(round.id);
+            }
         }
         Ok(())
     }
@@ -212,8 +237,8 @@ impl Scheduler {
         self.queue_limits.refuse_overdue(&shared, rounds, &mut placements, now)?;
         for (Candidate { round, job }, placement) in placements {
             let Some(round) = rounds.get_mut(&round) else { continue };
-            let RoundJob { card, attempts, .. } = &mut round.jobs[job];
-            let Some(attempt) = attempts.last_mut() else { continue };
+            let station = policy::station(&round.jobs[job].card, &shared.site.settings);
+            let Some(attempt) = round.jobs[job].newest_mut() else { continue };
             // The store may have been read again before its driver's last word was heard.
             if self.driven.contains_key(&attempt.id) {
                 continue;
@@ -223,7 +248,7 @@ impl Scheduler {
                 continue;
             }
             if attempt.state == AttemptState::Submitting {
-                attempt.station = policy::station(card, &shared.site.settings);
+                attempt.station = station;
             }
             // Recorded before it is submitted, so that a crash cannot lose the job or its lease.
             shared.context.store.save_attempt(attempt, None)?;
@@ -241,29 +266,5 @@ impl Scheduler {
         let Some(driver) = AttemptDriver::new(self.shared.clone(), round, job, origin, orders.clone()) else { return };
         self.driven.insert(driver.attempt_id(), orders);
         self.tasks.spawn(driver.run());
-    }
-}
-
-/// Puts a round's changes into the store, and stops attempts through their drivers.
-struct Sink<'a> {
-    store: &'a Store,
-    driven: &'a HashMap<AttemptId, Orders>,
-}
-
-impl AttemptSink for Sink<'_> {
-    fn add(&mut self, job: &JobName, attempt: Attempt) -> Result<Attempt> {
-        self.store.add_attempt(job, attempt)
-    }
-
-    fn save(&mut self, attempt: &Attempt) -> Result<()> {
-        self.store.save_attempt(attempt, None)
-    }
-
-    fn stop(&mut self, attempt: AttemptId) -> bool {
-        self.driven.get(&attempt).inspect(|orders| orders.cancel.cancel()).is_some()
-    }
-
-    fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {
-        self.store.end_round(round, now)
     }
 }

@@ -35,9 +35,17 @@ pub struct Content {
     pub flavour: Flavour,
     pub breaks_build: bool,
     pub breaks_board: bool,
+    pub is_racy: bool,
     pub jobs: Version,
     /// For a merge, the trees of the tip and of the head.
     merge_of: Option<(Tree, Tree)>,
+}
+
+impl Content {
+    fn of(flavour: Flavour, jobs: Version) -> Self {
+        let is_racy = flavour == Flavour::Racy;
+        Self { flavour, breaks_build: false, breaks_board: false, is_racy, jobs, merge_of: None }
+    }
 }
 
 struct CommitData {
@@ -70,9 +78,7 @@ impl Objects {
     }
 
     pub fn head(&mut self, flavour: Flavour) -> Commit {
-        let content =
-            Content { flavour, breaks_build: false, breaks_board: false, jobs: Version::Original, merge_of: None };
-        self.add(content, None)
+        self.add(Content::of(flavour, Version::Original), None)
     }
 
     pub fn amend(&mut self, head: Commit) -> Commit {
@@ -82,9 +88,7 @@ impl Objects {
     /// A push to a branch. It mends whatever code it does not break, and leaves the job file unless it says otherwise.
     pub fn advance(&mut self, tip: Commit, flavour: Flavour) -> Commit {
         let jobs = if let Flavour::Jobs(version) = flavour { version } else { self.content(tip).jobs };
-        let content =
-            Content { flavour, breaks_build: flavour == Flavour::Broken, breaks_board: false, jobs, merge_of: None };
-        self.add(content, Some(tip))
+        self.add(Content { breaks_build: flavour == Flavour::Broken, ..Content::of(flavour, jobs) }, Some(tip))
     }
 
     pub fn tree(&self, commit: Commit) -> Tree {
@@ -121,6 +125,7 @@ impl Objects {
             self.trees.push(Content {
                 flavour,
                 breaks_board: base.breaks_board || flavour == Flavour::Broken,
+                is_racy: base.is_racy || flavour == Flavour::Racy,
                 jobs: if let Flavour::Jobs(version) = flavour { version } else { base.jobs },
                 merge_of: Some((self.tree(tip), self.tree(head))),
                 ..base

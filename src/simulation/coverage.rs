@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::engine::PullRow;
 use crate::model::{
-    Admission, Answer, AsideReason, CancelReason, Diagnosis, Inspection, LabelRefusal, MergeOutcome, MergeState,
-    Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Trigger, Verdict,
+    Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, Inspection, LabelRefusal,
+    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Trigger, Verdict,
 };
 
 type Sign<T> = (&'static str, fn(&T) -> bool);
@@ -77,8 +77,18 @@ const OF_CANCELS: &[Sign<CancelReason>] = &[
 ];
 
 /// The kinds of blame, and what is noted by name where it happens.
-const OTHERS: [&str; 8] =
-    ["change", "target", "dependency", "flaky", "infrastructure", "unknown", "an automatic merge", "a red schedule"];
+const OTHERS: [&str; 10] = [
+    "an excuse",
+    "a change by the counts",
+    "change",
+    "target",
+    "dependency",
+    "flaky",
+    "infrastructure",
+    "unknown",
+    "an automatic merge",
+    "a red schedule",
+];
 
 #[derive(Default)]
 pub struct Coverage {
@@ -116,5 +126,8 @@ impl Coverage {
 
     pub fn note_blame(&mut self, diagnosis: &Diagnosis) {
         self.reached.extend(diagnosis.causes.iter().map(|cause| cause.blame.kind()));
+        self.reached.extend(diagnosis.excused.first().map(|_| "an excuse"));
+        let is_counted = |cause: &&BlamedCause| cause.reruns.is_some() && matches!(cause.blame, Blame::Change { .. });
+        self.reached.extend(diagnosis.causes.iter().find(is_counted).map(|_| "a change by the counts"));
     }
 }

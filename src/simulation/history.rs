@@ -22,6 +22,8 @@ pub enum Flavour {
     /// Touches nothing that the path filters want.
     Docs,
     Broken,
+    /// Brings a case that fails on every other run, as chance has it.
+    Racy,
     /// A head and a tip that both have this are in conflict.
     Clashing,
     /// Has a file that cannot be checked out, if it is a head.
@@ -215,6 +217,20 @@ pub struct Setup {
     pub has_labels_key: bool,
     /// There are jobs after merges and on a schedule.
     pub tests_the_target: bool,
+    /// Present if `board` has `rerun`.
+    pub harness: Option<Harness>,
+}
+
+/// What a failure of the racy case does to the case after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Harness {
+    GoesOn,
+    /// It is not run, and only the cases of another run show that.
+    Stops,
+    /// Both are in one program, which crashes.
+    Crashes,
+    /// It belongs to the step's next command, which reports no cases.
+    SkipsCommand,
 }
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
@@ -236,10 +252,15 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         jobs_in_repo: rng.bool(),
         has_labels_key: rng.bool(),
         tests_the_target: rng.u8(..4) == 0,
+        harness: (rng.u8(..3) == 0)
+            .then(|| pick(rng, &[Harness::GoesOn, Harness::Stops, Harness::Crashes, Harness::SkipsCommand])),
     };
     // Each history leans on a few kinds of step: an even mix seldom repeats anything often enough to matter.
     let favourites: Vec<_> = (0..4).map(|_| rng.u8(..KINDS)).collect();
     let mut steps = Vec::new();
+    if setup.harness.is_some() && rng.u8(..4) > 0 {
+        steps.push(Step::MoveTarget(Target::Develop, Flavour::Racy));
+    }
     for pull in 0..setup.pulls.len() {
         if setup.pulls.len() > 1 || rng.u8(..3) == 0 {
             steps.extend(cheer(pull));
@@ -279,7 +300,7 @@ fn episode(rng: &mut Rng, kind: u8, pull: usize, pulls: usize) -> Vec<Step> {
     use {Deed::*, Flavour::*, Hindrance::*, Line::*, Person::*, Target::*};
     let anyone = pick(rng, &[Maintainer, Maintainer, Maintainer, Colleague, Colleague, Outsider, Outsider, Stranger]);
     let labeller = pick(rng, &[Maintainer, Maintainer, Colleague, Triager]);
-    let flavour = pick(rng, &[Plain, Plain, Plain, Docs, Broken, Broken, Clashing]);
+    let flavour = pick(rng, &[Plain, Plain, Plain, Docs, Broken, Broken, Racy, Clashing]);
     let target = pick(rng, &[Develop, Develop, Develop, Develop, Release, Release, Release, Topic, Attic]);
     let ago = pick(rng, &[0, 0, 0, 1, 2]);
     let odd_line = pick(rng, &[Inspect(0), InspectShort, Retest, RunSoak, RunNothing, Help, Typo]);

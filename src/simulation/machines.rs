@@ -1,20 +1,18 @@
 //! The runner's I/O: it holds the open rounds, starts what `policy::place` gives out, and ends attempts when told to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use anyhow::Result;
-
-use super::history::{Ending, Hindrance};
+use super::harness::cause;
+use super::history::{Ending, Harness, Hindrance};
 use super::oracle::Oracle;
 use super::sabotage::Sabotage;
+use super::sink::Sink;
 use super::site::{DEVICES, SETTINGS};
 use super::storage::Storage;
 use super::world::World;
-use crate::engine::{AttemptSink, Milestones, RoundNews};
-use crate::model::{
-    Attempt, AttemptId, AttemptState, Cause, CauseKind, JobName, Outage, OutageKind, Round, RoundId, RoundJob,
-    Signature, Subject, Timestamp, Unit,
-};
+use crate::engine::{self, Ledger, Milestones, RoundNews};
+use crate::model::{AttemptId, AttemptState, CauseKind, Outage, OutageKind, Round, RoundId, RoundJob, Subject, Unit};
 use crate::policy::{self, Candidate};
 
 #[derive(Default)]
@@ -35,43 +33,9 @@ pub struct Surroundings<'a> {
     pub world: &'a World,
     pub oracle: &'a mut Oracle,
     pub storage: &'a dyn Storage,
+    pub ledger: &'a Arc<dyn Ledger>,
+    pub harness: Option<Harness>,
     pub sabotage: Option<Sabotage>,
-}
-
-struct Sink<'a> {
-    storage: &'a dyn Storage,
-    held: Vec<AttemptId>,
-    stopping: &'a mut BTreeSet<AttemptId>,
-    last_attempt: &'a mut u64,
-}
-
-impl AttemptSink for Sink<'_> {
-    fn add(&mut self, job: &JobName, attempt: Attempt) -> Result<Attempt> {
-        let attempt = self.storage.add_attempt(job, attempt);
-        *self.last_attempt = attempt.id.0;
-        Ok(attempt)
-    }
-
-    fn save(&mut self, attempt: &Attempt) -> Result<()> {
-        self.storage.save_attempt(attempt);
-        Ok(())
-    }
-
-    fn stop(&mut self, attempt: AttemptId) -> bool {
-        let is_held = self.held.contains(&attempt);
-        self.stopping.extend(is_held.then_some(attempt));
-        is_held
-    }
-
-    fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {
-        self.storage.end_round(round, now);
-        Ok(())
-    }
-}
-
-fn cause(kind: CauseKind, message: &str) -> Cause {
-    let signature = Signature(message.into());
-    Cause { kind, message: message.into(), count: 1, file: None, line: None, signature, log_line: None }
 }
 
 fn outages(world: &World) -> Vec<Outage> {
@@ -91,21 +55,26 @@ impl Machines {
     pub fn move_along(&mut self, around: &mut Surroundings) -> Vec<RoundNews> {
         let mut news = Vec::new();
         while !self.touched.is_empty() {
-            for id in std::mem::take(&mut self.touched) {
+            let now = around.world.now;
+            let touched = std::mem::take(&mut self.touched);
+            let newest = self.rounds.values().flat_map(|round| &round.jobs).filter_map(RoundJob::newest);
+            let mut sink = Sink {
+                storage: around.storage,
+                ledger: around.ledger,
+                held: newest.filter(|it| it.state.holds_a_slot()).map(|attempt| attempt.id).collect(),
+                stopping: &mut self.stopping,
+                last_attempt: &mut self.last_attempt,
+            };
+            for id in touched {
                 let Some(round) = self.rounds.get_mut(&id) else { continue };
-                let held = round.jobs.iter().filter_map(RoundJob::latest).filter(|it| it.state.holds_a_slot());
-                let held = held.map(|attempt| attempt.id).collect();
-                let mut sink = Sink {
-                    storage: around.storage,
-                    held,
-                    stopping: &mut self.stopping,
-                    last_attempt: &mut self.last_attempt,
-                };
-                news.push(self.milestones.advance(round, &mut sink, around.world.now).unwrap());
+                news.push(self.milestones.advance(round, &mut sink, now).unwrap());
+                around.oracle.round_advances(round);
                 if round.ended_at.is_some() {
                     self.rounds.remove(&id);
-                    around.oracle.round_ends(id);
                 }
+            }
+            for round in self.rounds.values_mut() {
+                self.touched.extend(engine::step_inquiries(round, &mut sink, now).unwrap().then_some(round.id));
             }
             self.place(around);
             self.start_or_drop_queued(around);
@@ -121,7 +90,7 @@ impl Machines {
             policy::place(rounds, &SETTINGS, &outages(around.world), around.world.now)
         {
             let round = self.rounds.get_mut(&round).unwrap();
-            let attempt = round.jobs[job].attempts.last_mut().unwrap();
+            let attempt = round.jobs[job].newest_mut().unwrap();
             if !placement.apply(attempt, around.world.now) {
                 continue;
             }
@@ -142,8 +111,7 @@ impl Machines {
         for round in self.rounds.values_mut() {
             for index in 0..round.jobs.len() {
                 let is_jammed = never_starts(around.world, round, &round.jobs[index]);
-                let Some(attempt) = round.jobs[index].attempts.last_mut().filter(|it| it.state == AttemptState::Queued)
-                else {
+                let Some(attempt) = round.jobs[index].newest_mut().filter(|it| it.state == AttemptState::Queued) else {
                     continue;
                 };
                 if self.stopping.remove(&attempt.id) {
@@ -169,22 +137,34 @@ impl Machines {
             .values()
             .flat_map(|round| round.jobs.iter().enumerate().map(|(index, job)| (round.id, index, job)));
         let running = Vec::from_iter(
-            jobs.filter(|(_, _, job)| job.state() == AttemptState::Running).map(|(id, index, _)| (id, index)),
+            jobs.filter(|(_, _, job)| job.newest().is_some_and(|it| it.state == AttemptState::Running))
+                .map(|(id, index, _)| (id, index)),
         );
         let Some(&(id, index)) = running.get(choice % running.len().max(1)) else { return false };
         let round = self.rounds.get_mut(&id).unwrap();
         let supplier = round.jobs[index].card.needs.first().and_then(|need| round.job(need)?.latest());
-        let lacks_artifacts =
-            supplier.is_some_and(|pass| pass.state == AttemptState::Passed && pass.id.0 <= self.lost_up_to);
-        let attempt = round.jobs[index].attempts.last_mut().unwrap();
+        let is_lost = |attempt: AttemptId| attempt.0 <= self.lost_up_to;
+        let lacks_artifacts = supplier.is_some_and(|pass| pass.state == AttemptState::Passed && is_lost(pass.id));
+        let harness = around.harness.filter(|_| round.jobs[index].card.rerun.is_some());
+        let attempt = round.jobs[index].newest_mut().unwrap();
+        let lacks_files = attempt.rerun.as_ref().map_or(lacks_artifacts, |rerun| is_lost(rerun.workspace.attempt));
+        let mut cases = Vec::new();
         let (state, cause) = match (ending, around.oracle.fault_of(around.world, attempt.id)) {
             _ if self.stopping.remove(&attempt.id) => (AttemptState::Cancelled, None),
-            _ if lacks_artifacts => (AttemptState::Error, Some(cause(CauseKind::Other, "the artifacts are gone"))),
+            _ if lacks_files => (AttemptState::Error, Some(cause(CauseKind::Other, "the files are gone"))),
             (Ending::Error, _) => (AttemptState::Error, Some(cause(CauseKind::Other, "the node died"))),
             (Ending::Network, _) => (AttemptState::Failed, Some(cause(CauseKind::Network, "no route"))),
-            (_, Some(fault)) => (AttemptState::Failed, Some(cause(CauseKind::Compile, fault))),
-            (Ending::Flake, None) => (AttemptState::Failed, Some(cause(CauseKind::Test, "a race"))),
-            (Ending::Deserved, None) => (AttemptState::Passed, None),
+            (Ending::Deserved, _) if harness.is_some() => {
+                let harness = harness.unwrap();
+                let happened = harness.run(attempt, around.oracle.content_of(around.world, attempt.id));
+                cases = harness.report(&happened, attempt);
+                around.oracle.cases_run(attempt.id, happened);
+                around.sabotage.inspect(|sabotage| sabotage.tamper_with_report(attempt));
+                (attempt.state, None)
+            }
+            (_, Some(fault)) if harness.is_none() => (AttemptState::Failed, Some(cause(CauseKind::Compile, fault))),
+            (Ending::Flake, _) => (AttemptState::Failed, Some(cause(CauseKind::Test, "a race"))),
+            (Ending::Deserved, _) => (AttemptState::Passed, None),
         };
         attempt.state = state;
         attempt.report.causes.extend(cause);
@@ -194,7 +174,7 @@ impl Machines {
         if around.sabotage == Some(Sabotage::CallErrorsSkipped) && state == AttemptState::Error {
             attempt.state = AttemptState::Skipped;
         }
-        around.storage.save_attempt(attempt);
+        around.storage.save_ended_attempt(attempt, &cases);
         self.touched.insert(id);
         true
     }

@@ -11,11 +11,11 @@ use super::world::REPO;
 use crate::config::Job;
 use crate::engine::{Ledger, PullRow, SavedWith};
 use crate::model::{
-    Attempt, AttemptId, AttemptState, Branch, ButtonPress, CancelReason, Definition, Diagnosis, Inputs, JobCard,
-    JobName, Plan, Pull, PullNumber, PullState, Purpose, Round, RoundId, RoundJob, Run, Sha, Snapshot, Tally,
-    Timestamp,
+    Attempt, AttemptId, AttemptState, Branch, ButtonPress, CancelReason, CaseId, CaseResult, CaseRun, Definition,
+    Diagnosis, Environment, Inputs, JobCard, JobName, Plan, Pull, PullNumber, PullState, Purpose, Round, RoundId,
+    RoundJob, Run, Sha, Side, Snapshot, SuiteChange, Tally, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Record, Sharer};
+use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Record, Sharer, TipCauses};
 
 #[derive(Default)]
 pub struct MemoryStorage(Mutex<Tables>);
@@ -39,6 +39,7 @@ struct Tables {
     attempts: u64,
     definitions: BTreeMap<Definition, Job>,
     diagnoses: BTreeMap<RoundId, Diagnosis>,
+    cases: BTreeMap<AttemptId, Vec<CaseResult>>,
 }
 
 impl Tables {
@@ -76,6 +77,14 @@ impl Tables {
         let mut own = Vec::from_iter(all.filter(|(round, _, attempt)| attempt.round == round.id));
         own.sort_by_key(|(_, _, attempt)| std::cmp::Reverse(attempt.id));
         own
+    }
+
+    fn samples(&self) -> impl Iterator<Item = &Attempt> {
+        self.rounds.iter().flat_map(|round| &round.jobs).flat_map(|job| &job.samples)
+    }
+
+    fn cases_of(&self, attempt: AttemptId) -> &[CaseResult] {
+        self.cases.get(&attempt).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -134,14 +143,20 @@ impl Storage for MemoryStorage {
         let mut tables = self.0.lock();
         let attempt = tables.number(attempt);
         let its = tables.round(attempt.round).jobs.iter_mut().find(|its| its.card.name == *job).unwrap();
-        its.attempts.push(attempt.clone());
+        if attempt.is_sample() { &mut its.samples } else { &mut its.attempts }.push(attempt.clone());
         attempt
     }
 
     fn save_attempt(&self, attempt: &Attempt) {
         let mut tables = self.0.lock();
-        let mut all = tables.round(attempt.round).jobs.iter_mut().flat_map(|job| &mut job.attempts);
+        let mut all =
+            tables.round(attempt.round).jobs.iter_mut().flat_map(|job| job.attempts.iter_mut().chain(&mut job.samples));
         all.find(|stored| stored.id == attempt.id).unwrap().clone_from(attempt);
+    }
+
+    fn save_ended_attempt(&self, attempt: &Attempt, cases: &[CaseResult]) {
+        self.save_attempt(attempt);
+        self.0.lock().cases.insert(attempt.id, cases.to_vec());
     }
 
     fn finish_pull(&self, number: PullNumber) {
@@ -325,5 +340,69 @@ impl Ledger for MemoryStorage {
             Some(ControlResult { round: round.id, started_at: round.started_at, job: job.clone() })
         };
         Ok(rounds.filter_map(result).collect())
+    }
+
+    fn tip_causes(&self, branch: &Branch, commit: &Sha, since: Timestamp) -> Result<TipCauses> {
+        let tables = self.0.lock();
+        let mut found = TipCauses::new();
+        for round in tables.on_target(branch).filter(|round| round.started_at >= since && round.plan.head == *commit) {
+            for job in &round.jobs {
+                let failed = job.attempts.iter().filter(|attempt| attempt.state == AttemptState::Failed);
+                let causes = failed.flat_map(|attempt| &attempt.report.causes);
+                found.extend(causes.map(|cause| (cause.signature.clone(), job.card.name.clone())));
+            }
+        }
+        Ok(found)
+    }
+
+    fn case_runs(&self, job: &JobName, target: &Branch, case: &CaseId, since: Timestamp) -> Result<Vec<CaseRun>> {
+        let tables = self.0.lock();
+        let attempts = tables.attempts_of(job);
+        let run = |attempt: &Attempt| {
+            let result = tables.cases_of(attempt.id).iter().find(|result| result.case == *case)?;
+            let workspace = attempt.workspace().attempt;
+            let (Round { plan, .. }, card, _) = attempts.iter().find(|(.., its)| its.id == workspace)?;
+            let is_whole = plan.commanded_cases().is_none_or(<[_]>::is_empty);
+            Some(CaseRun {
+                attempt: attempt.id,
+                workspace,
+                ended_at: attempt.ended_at.filter(|end| *end >= since && plan.target == *target && is_whole)?,
+                side: plan.subject.pull().filter(|_| !plan.subject.is_target()).map_or(Side::Target, Side::Pull),
+                inputs: card.inputs.clone(),
+                environment: Environment::default(),
+                outcome: result.outcome.clone(),
+            })
+        };
+        let mut runs = Vec::from_iter(attempts.iter().map(|(.., it)| *it).chain(tables.samples()).filter_map(run));
+        runs.sort_by_key(|run| run.attempt);
+        Ok(runs)
+    }
+
+    fn cases_of(&self, attempt: AttemptId) -> Result<Vec<CaseResult>> {
+        Ok(self.0.lock().cases_of(attempt).to_vec())
+    }
+
+    fn last_passing_cases(&self, job: &JobName, target: &Branch) -> Result<Option<Vec<CaseResult>>> {
+        let tables = self.0.lock();
+        let attempts = tables.attempts_of(job);
+        let passes = attempts.iter().filter(|(Round { plan, .. }, _, attempt)| {
+            let is_whole = plan.commanded_cases().is_none_or(<[_]>::is_empty);
+            plan.target == *target && is_whole && attempt.state == AttemptState::Passed
+        });
+        let Some((round, _, pass)) = passes.min_by_key(|(round, ..)| !round.plan.subject.is_target()) else {
+            return Ok(None);
+        };
+        let runs = round.job(job).into_iter().flat_map(|job| job.attempts.iter().chain(&job.samples));
+        let own = runs.filter(|run| run.workspace() == pass.workspace());
+        Ok(Some(own.flat_map(|run| tables.cases_of(run.id)).cloned().collect()))
+    }
+
+    /// No rule goes by them.
+    fn suite_changes(&self, _: &Round) -> Result<Vec<SuiteChange>> {
+        Ok(Vec::new())
+    }
+
+    fn is_workspace_busy(&self, workspace: AttemptId) -> Result<bool> {
+        Ok(self.0.lock().samples().any(|sample| sample.workspace().attempt == workspace && !sample.state.has_ended()))
     }
 }

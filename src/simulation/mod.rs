@@ -8,6 +8,8 @@
 
 mod code;
 mod coverage;
+mod flake_rates;
+mod harness;
 mod history;
 mod host;
 mod machines;
@@ -17,6 +19,7 @@ mod play;
 mod process;
 mod regressions;
 mod sabotage;
+mod sink;
 mod site;
 mod state;
 mod storage;

@@ -109,8 +109,9 @@ impl Simulation {
 
     /// Does something to the machines, lets them move along, and passes their news on as the dispatcher does.
     fn with_machines<T>(&self, change: impl FnOnce(&mut Machines, &mut Surroundings) -> T) -> T {
-        let State { world, oracle, storage, sabotage, machines, wakes, .. } = &mut *self.state();
-        let mut around = Surroundings { world, oracle, storage: &**storage, sabotage: *sabotage };
+        let State { setup, world, oracle, storage, ledger, sabotage, machines, wakes, .. } = &mut *self.state();
+        let mut around =
+            Surroundings { world, oracle, storage: &**storage, ledger, harness: setup.harness, sabotage: *sabotage };
         let result = change(machines, &mut around);
         wakes.extend(machines.move_along(&mut around).iter().flat_map(|news| engine::wakes_for(news, world.now)));
         result
@@ -170,7 +171,9 @@ impl Simulation {
         let mut idle_waits = 0;
         for _ in 0..PATIENCE {
             let before = self.progress();
-            self.play(&[Step::Wait(LONGEST_DEADLINE), Step::Work]);
+            self.play(&[Step::Wait(LONGEST_DEADLINE)]);
+            self.with_machines(|machines, _| machines.touched.extend(machines.rounds.keys().next()));
+            self.play(&[Step::Work]);
             idle_waits = if self.progress() == before { idle_waits + 1 } else { 0 };
             let State { world, oracle, .. } = &mut *self.state();
             // A timed retry takes two of these waits.

@@ -10,11 +10,11 @@ use super::history::Person;
 use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, CommentId, Definition, Diagnosis, EventKind, Grant, Inputs, JobName,
-    Origin, Plan, Pull, PullNumber, Purpose, Request, RequestKind, Round, RoundId, Run, Sha, Snapshot, Timestamp,
-    Trigger,
+    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseOutcome, CaseResult, CaseRun, CommentId, Definition,
+    Diagnosis, EventKind, Grant, Inputs, JobName, Origin, Plan, Pull, PullNumber, Purpose, Request, RequestKind, Round,
+    RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer};
+use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer, TipCauses};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
@@ -53,6 +53,18 @@ pub enum Sabotage {
     RenewAutomaticRounds,
     CallErrorsSkipped,
     HideCancelledRounds,
+    /// A case that fails in a rerun is said to have passed, and the target to have failed it as often.
+    ExcuseRealFailures,
+    /// The target is said to have a race that only the pull request has.
+    InventTargetFlakes,
+    /// A failed command counts as the last of its step.
+    ExcuseCutSteps,
+    /// A program that crashed is said to have run all its cases.
+    HideCutPrograms,
+    /// No other run shows which cases to expect, and none is said to have stopped at a failure.
+    HideCutCases,
+    /// The step that failed is said to be the job's last.
+    SkipLaterSteps,
 }
 
 impl Sabotage {
@@ -80,6 +92,22 @@ impl Sabotage {
             if self == Self::SkipWhatFailed && !is_named && !plan.subject.is_target() {
                 planned.disposition = Disposition::Skip;
             }
+        }
+    }
+
+    pub fn tamper_with_report(self, attempt: &mut Attempt) {
+        let is_sample = attempt.is_sample();
+        let report = &mut attempt.report;
+        let Some(reach) = &mut report.reach else { return };
+        match self {
+            Self::ExcuseRealFailures if is_sample => {
+                report.passed_cases.extend(report.failed_cases.drain(..).map(|failed| failed.case.id()))
+            }
+            Self::ExcuseCutSteps => reach.is_step_done = true,
+            Self::HideCutPrograms => reach.cut_programs.clear(),
+            Self::HideCutCases => reach.ends_on_failure = false,
+            Self::SkipLaterSteps => report.failed_step = None,
+            _ => {}
         }
     }
 
@@ -179,7 +207,27 @@ impl Ledger for Tampered {
         Ok(rounds)
     }
 
+    fn case_runs(&self, job: &JobName, target: &Branch, case: &CaseId, since: Timestamp) -> Result<Vec<CaseRun>> {
+        let mut runs = self.0.case_runs(job, target, case, since)?;
+        if matches!(self.1, Sabotage::InventTargetFlakes | Sabotage::ExcuseRealFailures) {
+            let failure = CaseOutcome::Failed(Some(Signature(case.name.clone())));
+            runs.extend(runs.clone().into_iter().map(|run| CaseRun { outcome: failure.clone(), ..run }));
+        }
+        Ok(runs)
+    }
+
+    fn cases_of(&self, attempt: AttemptId) -> Result<Vec<CaseResult>> {
+        if self.1 == Sabotage::HideCutCases { Ok(Vec::new()) } else { self.0.cases_of(attempt) }
+    }
+
+    fn last_passing_cases(&self, job: &JobName, target: &Branch) -> Result<Option<Vec<CaseResult>>> {
+        Ok(self.0.last_passing_cases(job, target)?.filter(|_| self.1 != Sabotage::HideCutCases))
+    }
+
     untouched! {
+        tip_causes(branch: &Branch, commit: &Sha, since: Timestamp) -> TipCauses;
+        suite_changes(round: &Round) -> Vec<SuiteChange>;
+        is_workspace_busy(workspace: AttemptId) -> bool;
         enrol(pulls: &[(&Pull, Record)]) -> ();
         save_pull(row: &PullRow) -> ();
         open_pulls() -> Vec<PullRow>;

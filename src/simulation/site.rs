@@ -45,9 +45,10 @@ fn job_file_text(setup: &Setup, version: Version, sabotage: Option<Sabotage>) ->
     let labels = if setup.has_labels_key { ", labels: [x]" } else { "" };
     let artifacts = if sabotage == Some(Sabotage::ForgetSuppliers) { "" } else { "bin" };
     let env = if version == Version::Rebuilt { "REBUILT: yes" } else { "" };
+    let rerun = if setup.harness.is_some() { ", steps: [test, package], results: [tap], rerun: again" } else { "" };
     let mut jobs = format!(
         "{{ name: build, paths: [src], artifacts: [{artifacts}], env: {{ {env} }}, required: {build_is_required} }},
-         {{ name: board, paths: [src], needs: [build], device: {{ pool: boards, count: 2 }}, retry: {{ times: 2 }}, dependencies: [] }},
+         {{ name: board, paths: [src], needs: [build], device: {{ pool: boards, count: 2 }}, retry: {{ times: 2 }}, dependencies: []{rerun} }},
          {{ name: sign, paths: [src], secrets: [KEY], device: boards, required: {secret_job_is_required}, dependencies: [] }},
          {{ name: gpu, paths: [gpu], dependencies: [] }},
          {{ name: soak, on: [command], device: boards, dependencies: [] }}"

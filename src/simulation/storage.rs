@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::site;
 use super::world::REPO;
 use crate::engine::{Ledger, SavedWith};
-use crate::model::{Attempt, ButtonPress, CancelReason, JobName, Plan, PullNumber, Round, RoundId, Timestamp};
+use crate::model::{
+    Attempt, ButtonPress, CancelReason, CaseResult, JobName, Plan, PullNumber, Round, RoundId, Timestamp,
+};
 use crate::policy::PlannedJob;
 use crate::store::{RepoLedger, Store, WatchedRepo};
 
@@ -16,6 +18,7 @@ pub trait Storage: Send + Sync {
     fn end_round(&self, round: &Round, now: Timestamp);
     fn add_attempt(&self, job: &JobName, attempt: Attempt) -> Attempt;
     fn save_attempt(&self, attempt: &Attempt);
+    fn save_ended_attempt(&self, attempt: &Attempt, cases: &[CaseResult]);
     fn finish_pull(&self, number: PullNumber);
     fn press_button(&self, number: PullNumber, press: &ButtonPress);
 }
@@ -44,6 +47,10 @@ impl Storage for Store {
 
     fn save_attempt(&self, attempt: &Attempt) {
         Store::save_attempt(self, attempt, None).unwrap();
+    }
+
+    fn save_ended_attempt(&self, attempt: &Attempt, cases: &[CaseResult]) {
+        Store::save_ended_attempt(self, attempt, None, cases).unwrap();
     }
 
     fn finish_pull(&self, number: PullNumber) {

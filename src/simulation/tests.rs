@@ -116,6 +116,16 @@ fn the_oracle_catches_greens_and_merges_that_were_not_earned() {
 }
 
 #[test]
+fn the_oracle_catches_excuses_that_hide_something() {
+    assert_caught(Sabotage::ExcuseRealFailures, Promise::ExcusesHideNothing);
+    assert_caught(Sabotage::InventTargetFlakes, Promise::OnlyTheTargetsFlakesAreExcused);
+    assert_caught(Sabotage::ExcuseCutSteps, Promise::ExcusesHideNothing);
+    assert_caught(Sabotage::HideCutPrograms, Promise::ExcusesHideNothing);
+    assert_caught(Sabotage::HideCutCases, Promise::ExcusesHideNothing);
+    assert_caught(Sabotage::SkipLaterSteps, Promise::ExcusesHideNothing);
+}
+
+#[test]
 fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::NeverStepAside, Promise::TheStuckDelayNoOther);
     assert_caught(Sabotage::ScheduleAsOne, Promise::SchedulesAreKept);

@@ -7,10 +7,10 @@ use super::pulls::WatchedRepo;
 use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, Definition, Diagnosis, Inputs, JobName, Plan, Pull, PullNumber, RepoId,
-    Round, RoundId, Run, Sha, Timestamp,
+    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName, Plan,
+    Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, SuiteChange, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer};
+use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
 
 pub struct RepoLedger {
     store: Store,
@@ -119,5 +119,29 @@ impl Ledger for RepoLedger {
 
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>> {
         self.store.control_results(self.repo, branch, inputs, since)
+    }
+
+    fn tip_causes(&self, branch: &Branch, commit: &Sha, since: Timestamp) -> Result<TipCauses> {
+        self.store.tip_causes(self.repo, branch, commit, since)
+    }
+
+    fn case_runs(&self, job: &JobName, target: &Branch, case: &CaseId, since: Timestamp) -> Result<Vec<CaseRun>> {
+        self.store.case_runs(self.repo, job, target, case, since)
+    }
+
+    fn cases_of(&self, attempt: AttemptId) -> Result<Vec<CaseResult>> {
+        self.store.cases_of(attempt)
+    }
+
+    fn last_passing_cases(&self, job: &JobName, target: &Branch) -> Result<Option<Vec<CaseResult>>> {
+        self.store.last_passing_cases(self.repo, job, target)
+    }
+
+    fn suite_changes(&self, round: &Round) -> Result<Vec<SuiteChange>> {
+        self.store.suite_changes(round)
+    }
+
+    fn is_workspace_busy(&self, workspace: AttemptId) -> Result<bool> {
+        self.store.is_workspace_busy(workspace)
     }
 }

@@ -16,6 +16,7 @@ mod case_tests;
 mod case_totals;
 mod cases;
 mod columns;
+mod control_passes;
 mod dashboard;
 mod database;
 mod disabled;
@@ -37,6 +38,7 @@ pub mod samples;
 mod target_rounds;
 #[cfg(test)]
 mod tests;
+mod tip_causes;
 
 pub use backup::back_up;
 pub use case_list::CaseQuery;

@@ -183,7 +183,7 @@ fn a_known_flaky_test_is_named_with_its_rate_unless_it_breaks_in_a_new_way() {
     pull.label("maintainer", "feature");
     scene.settle();
     assert_blamed(&pull, &["flaky"]);
-    assert_has(&status_comment(&pull), "`race` is known to be flaky: it failed 2 of 4 runs");
+    assert_has(&status_comment(&pull), "`race` is known to be flaky: it failed 1 of 3 runs");
 
     scene.write("result.xml", &passed);
     let crash = result("<failure>race: new.c:3: main: Assertion `size > 0' failed.</failure>");
@@ -272,4 +272,92 @@ fn only_the_pull_requests_own_lines_are_annotated_and_only_once() {
     let [only] = &annotations[..] else { panic!("{annotations:#?}") };
     assert_eq!((only["path"].as_str(), only["start_line"].as_u64()), (Some("base.c"), Some(10)));
     assert_has(only["message"].as_str().unwrap(), "fresh");
+}
+
+/// A job whose one test fails where the tree has a file of the job's name, or the scene has one for its purpose and name.
+const RACE: &str = r#"
+jobs:
+  - name: "{{cc}}"
+    matrix: { cc: [gcc, clang] }
+    results: [{ format: tap, path: out.tap }]
+    retry: { times: 0 }
+    steps: 'echo 1..1 >out.tap; if [ -e {{cc}} -o -e $SCENE/$AUTOTESTER_PURPOSE-{{cc}} ]; then printf "not "; fi >>out.tap; echo ok 1 pool >>out.tap'
+"#;
+
+#[test]
+fn another_jobs_run_on_the_same_tip_refutes_one_sample() {
+    let scene = Scene::new(RACE);
+    scene.write("control-clang", "");
+    let first = scene.repo.propose("maintainer", [("clang", "")]);
+    scene.settle();
+    assert_blamed(&first, &["target"]);
+    assert_has(&status_comment(&first), "likely");
+
+    let second = scene.repo.propose("maintainer", [("gcc", "")]);
+    scene.settle();
+    assert_blamed(&second, &["unknown"]);
+    assert!(!status_comment(&second).contains("only with"));
+}
+
+#[test]
+fn earlier_heads_are_no_evidence_that_the_present_one_is_flaky() {
+    let scene = Scene::new(RACE);
+    let pull = scene.repo.propose("maintainer", [("pool.c", SOUND)]);
+    scene.write("pull_request-gcc", "");
+    scene.settle();
+    scene.remove("pull_request-gcc");
+    retest(&scene, &pull);
+    assert_eq!(states(&pull)[1], "success");
+
+    scene.write("pull_request-gcc", "");
+    pull.push([("pool.c", "int other;\n")]);
+    scene.settle();
+    assert_blamed(&pull, &["change"]);
+}
+
+#[test]
+fn only_with_needs_a_cell_that_passed() {
+    let scene = library(&job("matrix: { part: [one, two] }", "cc -c {{part}}.c"), "");
+    scene.repo.commit("main", [("one.c", SOUND), ("two.c", SOUND)]);
+    let pull = scene.repo.propose("maintainer", [("one.c", unsound("first")), ("two.c", unsound("second"))]);
+    scene.settle();
+    assert_blamed(&pull, &["change", "change"]);
+    assert!(!status_comment(&pull).contains("only with"));
+}
+
+#[test]
+fn the_notice_and_the_timed_retry_wait_for_the_blame_and_a_proven_fault_gets_no_retry() {
+    let script = "[ $AUTOTESTER_PURPOSE != control ] || until [ -e $SCENE/go ]; do sleep 0.05; done; cc -c *.c";
+    let scene = library(&job("retry: { after: 1s }", script), "");
+    let pull = scene.repo.propose("maintainer", [("new.c", unsound("fresh"))]);
+    eventually("the control runs", || {
+        scene.poll();
+        scene.read("runs").contains("control")
+    });
+    scene.poll();
+    assert_eq!((&*states(&pull)[1], posts(&pull).len()), ("failure", 0));
+
+    scene.write("go", "");
+    scene.settle();
+    assert_has(&posts(&pull)[0], "this pull request");
+    scene.hub.advance(DAY);
+    scene.settle();
+    assert_eq!(scene.runs(), ["control build", "pull_request build"]);
+}
+
+#[test]
+fn the_notice_waits_ten_minutes_at_most() {
+    let script = "[ $AUTOTESTER_PURPOSE != control ] || until [ -e $SCENE/go ]; do sleep 0.05; done; cc -c *.c";
+    let scene = library(&job("", script), "");
+    let pull = scene.repo.propose("maintainer", [("new.c", unsound("fresh"))]);
+    eventually("the control runs", || {
+        scene.poll();
+        scene.read("runs").contains("control")
+    });
+    scene.hub.advance(10 * MINUTE);
+    scene.poll();
+    assert_eq!(posts(&pull).len(), 1);
+    scene.write("go", "");
+    scene.settle();
+    assert_eq!(posts(&pull).len(), 1);
 }

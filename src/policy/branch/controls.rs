@@ -6,6 +6,7 @@ use super::record::{BranchRecord, RecheckState, TargetRecheck};
 use super::situation::{BranchEffect, BranchSituation, Errand};
 use crate::model::{AttemptState, Inputs, JobName, Label, RoundId, Sha, Timestamp};
 use crate::policy::asks::ControlAsk;
+use crate::policy::counted_blame::has_only_flaked;
 use crate::policy::evidence::{ControlResult, earliest_control, usable_result};
 use crate::policy::round::is_final;
 
@@ -53,6 +54,7 @@ fn settle_rechecks(situation: &BranchSituation, record: &mut BranchRecord, await
         match result.job.state() {
             _ if !is_final(&result.job) => awaited.extend([result.round]),
             AttemptState::Passed => recheck.state = RecheckState::Mended,
+            _ if has_only_flaked(&result.job) => recheck.state = RecheckState::Mended,
             _ => recheck.state = RecheckState::StillBroken,
         }
         true

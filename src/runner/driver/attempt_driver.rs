@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 use super::stop::Stop;
 use crate::config::QueueTimeout;
 use crate::executor::{Folder, Launch};
-use crate::model::{Attempt, AttemptId, Backoff, InFlightGuard, JobCard, Plan, Round, Timestamp, Transcript, Work};
+use crate::model::{Attempt, AttemptId, Backoff, InFlightGuard, JobCard, Plan, Round, Timestamp, Work};
 use crate::runner::equipment::Equipment;
+use crate::runner::judge::Judged;
 use crate::runner::kept_artifacts::KeptArtifacts;
 use crate::runner::shared::{Message, Shared};
 use crate::runner::site::Installation;
@@ -41,6 +42,7 @@ pub(super) struct Assignment {
 pub struct AttemptDriver {
     pub(super) shared: Arc<Shared>,
     pub(super) site: Arc<Installation>,
+    /// That of the round which built its workspace.
     pub(super) plan: Plan,
     index: usize,
     pub(super) card: JobCard,
@@ -62,7 +64,7 @@ impl AttemptDriver {
             site: shared.site.clone(),
             plan: round.plan.clone(),
             card: job.card.clone(),
-            attempt: job.latest()?.clone(),
+            attempt: job.newest()?.clone(),
             supplies: needs.filter_map(|need| KeptArtifacts::of(need, shared.context.folder(&need.tag))).collect(),
             guard: Some(shared.context.in_flight.begin(Work::Active)),
             backoff: Backoff::default(),
@@ -89,16 +91,26 @@ impl AttemptDriver {
         self.guard = Some(self.shared.context.in_flight.begin(work));
     }
 
-    pub(super) fn save(&self, transcript: Option<&Transcript>) -> Result<()> {
-        self.shared.context.store.save_attempt(&self.attempt, transcript)?;
-        self.shared.send(Message::Saved { job: self.index, attempt: Box::new(self.attempt.clone()) });
+    pub(super) fn save(&self) -> Result<()> {
+        self.shared.context.store.save_attempt(&self.attempt, None)?;
+        self.tell_scheduler();
         Ok(())
+    }
+
+    pub(super) fn save_end(&self, Judged { transcript, cases }: &Judged) -> Result<()> {
+        self.shared.context.store.save_ended_attempt(&self.attempt, transcript.as_ref(), cases)?;
+        self.tell_scheduler();
+        Ok(())
+    }
+
+    fn tell_scheduler(&self) {
+        self.shared.send(Message::Saved { job: self.index, attempt: Box::new(self.attempt.clone()) });
     }
 
     /// Applies a change to the attempt, and records it if it made a difference.
     pub(super) fn update(&mut self, change: impl FnOnce(&mut Attempt)) -> Result<(), Stop> {
         let before = self.attempt.clone();
         change(&mut self.attempt);
-        if self.attempt == before { Ok(()) } else { self.save(None).map_err(Stop::Unrecorded) }
+        if self.attempt == before { Ok(()) } else { self.save().map_err(Stop::Unrecorded) }
     }
 }

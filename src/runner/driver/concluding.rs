@@ -7,8 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
 use crate::executor::{Collected, ExecutorError, Exit, Placed};
-use crate::model::{AttemptState, Transcript, Unit};
+use crate::model::{AttemptState, Unit};
 use crate::runner::gathered::Gathered;
+use crate::runner::judge::Judged;
 use crate::runner::left_files::LeftFiles;
 use crate::runner::reading_lock::ReadingLock;
 use crate::runner::rehearsal::Rehearsal;
@@ -27,13 +28,13 @@ impl AttemptDriver {
         assignment: &Assignment,
         placed: &Placed,
         mut exit: Exit,
-    ) -> Result<Option<Transcript>, Stop> {
+    ) -> Result<Judged, Stop> {
         let job = &assignment.launch.job;
         let ended_at = self.now();
         let lock = ReadingLock::take(&self.folder()).await.context("cannot read its folder")?;
         let collected = Arc::new(self.collect(assignment, placed, &exit, &lock).await?);
         if lock.interruptions > 0 {
-            self.rehearsal(assignment, &exit).hold(lock.interruptions).await?;
+            self.rehearsal(assignment, &collected, &exit).hold(lock.interruptions).await?;
         }
         self.attempt.ended_at = Some(ended_at);
         if let Exit::UnhealthyNode { node, output } = &exit {
@@ -47,8 +48,9 @@ impl AttemptDriver {
         {
             exit = Exit::Lost(fault);
         }
-        let mut transcript = self.judge(&ended, exit, gathered).await?;
-        if let (Some(transcript), AttemptState::Failed) = (&mut transcript, self.attempt.state) {
+        let mut judged = self.judge(&ended, exit, gathered).await?;
+        let is_for_people = self.attempt.state == AttemptState::Failed && !self.attempt.is_sample();
+        if let Some(transcript) = judged.transcript.as_mut().filter(|_| is_for_people) {
             let collected = &ended.collected;
             let settings = &self.site.settings;
             let suppliers = script_context::suppliers(&self.shared.context.store, self.attempt.round, &job.name)
@@ -59,7 +61,7 @@ impl AttemptDriver {
             transcript.in_place =
                 collected.workspace.as_ref().map(|kept| script_context::in_place(settings, job, &self.attempt, kept));
         }
-        Ok(transcript)
+        Ok(judged)
     }
 
     async fn collect(
@@ -89,16 +91,19 @@ impl AttemptDriver {
             collected => collected?,
         };
         let needs_workspace = !is_lost && job.jenkins.is_none() && !wanted.is_empty();
-        if needs_workspace && tokio::fs::symlink_metadata(self.folder().work()).await.is_err() {
+        let tag = if collected.found.is_some() { self.attempt.tag.clone() } else { self.attempt.workspace().tag };
+        if needs_workspace && tokio::fs::symlink_metadata(self.shared.context.folder(&tag).work()).await.is_err() {
             return Err(anyhow!("its workspace is gone").into());
         }
         Ok(collected)
     }
 
-    fn rehearsal(&self, assignment: &Assignment, exit: &Exit) -> Rehearsal {
+    fn rehearsal(&self, assignment: &Assignment, collected: &Collected, exit: &Exit) -> Rehearsal {
         Rehearsal {
             job: (*assignment.launch.job).clone(),
             folder: self.folder().0,
+            rerun: self.attempt.rerun.clone(),
+            started: collected.started,
             has_succeeded: *exit == Exit::Success,
             log_tail: self.plan.log_tail,
             max_log: assignment.equipment.executor.max_log,
@@ -114,6 +119,7 @@ impl AttemptDriver {
         let job = ended.assignment.launch.job.clone();
         let max_log = ended.assignment.equipment.executor.max_log;
         let exit = exit.clone();
+        let rerun = self.attempt.rerun.clone();
         let collected = ended.collected.clone();
         // Artifacts and caches can bring a job the secrets of another.
         let is_supplied = !self.supplies.is_empty() || !job.cache.is_empty();
@@ -124,7 +130,7 @@ impl AttemptDriver {
             }
             gather::gather(
                 &site,
-                &LeftFiles { job: &job, folder: &folder, collected: &collected, max_log },
+                &LeftFiles { job: &job, folder: &folder, collected: &collected, max_log, rerun: rerun.as_ref() },
                 &exit,
                 tail,
             )
@@ -133,17 +139,17 @@ impl AttemptDriver {
     }
 
     /// Each failed case is triaged, and there may be thousands, so this too keeps off the async threads.
-    async fn judge(&mut self, ended: &Ended<'_>, exit: Exit, gathered: Gathered) -> Result<Option<Transcript>> {
+    async fn judge(&mut self, ended: &Ended<'_>, exit: Exit, gathered: Gathered) -> Result<Judged> {
         let site = self.site.clone();
         let job = ended.assignment.launch.job.clone();
         let collected = ended.collected.clone();
         let mut attempt = self.attempt.clone();
         let judging = move || {
-            let transcript = judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);
-            (attempt, transcript)
+            let judged = judge::judge(&mut attempt, &job, &exit, gathered, &collected, &site);
+            (attempt, judged)
         };
-        let (judged, transcript) = ended.lock.read(judging).await?;
-        self.attempt = judged;
-        Ok(transcript)
+        let (attempt, judged) = ended.lock.read(judging).await?;
+        self.attempt = attempt;
+        Ok(judged)
     }
 }

@@ -15,9 +15,10 @@ use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
 use crate::config::Job;
 use crate::executor::{Exit, Launch, Placed};
-use crate::model::{AttemptState, DeviceId, Transcript, Unit, Work};
+use crate::model::{AttemptState, DeviceId, Unit, Work};
 use crate::runner::cache_choice::cache_use;
 use crate::runner::equipment::Equipment;
+use crate::runner::judge::Judged;
 use crate::runner::reading_lock::ReadingLock;
 use crate::runner::shared::Message;
 use crate::runner::{judge, masking, retention, script_context};
@@ -48,37 +49,37 @@ impl AttemptDriver {
             tracing::warn!("{error:#}");
         }
         let now = self.now();
-        let mut transcript = match ending {
-            Ok(transcript) => transcript,
+        let mut judged = match ending {
+            Ok(judged) => judged,
             Err(Stop::Unrecorded(error)) => return Err(error),
             Err(Stop::GiveBack) => {
                 self.attempt.state = AttemptState::Waiting;
                 self.attempt.placed_at = None;
                 self.attempt.station = None;
                 self.attempt.devices.clear();
-                return self.save(None);
+                return self.save();
             }
             Err(Stop::Cancelled) => {
                 self.attempt.state = AttemptState::Cancelled;
                 self.attempt.note = None;
-                None
+                Judged::default()
             }
             Err(Stop::Lost(error)) => {
                 judge::lose(&mut self.attempt, &self.site.masker.mask(&format!("{error:#}")), now);
-                None
+                Judged::default()
             }
         };
         self.attempt.ended_at.get_or_insert(now);
         self.attempt.kept_bytes = Some(retention::UNTIDIED);
-        self.record_end(&mut transcript).await?;
+        self.record_end(&mut judged).await?;
         tracing::info!(note = self.attempt.note, "{}", self.attempt.state.as_str());
         Ok(())
     }
 
     /// A job that ran out of disk gives its room back first: it may have left none for the record, or for the next job.
-    async fn record_end(&self, transcript: &mut Option<Transcript>) -> Result<()> {
+    async fn record_end(&self, judged: &mut Judged) -> Result<()> {
         if !judge::ran_out_of_disk(&self.attempt) {
-            let saved = self.save(transcript.as_ref());
+            let saved = self.save_end(judged);
             if saved.is_ok() || self.shared.context.store.look_for_room().await.is_ok() {
                 return saved;
             }
@@ -86,14 +87,22 @@ impl AttemptDriver {
         if let Err(error) = retention::free_room_of(&self.shared, &self.card, &self.attempt).await {
             tracing::warn!("cannot remove its workspace: {error:#}");
         }
-        if let Some(transcript) = transcript {
+        if let Some(transcript) = &mut judged.transcript {
             transcript.in_place = None;
         }
-        self.save(transcript.as_ref())
+        self.save_end(judged)
     }
 
-    async fn carry(&mut self) -> Result<Option<Transcript>, Stop> {
+    async fn carry(&mut self) -> Result<Judged, Stop> {
+        self.go_by_its_workspace().map_err(Stop::Unrecorded)?;
         let assignment = self.assignment().await?;
+        let steps = assignment.launch.job.steps.len();
+        if self.attempt.rerun.as_ref().is_some_and(|rerun| !rerun.is_sample() && rerun.step == steps) {
+            // An excuse has left only the artifacts to collect, and that needs no job on the machine.
+            self.prepare(&assignment).await?;
+            let placed = Placed { launch: assignment.launch.clone(), handle: "".into() };
+            return self.conclude(&assignment, &placed, Exit::Success).await;
+        }
         let handle = match self.attempt.handle.clone() {
             Some(handle) => handle,
             None => self.submit(&assignment).await?,
@@ -107,10 +116,23 @@ impl AttemptDriver {
         self.conclude(&assignment, &placed, exit).await
     }
 
+    /// A sample on the target is the target's code, with that round's variables and caches.
+    fn go_by_its_workspace(&mut self) -> Result<()> {
+        let builder = self.attempt.workspace().round;
+        if builder != self.attempt.round {
+            self.plan = self.shared.context.store.round(builder)?.context("its workspace's round is gone")?.plan;
+        }
+        Ok(())
+    }
+
     async fn assignment(&self) -> Result<Assignment, Stop> {
-        let job: Arc<Job> = Arc::new(self.shared.context.store.definition(&self.card.definition)?);
+        let job: Job = self.shared.context.store.definition(&self.card.definition)?;
+        let timeout = self.attempt.rerun.as_ref().map_or(job.timeout, |rerun| rerun.timeout);
+        let job = Arc::new(Job { timeout, ..job });
         let card = self.card.clone();
-        let folder = self.folder();
+        // A rerun goes to the machine that has its workspace.
+        let is_sent = self.attempt.handle.is_some();
+        let folder = if is_sent { self.folder() } else { self.shared.context.folder(&self.attempt.workspace().tag) };
         let settings = self.site.settings.clone();
         let reading = spawn_blocking(move || Equipment::of(&card, &folder, &settings));
         let equipment = reading.await.context("cannot read what it began with")??;

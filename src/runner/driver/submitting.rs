@@ -50,11 +50,14 @@ impl AttemptDriver {
     }
 
     /// Makes the workspace, records what the attempt is sent off with, and gives the launch with its secrets.
-    async fn prepare(&self, assignment: &Assignment) -> anyhow::Result<Launch> {
+    pub(super) async fn prepare(&self, assignment: &Assignment) -> anyhow::Result<Launch> {
         let launch = assignment.launch.clone();
         let layout =
             Layout { context: &self.shared.context, plan: &self.plan, job: &launch.job, supplies: &self.supplies };
-        layout.make(&launch.folder).await.context("cannot make its workspace")?;
+        match launch.rerun {
+            Some(_) => tokio::fs::create_dir_all(&launch.folder.0).await.context("cannot make its folder")?,
+            None => layout.make(&launch.folder).await.context("cannot make its workspace")?,
+        }
         let equipment = assignment.equipment.clone();
         let site = self.site.clone();
         let record = move || {

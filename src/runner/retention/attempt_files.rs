@@ -6,7 +6,8 @@ use anyhow::Result;
 use tokio::task::spawn_blocking;
 
 use crate::executor::{ExecutorError, Folder};
-use crate::model::{Attempt, AttemptId, AttemptState, ExecutorName, JobCard};
+use crate::model::{Attempt, AttemptId, ExecutorName, JobCard};
+use crate::policy;
 use crate::runner::equipment::Equipment;
 use crate::runner::layout;
 use crate::runner::shared::Shared;
@@ -18,7 +19,7 @@ pub const UNTIDIED: u64 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Chore {
-    /// Only a failed attempt keeps its workspace.
+    /// The workspace goes, unless the attempt is one that keeps it.
     Tidy,
     /// The log and the artifacts stay.
     DropWorkspace,
@@ -87,7 +88,8 @@ async fn carry_out(shared: &Shared, chore: Chore, card: &JobCard, attempt: &Atte
     let folder = shared.context.folder(&attempt.tag);
     let watch = executor_of(shared, card, &folder).await;
     let mut elsewhere = 0;
-    if chore != Chore::Tidy || attempt.state != AttemptState::Failed {
+    if chore != Chore::Tidy || !policy::keeps_workspace(attempt, card, shared.context.store.is_control(attempt.round)?)
+    {
         remove_workspace(&folder).await?;
         if let Some(watch) = watch {
             watch.executor.discard(&attempt.tag, &folder.0).await?;

@@ -70,6 +70,13 @@ async fn prune_attempts(
     now: Timestamp,
 ) -> Result<u64> {
     let store = &shared.context.store;
+    let for_reruns = HashSet::<_>::from_iter(store.workspaces_in_use()?);
+    for id in store.control_passes_before(policy::earliest_control(now))? {
+        let work = store.attempt(id)?.map(|(_, attempt)| shared.context.folder(&attempt.tag).work());
+        if !for_reruns.contains(&id) && tokio::fs::try_exists(work.unwrap_or_default()).await? {
+            files.attend(id, Chore::DropWorkspace).await?;
+        }
+    }
     let mut kept = store.kept_files()?;
     kept.retain(|(_, ended_at, _)| *ended_at <= now);
     for (id, _, bytes) in kept.iter_mut().filter(|(.., bytes)| *bytes == UNTIDIED) {
@@ -80,9 +87,9 @@ async fn prune_attempts(
     let mut room = limits.size;
     for (id, ended_at, mut bytes) in kept {
         let is_old = between(ended_at, now) > limits.age;
-        let is_in_use = in_use.contains(&id);
-        // A workspace goes before its log, and no round needs it.
-        if bytes > room && (is_in_use || !is_old) {
+        let is_in_use = in_use.contains(&id) || for_reruns.contains(&id);
+        // A workspace goes before its log, and only reruns need it.
+        if bytes > room && (is_in_use || !is_old) && !for_reruns.contains(&id) {
             bytes = files.attend(id, Chore::DropWorkspace).await?.unwrap_or(bytes);
         }
         if (is_old || bytes > room) && !is_in_use {

@@ -75,8 +75,8 @@ async fn running_hogs<'a>(shared: &Shared) -> Result<Vec<(u64, Hog<'a>)>> {
     let disk_bytes = disk.f_blocks.saturating_mul(disk.f_frsize);
     let mut hogs = Vec::new();
     for round in context.store.open_rounds()? {
-        for attempt in round.jobs.iter().filter_map(|job| job.latest()).filter(|it| it.state.holds_a_slot()) {
-            let folder = context.folder(&attempt.tag);
+        for attempt in round.jobs.iter().filter_map(|job| job.newest()).filter(|it| it.state.holds_a_slot()) {
+            let folder = context.folder(&attempt.workspace().tag);
             let bytes = spawn_blocking(move || own_size(&folder)).await?;
             if policy::fills_the_disk(bytes, disk_bytes, shared.site.settings.retention) {
                 hogs.push((bytes, Hog::Running(attempt.id)));

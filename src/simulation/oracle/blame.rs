@@ -33,14 +33,24 @@ impl Oracle {
     fn has_evidence(&self, round: &TrueRound, blamed: &BlamedCause) -> bool {
         let Some(checkout) = round.checkout else { return false };
         let runs = || self.runs.iter().filter(|run| blamed.jobs.iter().any(|job| job.as_str() == run.job));
-        let shows_it = |run: &TrueRun| run.cause.as_ref() == Some(&blamed.cause.message);
+        let shows_it = |run: &TrueRun| run.causes.contains(&blamed.cause.message);
         let is_under = |run: &TrueRun, conditions: Conditions| run.conditions == conditions.for_job(&run.job);
         let control = |attempt: AttemptId| {
             let is_control = |run: &&TrueRun| run.id == attempt && is_under(run, checkout.base);
             runs().find(is_control).filter(|run| matches!(run.state, AttemptState::Passed | AttemptState::Failed))
         };
         let has_passed = |conditions| runs().any(|run| run.state == AttemptState::Passed && is_under(run, conditions));
+        let case = blamed.cause.message.as_str();
+        let on_base = || runs().filter(|run| is_under(run, checkout.base));
+        let has_flaked = || {
+            let mut own = runs().filter(|run| shows_it(run) && is_under(run, checkout.conditions));
+            own.any(|run| self.has_flaked_on_target(case, run))
+        };
+        let has_passed_case = || on_base().any(|run| run.happened.passed.contains(&case));
         match &blamed.blame {
+            // The counts can show a change although the target has the cause too.
+            Blame::Change { .. } if blamed.reruns.is_some() && has_passed_case() => true,
+            Blame::Flaky { .. } if has_flaked() => true,
             Blame::Change { control: it } => control(it.attempt).is_some_and(|run| !shows_it(run)),
             Blame::Target { control: it } => control(it.attempt).is_some_and(shows_it),
             Blame::Dependency { control: it, moved } => {

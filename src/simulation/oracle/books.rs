@@ -17,6 +17,9 @@ pub enum Promise {
     GreenMeansPassed,
     /// A status is the commit's, so it must have been earned for every tested branch to which that is proposed.
     SharedGreenIsEarnedByAll,
+    /// Every case and every step of an excused job has passed in its workspace.
+    ExcusesHideNothing,
+    OnlyTheTargetsFlakesAreExcused,
     ApprovedMeansApproved,
     OnlyTheTestedIsMerged,
     MergesAreAskedFor,
@@ -81,6 +84,7 @@ pub struct Oracle {
     pub(super) setup: Setup,
     pub(super) cases: Vec<Case>,
     pub(super) rounds: Vec<TrueRound>,
+    /// Samples too.
     pub(super) runs: Vec<TrueRun>,
     /// When the bot first saw the schedules.
     pub(super) schedules_known_since: Option<Timestamp>,

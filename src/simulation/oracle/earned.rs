@@ -103,11 +103,12 @@ impl Oracle {
     /// The whole runs of a job for the round's pull request and target. A `run` command has no say before it has a
     /// result, and a first network failure is not one.
     fn runs_with_a_say<'a>(&'a self, round: &'a TrueRound, job: &'a str) -> impl Iterator<Item = &'a TrueRun> {
-        self.runs.iter().filter(move |run| run.job == job).filter(move |run| {
+        self.runs.iter().filter(move |run| run.job == job && !run.is_sample).filter(move |run| {
             let its = self.round(run.round);
             let is_earlier_failure = |other: &TrueRun| {
                 (other.round, &other.job) == (run.round, &run.job)
                     && other.id < run.id
+                    && !other.is_sample
                     && other.state == AttemptState::Failed
             };
             let is_failure = run.state == AttemptState::Failed

@@ -5,6 +5,7 @@ mod blame;
 mod books;
 mod consent;
 mod earned;
+mod excuses;
 mod requests;
 mod runs;
 mod waiting;

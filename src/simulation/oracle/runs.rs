@@ -2,6 +2,7 @@
 
 use crate::model::{AttemptId, AttemptState, DeviceId, Label, Purpose, RoundId, Timestamp};
 use crate::simulation::code::{Commit, Tree};
+use crate::simulation::harness::Happened;
 use crate::simulation::history::{Tag, Target};
 
 /// The two labels that jobs may see.
@@ -87,12 +88,17 @@ pub struct TrueRun {
     pub conditions: Conditions,
     pub devices: Vec<DeviceId>,
     pub state: AttemptState,
-    pub cause: Option<String>,
+    pub causes: Vec<String>,
+    /// The run that built its workspace.
+    pub workspace: AttemptId,
+    /// It is no result of its job.
+    pub is_sample: bool,
+    pub happened: Happened,
     pub ended_at: Option<Timestamp>,
 }
 
 impl TrueRun {
     pub fn is_network_failure(&self) -> bool {
-        self.cause.as_deref() == Some("no route")
+        !self.is_sample && self.causes == ["no route"]
     }
 }

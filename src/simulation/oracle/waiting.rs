@@ -84,7 +84,7 @@ impl Oracle {
         let is_slow = self.lacks_machines(world) || world.has(Hindrance::NeverStarts(pull));
         let has_reason = match case.standing.as_ref().map(|standing| &standing.verdict) {
             Some(Verdict::Starting | Verdict::Troubled(_)) => false,
-            Some(Verdict::Running) => is_slow,
+            Some(Verdict::Running) => is_slow || self.setup.harness.is_some() && world.has(Hindrance::LibraryHangs),
             _ => !case.awaits_control || self.lacks_machines(world) || world.has(Hindrance::LibraryHangs),
         };
         let promise = if world.hindrances.is_empty() {
@@ -130,7 +130,9 @@ impl Oracle {
         for pull in (0..world.pulls.len()).filter(within_reach) {
             let Some(standing) = &self.cases[pull].standing else { continue };
             let own = [Hindrance::FetchFails, Hindrance::NeverStarts, Hindrance::OtherCheck];
-            let has_own_trouble = self.lacks_machines(world) || own.iter().any(|its| world.has(its(pull)));
+            let lacks_a_control = self.setup.harness.is_some() && world.has(Hindrance::LibraryHangs);
+            let has_own_trouble =
+                self.lacks_machines(world) || lacks_a_control || own.iter().any(|its| world.has(its(pull)));
             let has_reason = match standing.merge {
                 MergeState::Queued { .. } => false,
                 MergeState::Aside(_) => has_own_trouble,

@@ -9,10 +9,12 @@ use crate::config::Job;
 use crate::engine::PullReport;
 use crate::model::{
     Admission, Attempt, AttemptState, Blame, DependencyPin, DeviceId, Gate, MergeState, Plan, PullState, Purpose,
-    Reply, Round, RoundId, RoundJob, Sha, Standing, StatusState, Timestamp, Trigger, Unsettled, Verdict, between,
+    Reply, Rerun, Round, RoundId, RoundJob, Sha, Standing, StatusState, Timestamp, Trigger, Unsettled, Verdict,
+    between,
 };
 use crate::policy::{Announcement, Explained};
 use crate::simulation::code::Commit;
+use crate::simulation::harness::Happened;
 use crate::simulation::history::{Deed, Hindrance, Tag, Target, Version};
 use crate::simulation::site::{DEVICES, SLOTS};
 use crate::simulation::world::World;
@@ -241,15 +243,10 @@ impl Oracle {
         self.rounds[id.0 as usize - 1].is_cancelled = true;
     }
 
-    pub fn round_ends(&mut self, id: RoundId) {
-        self.rounds[id.0 as usize - 1].is_over = true;
-    }
-
     pub fn attempt_starts(&mut self, world: &World, round: &Round, index: usize) {
-        let RoundJob { card, attempts, .. } = &round.jobs[index];
-        let job = card.name.as_str();
+        let job = round.jobs[index].card.name.as_str();
         let TrueRound { is_trusted, is_outdated, checkout, .. } = *self.round(round.id);
-        let (Some(attempt), Some(checkout)) = (attempts.last(), checkout) else { return };
+        let (Some(attempt), Some(checkout)) = (round.jobs[index].newest(), checkout) else { return };
         self.require(!is_outdated, Promise::OutdatedRoundsStop);
         self.require(is_trusted || job != "sign", Promise::SecretsOnlyForTheTrusted);
 
@@ -267,11 +264,12 @@ impl Oracle {
         let has_devices = attempt.devices.len() == needed
             && BTreeSet::from_iter(attempt.devices.iter().filter(is_free)).len() == needed;
         self.require(has_devices && running.len() < SLOTS, Promise::NothingIsOverbooked);
+        if let Some(rerun) = &attempt.rerun {
+            return self.rerun_starts(attempt, rerun);
+        }
         // One error and one network failure are forgiven.
-        self.require(
-            self.runs.iter().filter(|run| run.job == job && run.round == round.id).count() < 3,
-            Promise::WorkIsBounded,
-        );
+        let builds = self.runs.iter().filter(|run| run.job == job && run.round == round.id && run.workspace == run.id);
+        self.require(builds.count() < 3, Promise::WorkIsBounded);
 
         // `board` tests the binary that it is given, whatever its own round says.
         let supplier = round.job(&"build".into()).and_then(RoundJob::latest).filter(|_| job == "board");
@@ -285,15 +283,39 @@ impl Oracle {
             conditions: supplied.unwrap_or(checkout.conditions.for_job(job)),
             devices: attempt.devices.clone(),
             state: attempt.state,
-            cause: None,
+            causes: Vec::new(),
+            workspace: attempt.id,
+            is_sample: false,
+            happened: Happened::default(),
             ended_at: None,
+        });
+    }
+
+    /// It has before it what its workspace was built from, and has that workspace to itself.
+    fn rerun_starts(&mut self, attempt: &Attempt, rerun: &Rerun) {
+        let there = || self.runs.iter().filter(|run| run.workspace == rerun.workspace.attempt);
+        let is_free = there().all(|run| run.ended_at.is_some());
+        // Ten samples, ten runs of the step, and the later steps.
+        let is_bounded = there().filter(|run| run.round == attempt.round && run.id > rerun.of).count() <= 20;
+        self.require(is_free, Promise::NothingIsOverbooked);
+        self.require(is_bounded, Promise::WorkIsBounded);
+        self.runs.push(TrueRun {
+            id: attempt.id,
+            round: attempt.round,
+            devices: attempt.devices.clone(),
+            state: attempt.state,
+            causes: Vec::new(),
+            is_sample: attempt.is_sample(),
+            happened: Happened::default(),
+            ended_at: None,
+            ..self.run(rerun.workspace.attempt).clone()
         });
     }
 
     pub fn attempt_ends(&mut self, attempt: &Attempt) {
         let run = self.runs.iter_mut().rfind(|run| run.id == attempt.id).unwrap();
         run.state = attempt.state;
-        run.cause = attempt.report.causes.first().map(|cause| cause.message.clone());
+        run.causes = attempt.report.causes.iter().map(|cause| cause.message.clone()).collect();
         run.ended_at = attempt.ended_at;
     }
 
