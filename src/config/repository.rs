@@ -31,6 +31,13 @@ pub struct Repository {
     pub log_tail: usize,
     /// Absent when off.
     pub automerge: Option<MergeMethod>,
+    /// The most pull requests that automerge tests together.
+    pub merge_batch: usize,
+    pub github_merge_queue: bool,
+    pub fail_fast: bool,
+    pub bisect: bool,
+    pub overrider_teams: Vec<TeamName>,
+    pub overrider_users: Vec<Login>,
     pub labels: Labels,
     pub statuses: StatusNames,
     /// What each job has unless it says otherwise.
@@ -57,6 +64,12 @@ impl Repository {
             notify: true,
             log_tail: 100,
             automerge: None,
+            merge_batch: 1,
+            github_merge_queue: false,
+            fail_fast: false,
+            bisect: true,
+            overrider_teams: Vec::new(),
+            overrider_users: Vec::new(),
             labels: Labels::default(),
             statuses: StatusNames::default(),
             inherited: Inherited::default(),

@@ -32,6 +32,11 @@ pub fn repository(
     let usual = Repository::new(keys.name.0.into(), jobs);
     let alias = keys.alias.map_or(usual.alias, |alias| alias.0.into());
     job_file::check_alias(&alias, node)?;
+    let merge_batch = keys.merge_batch.map_or(usual.merge_batch, |count| count.0);
+    let github_merge_queue = keys.github_merge_queue.unwrap_or(usual.github_merge_queue);
+    if merge_batch > 1 && github_merge_queue {
+        return Err(node.at("merge_batch").fault("GitHub's merge queue makes its own groups; leave `merge_batch` out"));
+    }
     Ok(Repository {
         alias,
         branches: keys.branches.map(|patterns| compile(patterns, node.at("branches"))).transpose()?,
@@ -47,6 +52,12 @@ pub fn repository(
         notify: keys.notify.unwrap_or(usual.notify),
         log_tail: keys.log_tail.unwrap_or(usual.log_tail),
         automerge: keys.automerge.map_or(usual.automerge, |method| method.0),
+        merge_batch,
+        github_merge_queue,
+        fail_fast: keys.fail_fast.unwrap_or(usual.fail_fast),
+        bisect: keys.bisect.unwrap_or(usual.bisect),
+        overrider_teams: keys.overriders.teams.into_iter().map(|team| team.0.into()).collect(),
+        overrider_users: keys.overriders.users.into_iter().map(|user| user.0.into()).collect(),
         labels: labels(keys.labels, site_labels, node)?,
         statuses: status_names(keys.statuses, site_statuses, node)?,
         inherited: Inherited {

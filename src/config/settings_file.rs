@@ -235,6 +235,7 @@ pub struct RepositoryKeys {
     pub alias: Option<Variable>,
     /// Globs for the target branches to serve; all by default.
     pub branches: Option<Vec<String>>,
+    /// Who is trusted besides those with write permission.
     #[serde(default)]
     pub trusted: TrustedKeys,
     /// Approvals needed before a merge; 1 by default.
@@ -263,6 +264,17 @@ pub struct RepositoryKeys {
     pub log_tail: Option<usize>,
     /// false by default.
     pub automerge: Option<Automerge>,
+    /// The most pull requests that automerge tests together; 1 by default.
+    pub merge_batch: Option<Count>,
+    /// Whether to test the groups of GitHub's own merge queue; false by default.
+    pub github_merge_queue: Option<bool>,
+    /// Whether jobs that have not started wait for the blame once a required job has failed; false by default.
+    pub fail_fast: Option<bool>,
+    /// Whether to search a broken branch for the commit that broke it; true by default.
+    pub bisect: Option<bool>,
+    /// Who may use `/autotest override`; nobody by default.
+    #[serde(default)]
+    pub overriders: TrustedKeys,
     #[serde(default)]
     pub dependencies: Vec<DependencyKeys>,
     #[serde(default)]
@@ -271,7 +283,7 @@ pub struct RepositoryKeys {
     pub statuses: StatusKeys,
 }
 
-/// Who is trusted besides those with write permission.
+/// Some teams and users.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrustedKeys {

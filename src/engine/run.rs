@@ -9,7 +9,7 @@ use super::agenda::Ending;
 use super::context::Engine;
 use super::task::{Freshness, Task, Urgency, Wake};
 use super::{branch, errands, merging, pull};
-use crate::model::Timestamp;
+use crate::model::{Subject, Timestamp};
 use crate::policy::Errand;
 
 /// Progress is gathered for this long. A reconcile reads the whole round, so a larger one waits longer.
@@ -36,12 +36,13 @@ impl Engine {
     }
 }
 
-/// A round's pull request hears of all its changes, and the branch of a round on a target hears its news.
+/// A round's pull request hears of all its changes. The branch hears the news of a round on a target, and of a batch.
 pub fn wakes_for(news: &RoundNews, now: Timestamp) -> Vec<Wake> {
     let Some(repo) = news.repo else { return Vec::new() };
     let delay = PROGRESS_DELAY.max(PROGRESS_DELAY_PER_JOB * news.jobs as u32);
     let urgency = if news.is_milestone { Urgency::News } else { Urgency::Progress(delay) };
-    let branch = (news.subject.is_target() && news.is_milestone).then(|| Task::Branch(news.target.clone()));
+    let is_the_branchs = news.subject.is_target() || matches!(news.subject, Subject::Batch(_));
+    let branch = (is_the_branchs && news.is_milestone).then(|| Task::Branch(news.target.clone()));
     let tasks = news.subject.pull().map(Task::Pull).into_iter().chain(branch);
     tasks.map(|task| Wake { urgency, ..Wake::news(repo, task, Freshness::Stored, now) }).collect()
 }

@@ -14,6 +14,10 @@ pub enum Subject {
     Merged(PullNumber),
     Schedule(Branch),
     Control,
+    /// Pull requests that automerge tests together, in their order.
+    Batch(Vec<PullNumber>),
+    /// The members of a group of GitHub's merge queue, in their order. The plan's head is the group's commit.
+    Group(Vec<PullNumber>),
     Local,
 }
 
@@ -21,6 +25,14 @@ impl Subject {
     /// Whether the code is the target's own, so that the results are history for every pull request.
     pub fn is_target(&self) -> bool {
         matches!(self, Self::Merged(_) | Self::Schedule(_) | Self::Control)
+    }
+
+    /// Of a batch or a group, and none for any other.
+    pub fn members(&self) -> &[PullNumber] {
+        match self {
+            Self::Batch(members) | Self::Group(members) => members,
+            _ => &[],
+        }
     }
 
     pub fn pull(&self) -> Option<PullNumber> {
@@ -31,6 +43,11 @@ impl Subject {
     }
 }
 
+/// "#3, #5".
+pub fn numbers(pulls: &[PullNumber]) -> String {
+    Vec::from_iter(pulls.iter().map(|number| format!("#{number}"))).join(", ")
+}
+
 impl std::fmt::Display for Subject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -38,6 +55,8 @@ impl std::fmt::Display for Subject {
             Self::Merged(number) => write!(f, "the merge of pull request {number}"),
             Self::Schedule(branch) => write!(f, "the schedule of {branch}"),
             Self::Control => f.write_str("a control"),
+            Self::Batch(members) => write!(f, "the batch of {}", numbers(members)),
+            Self::Group(members) => write!(f, "the merge group of {}", numbers(members)),
             Self::Local => f.write_str("a local run"),
         }
     }
@@ -186,7 +205,7 @@ impl Plan {
     pub fn purpose(&self) -> Purpose {
         match self.subject {
             Subject::Pull(_) if self.commanded_cases().is_some() => Purpose::Command,
-            Subject::Pull(_) => Purpose::PullRequest,
+            Subject::Pull(_) | Subject::Batch(_) | Subject::Group(_) => Purpose::PullRequest,
             Subject::Merged(_) => Purpose::Merged,
             Subject::Schedule(_) => Purpose::Schedule,
             Subject::Control => Purpose::Control,

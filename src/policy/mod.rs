@@ -21,6 +21,7 @@ mod next_step;
 mod outcome;
 mod patience;
 mod pull;
+mod queueing;
 mod reading;
 mod record;
 mod reporting;

@@ -1,6 +1,6 @@
 //! The life of a pull request: from all that is known of it to what is to be done next.
 
-use super::asks::{QueueEntry, Readiness};
+use super::asks::QueueEntry;
 use super::inspection::inspect;
 use super::job_file::{Currency, currency};
 use super::reading::{is_trusted, is_watched, last_labelling};
@@ -13,8 +13,8 @@ use super::statuses::holding_twins;
 use super::trust::is_trust_current;
 use super::{awaiting_blame, intake, merge, review, verdict};
 use crate::model::{
-    AsideReason, CancelReason, EventId, Label, MergeBar, MergeState, Notice, Origin, Purpose, Request, RequestKind,
-    Round, RoundId, RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
+    CancelReason, EventId, Label, MergeState, Notice, Origin, Purpose, Request, RequestKind, Round, RoundId, RoundJob,
+    Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,17 +114,17 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
 }
 
 /// A decision in the making.
-struct Life<'a> {
-    situation: &'a Situation<'a>,
+pub(super) struct Life<'a> {
+    pub situation: &'a Situation<'a>,
     /// The current round, as its verdict counts it.
-    round: Option<Round>,
-    record: Record,
-    standing: Standing,
-    currency: Currency,
+    pub round: Option<Round>,
+    pub record: Record,
+    pub standing: Standing,
+    pub currency: Currency,
     /// The one effect that takes time.
-    action: Option<Effect>,
-    queue_entry: Option<QueueEntry>,
-    wake_at: Option<Timestamp>,
+    pub action: Option<Effect>,
+    pub queue_entry: Option<QueueEntry>,
+    pub wake_at: Option<Timestamp>,
 }
 
 impl Life<'_> {
@@ -234,11 +234,11 @@ impl Life<'_> {
         }
     }
 
-    fn may_start(&self, trigger: Trigger) -> Result<Start, Verdict> {
+    pub(super) fn may_start(&self, trigger: Trigger) -> Result<Start, Verdict> {
         Start::ask(self.situation, &self.record, &self.standing.inspection, trigger)
     }
 
-    fn start(&mut self, trigger: Trigger) {
+    pub(super) fn start(&mut self, trigger: Trigger) {
         let is_recheck = trigger == Trigger::TargetMoved;
         let verdict = &self.standing.verdict;
         let has_no_result = verdict.state() == StatusState::Pending && !matches!(verdict, Verdict::Stale(_));
@@ -267,69 +267,6 @@ impl Life<'_> {
         if self.situation.is_open() && !rules.advisory {
             self.standing.twins = holding_twins(rules, &self.standing, &snapshot.pull.target, twins);
         }
-    }
-
-    /// States the pull request's eligibility, and starts its retest when the branch has given it the turn.
-    fn queue_for_merge(&mut self) {
-        let situation = self.situation;
-        let joined_at = self.record.merge.queued_at.take().unwrap_or(situation.now);
-        let bid = match merge::bid(situation, &self.record, &self.standing) {
-            Ok(bid) => bid,
-            Err(state) => {
-                self.standing.merge = state;
-                return;
-            }
-        };
-        let number = situation.snapshot.pull.number;
-        self.standing.merge = MergeState::Queued { ahead: situation.branch.ahead_of(number) };
-        let Some(readiness) = self.prepare_for_merge() else {
-            self.standing.merge = MergeState::Barred(MergeBar::Exhausted);
-            return;
-        };
-        let entry = QueueEntry { joined_at, bid, readiness };
-        if let Some(reason) = situation.branch.aside_reason(number, &entry) {
-            self.standing.merge = MergeState::Aside(reason.clone());
-        }
-        self.record.merge.queued_at = Some(joined_at);
-        self.queue_entry = Some(entry);
-    }
-
-    /// Absent where it needs a retest that it cannot have.
-    fn prepare_for_merge(&mut self) -> Option<Readiness> {
-        let Situation { snapshot, branch, now, .. } = *self.situation;
-        let round = self.round.as_ref()?;
-        if self.standing.verdict == Verdict::Running {
-            self.wake_at = verdict::retest_stuck_at(round);
-            if self.wake_at.take_if(|at| *at <= now).is_none() {
-                return Some(Readiness::Retesting(round.id));
-            }
-            return Some(self.step_aside(AsideReason::RetestStuck));
-        }
-        let is_outdated = self.situation.target_has_left(&round.plan.tip)
-            || self.currency.is_outdated
-            || matches!(self.standing.verdict, Verdict::Stale(_));
-        if !is_outdated && self.action.is_none() {
-            return Some(Readiness::Ready(round.plan.code()?.sources.tree.clone()));
-        } else if is_outdated && !self.situation.has_automatic_rounds_left() {
-            return None;
-        }
-        // After a failed start it tries again when nobody else wants the turn, and gets its place back at the next tip.
-        let testing = &self.record.testing;
-        let error = testing.start_error.clone().filter(|_| testing.start_error_at == snapshot.tip);
-        let has_turn = branch.holder() == Some(snapshot.pull.number) || error.is_some() && branch.holder().is_none();
-        let is_due = is_outdated && has_turn && !matches!(self.action, Some(Effect::Start(_)));
-        if is_due && error.is_some() {
-            // Its verdict stands until a try works, so that the status does not flicker with each.
-            self.action = self.may_start(Trigger::MergeQueue).ok().map(Effect::Start);
-        } else if is_due {
-            self.start(Trigger::MergeQueue);
-        }
-        Some(error.map_or(Readiness::Preparing, |error| self.step_aside(AsideReason::CannotStart(error))))
-    }
-
-    fn step_aside(&mut self, reason: AsideReason) -> Readiness {
-        self.standing.merge = MergeState::Aside(reason);
-        Readiness::Aside
     }
 
     /// A head is announced red once, with its blame, and any head green only after a red.

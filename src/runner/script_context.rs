@@ -30,7 +30,15 @@ fn context<'a>(
     tag: &'a AttemptTag,
 ) -> Option<script::Context<'a>> {
     let cases = plan.commanded_cases().unwrap_or_default();
-    Some(script::Context { job, sources: &plan.code()?.sources, dependencies, purpose: plan.purpose(), tag, cases })
+    Some(script::Context {
+        job,
+        sources: &plan.code()?.sources,
+        dependencies,
+        purpose: plan.purpose(),
+        tag,
+        cases,
+        members: plan.subject.members(),
+    })
 }
 
 /// The jobs whose artifacts reach this one, also through one another.

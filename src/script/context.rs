@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::config::Job;
-use crate::model::{Alias, AttemptTag, DependencyPin, Label, Pin, Purpose, Sources, without_credentials};
+use crate::model::{Alias, AttemptTag, DependencyPin, Label, Pin, PullNumber, Purpose, Sources, without_credentials};
 
 /// What an attempt tests, and why.
 pub struct Context<'a> {
@@ -14,6 +14,8 @@ pub struct Context<'a> {
     pub tag: &'a AttemptTag,
     /// The cases that `/autotest run` named.
     pub cases: &'a [String],
+    /// Those of a batch or a merge group.
+    pub members: &'a [PullNumber],
 }
 
 const PIN_PARTS: [&str; 3] = ["REPO", "BRANCH", "SHA"];
@@ -21,8 +23,12 @@ const PIN_PARTS: [&str; 3] = ["REPO", "BRANCH", "SHA"];
 /// How a variable gets its value.
 type Value = fn(&Context) -> String;
 
-const OWN_VARIABLES: [(&str, Value); 7] = [
-    ("PULLREQUESTNUM", |context| context.sources.pull().map(|number| number.to_string()).unwrap_or_default()),
+const OWN_VARIABLES: [(&str, Value); 8] = [
+    ("PULLREQUESTNUM", |context| {
+        let pull = context.sources.pull().filter(|_| context.members.is_empty());
+        pull.map(|number| number.to_string()).unwrap_or_default()
+    }),
+    ("AUTOTESTER_PULLS", |context| Vec::from_iter(context.members.iter().map(PullNumber::to_string)).join(" ")),
     ("PR_LABELS", labels),
     ("TEST_REPO_ALIAS", |context| context.sources.alias.to_string()),
     ("AUTOTESTER_ATTEMPT", |context| context.tag.to_string()),

@@ -123,7 +123,8 @@ impl Upstream {
     fn reproducer(&self, job: &Job, dependencies: &[DependencyPin], failed_step: &str) -> String {
         let sources = &self.sources;
         let tag = &"tag".into();
-        let context = Context { job, sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
+        let context =
+            Context { job, sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[], members: &[] };
         reproducer(&Part { context, executor: Some(&ExecutorKind::Local(site())) }, &at_step(failed_step), &[])
     }
 }

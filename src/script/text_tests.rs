@@ -32,8 +32,15 @@ fn a_reproducer_with_every_piece() {
     };
     let dependencies = &[DependencyPin { alias: "CORE".into(), pin: core }];
     let tag = &"tag".into();
-    let context =
-        Context { job: &job, sources: &sources, dependencies, purpose: Purpose::PullRequest, tag, cases: &[] };
+    let context = Context {
+        job: &job,
+        sources: &sources,
+        dependencies,
+        purpose: Purpose::PullRequest,
+        tag,
+        cases: &[],
+        members: &[],
+    };
     let texts = [
         reproducer(&Part { context, executor: Some(&ExecutorKind::Local(site())) }, &at_step("s2"), &[]),
         rebuild_in_place(&job, None, "login:/scratch/a b/src", &at_step("s2")),
@@ -58,7 +65,8 @@ fn reproducers_in_an_image() {
             let container = Some(Container { image: image.into(), runtime, content });
             let job = &Job { container, secrets: vec!["KEY".into()], ..job(&["echo 'it'"]) };
             let tag = &"tag".into();
-            let context = Context { job, sources, dependencies: &[], purpose: Purpose::Control, tag, cases: &[] };
+            let context =
+                Context { job, sources, dependencies: &[], purpose: Purpose::Control, tag, cases: &[], members: &[] };
             let whole = reproducer(&Part { context, executor }, &at_step("s1"), &[]);
             // From the first of its variables to the last step, it is the same as without an image.
             let (before, rest) = whole.split_once("export AUTOTESTER_ATTEMPT").unwrap();

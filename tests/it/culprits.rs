@@ -1,0 +1,1 @@
+//! Naming the commit that broke a branch.

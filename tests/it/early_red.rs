@@ -1,0 +1,1 @@
+//! A round that turns red at its first failure, and `fail_fast`.

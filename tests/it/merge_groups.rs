@@ -1,0 +1,1 @@
+//! GitHub's own merge queue.

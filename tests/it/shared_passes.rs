@@ -1,0 +1,1 @@
+//! Passes that are kept and shared.
