@@ -34,6 +34,12 @@ impl RepoClient {
         self.read(self.url(&format!("pulls/{number}")), wire::Pull::into_model).await
     }
 
+    /// Whether GitHub says that protection would refuse its merge. False while GitHub has not worked that out.
+    pub async fn is_blocked(&self, number: PullNumber) -> Result<bool> {
+        let is_blocked = |pull: wire::Mergeability| pull.mergeable_state.is_some_and(|state| state == "blocked");
+        Ok(self.read(self.url(&format!("pulls/{number}")), is_blocked).await?.value)
+    }
+
     pub async fn can_write(&self, user: &Login) -> Result<bool> {
         let url = self.url(&format!("collaborators/{}/permission", url_part(user.as_str())));
         let writes = |access: wire::Access| matches!(access.permission.as_str(), "admin" | "maintain" | "write");

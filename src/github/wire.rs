@@ -71,6 +71,11 @@ pub struct Pull {
 }
 
 #[derive(Deserialize)]
+pub struct Mergeability {
+    pub mergeable_state: Option<String>,
+}
+
+#[derive(Deserialize)]
 struct Head {
     sha: Sha,
     r#ref: Branch,

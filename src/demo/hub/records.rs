@@ -74,6 +74,11 @@ impl Repo {
         other.copied().or(own.map(|state| CheckProgress::of(state))).unwrap_or(CheckProgress::Expected)
     }
 
+    /// Why protection keeps this head from being merged, if it does.
+    pub fn merge_refusal(&self, head: &str) -> Option<String> {
+        self.protection.clone().or_else(|| self.required_checks.refusal(|name| self.check_progress(head, name)))
+    }
+
     /// The label as the repository spells it.
     pub fn label(&self, name: &str) -> Option<&String> {
         self.labels.iter().find(|label| label.eq_ignore_ascii_case(name))

@@ -177,12 +177,17 @@ impl World {
     }
 
     pub fn pull_json(&self, repo: &Repo, issue: &HubIssue) -> Value {
+        let mergeable_state = match repo.merge_refusal(&issue.pull().head) {
+            _ if !issue.is_open() => "unknown",
+            Some(_) => "blocked",
+            None => "clean",
+        };
         joined([
             self.listed_pull_json(repo, issue),
             each("additions changed_files commits deletions review_comments", 0),
             json!({"user": self.user_json(&issue.author), "comments": issue.comments.len(), "mergeable": null,
-                   "mergeable_state": "unknown", "merged": issue.pull().merge_commit.is_some(), "merged_by": null,
-                   "maintainer_can_modify": false}),
+                   "mergeable_state": mergeable_state, "merged": issue.pull().merge_commit.is_some(),
+                   "merged_by": null, "maintainer_can_modify": false}),
         ])
     }
 

@@ -42,9 +42,7 @@ impl Call<'_> {
         require(!issue.pull().draft, 405, "Pull Request is still a draft")?;
         let guard_holds = self.body["sha"].as_str().is_none_or(|head| head == issue.pull().head);
         require(guard_holds, 409, "Head branch was modified. Review and try the merge again.")?;
-        let repo = &self.world.repos[&key.0];
-        let unmet_checks = repo.required_checks.refusal(|name| repo.check_progress(&issue.pull().head, name));
-        if let Some(reason) = repo.protection.clone().or(unmet_checks) {
+        if let Some(reason) = self.world.repos[&key.0].merge_refusal(&issue.pull().head) {
             return Err(Reply::error(405, &reason));
         }
         let commit = self.world.merge(key, self.caller.login(), method);
