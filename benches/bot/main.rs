@@ -3,6 +3,7 @@
 //! `cargo bench --bench bot -- [WORD]` runs the measures whose names hold WORD. The comparisons need `buildbot`
 //! on PATH; see docs/performance.md.
 
+mod cases;
 mod history;
 mod hostile;
 mod peer;
@@ -21,6 +22,7 @@ fn main() {
         ("scale-quota", scale::quota),
         ("scale-matrix", scale::matrix),
         ("scale-history", scale::history),
+        ("scale-cases", cases::history),
         ("scale-checkout", scale::checkout),
         ("hostile-jobs", hostile::jobs),
         ("hostile-comments", strangers::huge_comments),
