@@ -10,10 +10,16 @@ pub fn is_unsteady(runs: &[CaseRun]) -> bool {
 }
 
 /// How flaky a case is, from its `runs` in one job. Real failures count neither as failures nor as runs: those under
-/// inputs on which it never passed, and those of a race that only one pull request has.
+/// inputs on which it never passed, and those of a race that only one pull request has. But a failure on the target
+/// that has a flake's cause, and was the only run under its inputs, is that flake.
 pub fn flake(runs: &[CaseRun], job_has_run_on_target: bool) -> Option<Flake> {
     let mut failures = unsteady_failures(runs);
     failures.retain(|failure| !is_own_race(failure, runs, job_has_run_on_target));
+    let never_tried_again = |run: &&CaseRun| runs.iter().filter(|other| other.inputs == run.inputs).count() == 1;
+    let has_its_cause = |run: &&CaseRun| failures.iter().any(|failure| failure.outcome == run.outcome);
+    let on_target = runs.iter().filter(|run| run.side == Side::Target);
+    let lone_failures = Vec::from_iter(on_target.filter(has_its_cause).filter(never_tried_again));
+    failures.extend(lone_failures);
     let last_failure = failures.iter().map(|failure| failure.attempt).max()?;
     let passes = runs.iter().filter(|run| has_passed(run)).count();
     Some(Flake { failures: failures.len(), runs: failures.len() + passes, last_failure })
@@ -96,6 +102,7 @@ mod tests {
             ("t:... u:r v:..", None),
             ("t:.r. 1:r.", Some((2, 5))),
             ("t:.r. 1:xxx 2:r", Some((1, 3))),
+            ("t:r u:rr v:x 1:r.", Some((2, 3))),
             ("t:. 1:r.", Some((1, 3))),
             ("t:.......... 1:r.r..r", None),
             ("t:.......... 1:r.r..r 2:r", Some((3, 16))),

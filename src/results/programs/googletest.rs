@@ -140,7 +140,7 @@ impl GoogleTest {
 
     fn set_output_aside(&mut self, listing: &mut Listing) {
         let output = take(&mut self.output);
-        if output.contains(FAILURE) && !self.has_stray_failure {
+        if output.contains(FAILURE) && !listing.outside.contains(FAILURE) {
             self.has_stray_failure = true;
             listing.outside.clear();
         }
