@@ -135,7 +135,7 @@ impl Console {
                 self.cases.explain_at(place, line);
             }
             self.cases.look_inside(place, ending, output);
-        } else if status == CaseStatus::Failed {
+        } else if status == CaseStatus::Failed && self.running.is_empty() {
             self.followed = Some(Followed { place, ending, output: self.cases.new_output() });
         }
         Ok(())
@@ -160,7 +160,7 @@ impl Console {
                 append(text, line);
             }
             Some(Running { text, .. }) => *text = line.starts_with("Test timeout computed").then(String::new),
-            None if has_room && line.starts_with("Test command: ") => {
+            None if has_room && (line.starts_with("Test command: ") || line.starts_with("MemCheck command: ")) => {
                 self.running.insert(number.to_owned(), Running { output: self.cases.new_output(), text: None });
             }
             None => {}

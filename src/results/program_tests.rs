@@ -214,3 +214,11 @@ fn a_failure_stands_among_namesakes_and_beyond_the_room_for_history() {
     assert_eq!(Vec::from_iter(failed.map(|result| &result.case.name)), ["a", "z"]);
     assert_eq!((all.len(), is_cut, has_unnamed_failures), (100_001, true, false));
 }
+
+#[test]
+fn a_test_that_never_started_takes_no_other_tests_output() {
+    let log = console("***Timeout", &googletest(1, "a:"));
+    let log = log.replace("1: [ RUN ", "1/2 Test #3: unbuilt ...***Not Run  0.00 sec\n1: [ RUN ");
+    let failed = sift(read(ResultFormat::Ctest, log.as_bytes()).unwrap()).failed;
+    assert_eq!(Vec::from_iter(failed.iter().map(|case| case.id().to_string())), ["unbuilt", "a in unit"]);
+}
