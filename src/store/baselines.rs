@@ -1,6 +1,7 @@
 //! Which rounds tested the target's code, and how a pull request's cases differ from theirs.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
@@ -79,11 +80,11 @@ impl Store {
                     continue;
                 }
                 let key = (&own.suite.digest, own.has_passed, &target.digest, commit);
-                if !compared.contains_key(&key) {
+                if let Entry::Vacant(entry) = compared.entry(key) {
                     let completeness = if own.has_passed { Completeness::Whole } else { Completeness::MayBeCut };
                     let before = cases_behind(connection, target.attempt)?;
                     let after = cases_behind(connection, own.suite.attempt)?;
-                    compared.insert(key, policy::suite_change(commit, &before, &after, completeness));
+                    entry.insert(policy::suite_change(commit, &before, &after, completeness));
                 }
                 changes.extend(compared[&key].clone().map(|change| (job.clone(), change)));
             }
