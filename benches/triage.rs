@@ -8,7 +8,7 @@ use std::time::Duration;
 
 const LOG_BYTES: usize = 1 << 30;
 const ROUNDS: usize = 5;
-const MOST_TIMES_GREP: f64 = 2.;
+const MOST_TIMES_GREP: f64 = 1.2;
 const MOST_MIB: f64 = 64.;
 
 fn main() -> io::Result<ExitCode> {

@@ -79,6 +79,8 @@ impl Place {
 struct Frame {
     place: Place,
     calls: String,
+    /// Where gcc reports inside an intrinsic what clang reports at its call, the line that both quote.
+    quotation: Option<String>,
 }
 
 /// The lines that belong to one error, the nearest first.
@@ -114,13 +116,19 @@ impl Notes {
         if let Some(start) = self.above.iter().position(|line| CONTEXT.is_match(line)) {
             let mut calls = self.above[start].as_str();
             for note in self.above[..start].iter().rev().filter_map(|line| REQUIRED.captures(line)) {
-                frames.extend(Place::in_note(&note).map(|place| Frame { place, calls: calls.to_owned() }));
+                frames.extend(Place::in_note(&note).map(|place| Frame {
+                    place,
+                    calls: calls.to_owned(),
+                    quotation: None,
+                }));
                 calls = note.name("within").or(note.name("inlined")).map_or("", |within| within.as_str());
             }
         }
-        for note in self.below.iter().filter_map(|line| REQUESTED.captures(line)) {
+        for (nth, line) in self.below.iter().enumerate() {
+            let Some(note) = REQUESTED.captures(line) else { continue };
             let calls = note.name("calls").or(note.name("inlined")).map_or("", |calls| calls.as_str());
-            frames.extend(Place::in_note(&note).map(|place| Frame { place, calls: calls.to_owned() }));
+            let quotation = self.quotation(nth + 1).filter(|_| calls == "called from here").map(str::to_owned);
+            frames.extend(Place::in_note(&note).map(|place| Frame { place, calls: calls.to_owned(), quotation }));
         }
         frames
     }
@@ -224,13 +232,15 @@ impl CompileErrors {
         {
             cause.message = text::shorten(&format!("{}, from {file}:{line}", cause.message));
         }
-        let Frame { place, calls } = moved?;
+        let Frame { place, calls, quotation } = moved?;
         let what = match OPERAND.captures(&cause.message) {
             Some(operand) => operand[1].to_owned(),
             None if is_static_assertion => cause.signature.0.clone(),
+            None if cause.message.starts_with("no matching ") => called(&cause.message),
             None => String::new(),
         };
-        let signature = signature_at(place, &format!("in {} {what}", called(calls)));
+        let call = quotation.clone().unwrap_or_else(|| format!("in {} {what}", called(calls)));
+        let signature = signature_at(place, &call);
         cause.signature = self.first_like([Likeness::Place(place.clone())], signature);
         Some(place.clone())
     }

@@ -26,8 +26,8 @@ fn mpi_errors_name_the_test_the_class_and_the_rank() {
             "Killed (signal 9) on rank 2",
         ),
         (
-            "Abort(805) on node 3: Fatal error in internal_Bcast: Invalid root, error stack:",
-            "Fatal error in internal_Bcast: Invalid root on rank 3",
+            "Abort(805) on node 3: Fatal error in internal_Bcast: Invalid root, error stack:\nf(9): x\nf(4).: It is 7",
+            "Fatal error in internal_Bcast: Invalid root on rank 3: It is 7",
         ),
         (
             "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES\n=   EXIT CODE: 8\n\
