@@ -56,6 +56,7 @@ impl Story<'_> {
     pub fn play(mut self) -> Result<Vec<Step>> {
         let dot = self.an_outsider_breaks_one_backend()?;
         self.the_fix_passes_and_is_merged(&dot)?;
+        self.a_flake_is_excused_and_a_bug_is_not()?;
         self.a_dependency_breaks_the_link()?;
         Ok(self.steps)
     }
@@ -154,6 +155,30 @@ impl Story<'_> {
         };
         self.tell(pull, is_approved)?;
         pull.merge("maintainer");
+        Ok(())
+    }
+
+    fn a_flake_is_excused_and_a_bug_is_not(&mut self) -> Result<()> {
+        let kernels = &self.project.kernels;
+        let racy = source!("kernels/test_pool.c");
+        kernels.commit("main", Commit::from([("tests/pool.c", racy)]).message("Test the thread pool"));
+        let unrolled = source!("kernels/backend.c").replace(
+            "for (int i = 0; i < n; i++) body(i, data);",
+            "for (int i = 0; i < n - 1; i += 2) body(i, data), body(i + 1, data);",
+        );
+        let pull =
+            kernels.propose("maintainer", Commit::from([("src/backend.c", unrolled)]).message("Unroll the loop"));
+        pull.describe("Unroll the loop", "");
+        let is_told_apart = Beat {
+            heading: "A flake is excused, and a bug is not",
+            story: "main has a flaky test, and this change skips a loop's last element. Both tests run again, on both sides.",
+            states: ["success", "failure", "pending"],
+            labels: &[],
+            says: &["Fault: this pull request", "Excused flake", "<!-- autotester:blame flaky -->"],
+        };
+        self.tell(&pull, is_told_apart)?;
+        let mended = racy.replace("#ifdef BACKEND_Pthread", "#if 0");
+        kernels.commit("main", Commit::from([("tests/pool.c", mended)]).message("Mend the race"));
         Ok(())
     }
 

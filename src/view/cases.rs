@@ -58,7 +58,7 @@ fn doubt_text(doubt: Doubt, plan: &Plan) -> Option<Prose> {
         Doubt::Counts => Some(prose![" That could be chance, and does not show a flake of ", target, " either."]),
         Doubt::RerunFailed => Some(prose![" A rerun hung, could not run, wrote no results or left the case out."]),
         Doubt::NoTarget if has_one_side => None,
-        Doubt::NoTarget => Some(prose![" No build of ", target, " could run it."]),
+        Doubt::NoTarget => Some(prose![" No build of this job on ", target, " has run it."]),
     }
 }
 

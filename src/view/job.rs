@@ -65,10 +65,10 @@ pub fn job_note(job: &RoundJob) -> Option<String> {
 /// What an attempt in another's workspace runs.
 pub fn rerun_title(rerun: &Rerun, side: RerunSide) -> &'static str {
     match (&rerun.work, side) {
-        (RerunWork::Cases(_), RerunSide::Own) => "failed cases again",
-        (RerunWork::Cases(_), RerunSide::Target) => "failed cases on the target",
-        (RerunWork::Step, RerunSide::Own) => "failed step again",
-        (RerunWork::Step, RerunSide::Target) => "failed step on the target",
-        (RerunWork::LaterSteps { .. }, _) => "later steps, after the excuse",
+        (RerunWork::Cases(_), RerunSide::Own) => "rerun of the cases",
+        (RerunWork::Cases(_), RerunSide::Target) => "rerun of the cases on the target",
+        (RerunWork::Step, RerunSide::Own) => "rerun of the step",
+        (RerunWork::Step, RerunSide::Target) => "rerun of the step on the target",
+        (RerunWork::LaterSteps { .. }, _) => "rest of the job, after the excuse",
     }
 }

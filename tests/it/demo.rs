@@ -42,6 +42,8 @@ fn it_tells_its_story_serves_its_pages_and_leaves_nothing_behind() {
     for part in ["Compile error at src/dot.c", "Fault: this pull request", "AT: STALE", "Fault: a dependency"] {
         assert_has(&told, part);
     }
+    assert_has(&told, "Excused flake in ");
+    assert_has(&told, "the pool starts in time failed 1 of ");
     let [steps, dashboard] = &pages.unwrap()[..] else { panic!("two addresses are missing from:\n{told}") };
     assert_has(steps, "<strong>Fault: a dependency.</strong>");
     assert_has(dashboard, "Use eight threads");

@@ -1,8 +1,10 @@
 //! The comment, the dashboard, the API and `status` tell one story.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
+use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::scene::{Scene, assert_has, eventually, status_comment};
 use crate::web::{MATRIX, get};
@@ -173,4 +175,85 @@ fn copies_of_the_released_pages_still_render() {
     }
     assert_has(&get(at, "/rounds/1").body, "Fault: this change");
     assert_round_is(at, 1, "failed");
+}
+
+/// Its one case fails the first time in each workspace. A rerun waits for the scene's file `go`.
+const FLAKY: &str = "jobs:
+  - name: unit
+    results: tap
+    steps:
+      - { name: test, run: 'echo 1..2; mkdir has-run && printf \"not \"; echo ok 1 - racy; echo ok 2 - sound' }
+      - { name: pack, run: 'echo packed' }
+    rerun: { run: 'HOLD; echo 1..1; echo ok 1 - racy' }";
+
+#[test]
+fn a_job_runs_while_its_cases_run_again_and_then_tells_of_its_excuse() {
+    let scene = scene(FLAKY, "");
+    let pull = scene.repo.propose("maintainer", [("a", "a")]);
+    let at = scene.dashboard();
+    eventually("the comment tells of the rerun", || {
+        scene.poll();
+        status_comment(&pull).contains("running its failed cases again")
+    });
+    assert!(!status_comment(&pull).contains('❌'));
+    assert_round_is(at, 1, "running");
+    eventually("the sample has a slot", || api(at, "overview")["executors"][0]["active"][0]["job"] == "unit");
+
+    scene.write("go", "");
+    scene.settle();
+    let comment = status_comment(&pull);
+    assert_has(&comment, "### ✅ The required job passed");
+    assert_has(&comment, "<!-- autotester:blame flaky -->");
+    assert!(!comment.contains("second attempt"), "{comment}");
+    let round = api(at, "rounds/1");
+    assert_has(&comment.replace('`', ""), round["excused"][0]["evidence"].as_str().unwrap());
+    assert_eq!(round["excused"][0]["reruns"]["cases"][0]["own"], json!({ "failures": 1, "runs": 2 }));
+
+    let page = get(at, "/rounds/1").body;
+    assert_has(&page, "Excused flakes");
+    assert_has(&page, r#"<a href="../attempts/1">unit</a>"#);
+    assert!(!page.contains("2 attempts"), "{page}");
+    assert_has(&get(at, "/attempts/1").body, "This failure was excused");
+}
+
+#[test]
+fn the_samples_of_both_sides_are_listed_with_their_logs() {
+    let scene = scene("jobs: [{ name: unit, results: tap, steps: ['cat out.tap'], rerun: 'cat out.tap' }]", "");
+    scene.repo.commit("main", [("out.tap", "1..1\nok 1 - gemm\n")]);
+    scene.repo.propose("maintainer", [("out.tap", "1..1\nnot ok 1 - gemm\n")]);
+    scene.settle();
+
+    let at = scene.dashboard();
+    let round = api(at, "rounds/1");
+    assert_eq!(round["causes"][0]["certainty"], "shown");
+    let samples = round["jobs"][0]["samples"].as_array().unwrap();
+    let results =
+        samples.iter().map(|sample| [&sample["rerun"]["side"], &sample["state"]].map(|word| word.as_str().unwrap()));
+    assert_eq!(BTreeSet::from_iter(results), BTreeSet::from([["own", "failed"], ["target", "passed"]]));
+    assert_eq!(api(at, "attempts/1")["attempts"].as_array().unwrap().len(), 1);
+    for sample in samples {
+        let path = format!("/attempts/{}", sample["id"]);
+        assert_has(&get(at, "/rounds/1").body, &format!("..{path}\""));
+        assert_has(&get(at, &path).body, "ok 1 - gemm");
+    }
+}
+
+#[test]
+fn a_local_run_counts_its_one_side() {
+    let scene = scene(FLAKY, "");
+    scene.write("go", "");
+    let run = |flags: &[&str]| {
+        let output = scene.command(&["run", "--jobs", "jobs.yaml", "tree"]).args(flags).output().unwrap();
+        assert_eq!(output.status.code(), Some(1));
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let init = Command::new("git").args(["init", "-q"]).arg(scene.path("tree")).status().unwrap();
+    assert!(init.success());
+    scene.write("tree/a", "a");
+
+    let [summary, progress] = run(&[]);
+    assert_has(&progress, "passed    unit (sample 1, a rerun of the cases)");
+    assert_has(&summary, "racy failed 1 of 2 runs.\n");
+    let summary: Value = serde_json::from_str(&run(&["--json"])[0]).unwrap();
+    assert_eq!(summary["jobs"][0]["reruns"], json!([{ "name": "racy", "within": null, "failures": 1, "runs": 2 }]));
 }

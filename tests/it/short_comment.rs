@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::scene::{Scene, assert_has, status_comment};
+use crate::scene::{Scene, assert_has, posts, status_comment};
 
 const FOUR_BUILDS: &str = "jobs:
   - name: 'O{{level}}-{{standard}}'
@@ -59,4 +59,30 @@ fn each_of_two_causes_keeps_its_log_and_links_to_its_line() {
         assert_has(&comment, &format!("[`main.c:{line}`](http"));
         assert_has(&comment, &format!("/example/kernels/blob/{}/main.c#L{line})", pull.head()));
     }
+}
+
+#[test]
+fn the_notice_tells_an_innocent_author_whose_fault_it_is() {
+    let scene = scene("");
+    scene.repo.commit("main", [("main.c", "int main(void) { return lanes; }\n")]);
+    let pull = scene.repo.propose("maintainer", [("notes.md", "a")]);
+    scene.settle();
+    assert_has(&posts(&pull)[0], "**Fault: the target branch.**");
+}
+
+#[test]
+fn a_green_comment_shows_unfolded_that_the_suite_has_shrunk() {
+    let scene =
+        Scene::new("jobs: [{ name: unit, on: [pull_request, merged], results: tap, steps: ['cat tests.tap'] }]");
+    let first = scene.repo.propose("maintainer", [("tests.tap", "1..3\nok 1 - gemm\nok 2 - gemv\nok 3 - dot\n")]);
+    scene.settle();
+    first.merge("maintainer");
+    scene.settle();
+    let pull =
+        scene.repo.propose("maintainer", [("tests.tap", "1..3\nok 1 - gemm\nok 2 - gemv # SKIP\nok 3 - axpy\n")]);
+    scene.settle();
+    let comment = status_comment(&pull);
+    let (unfolded, _) = comment.split_once("<details>").unwrap();
+    assert_has(unfolded, "### ✅");
+    assert_has(unfolded, "**drops 1 test** (`dot`) and **newly skips 1 test** (`gemv`) and adds 1 test in `unit`.");
 }

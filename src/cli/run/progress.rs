@@ -52,7 +52,7 @@ fn line_of(job: &RoundJob, attempt: &Attempt) -> String {
     let title = attempt.rerun.as_ref().map(|rerun| view::rerun_title(rerun, RerunSide::of(attempt)));
     let which = match (title, view::tries(job).filter(is_so_far).count()) {
         (Some(title), _) if attempt.is_sample() => {
-            format!(" (rerun {}, {title})", job.samples.iter().filter(is_so_far).count())
+            format!(" (sample {}, a {title})", job.samples.iter().filter(is_so_far).count())
         }
         (Some(title), _) => format!(" ({title})"),
         (None, 0 | 1) => String::new(),
