@@ -221,15 +221,6 @@ pub struct AttemptReport {
     pub passed_cases: Vec<CaseId>,
 }
 
-impl AttemptReport {
-    /// Whether the tests ran to their end and every failed case is named, so that the other cases did not fail.
-    pub fn came_to_its_end(&self) -> bool {
-        let names_every_failure = self.totals.is_some_and(|totals| totals.failed == self.failed_cases.len() as u64);
-        let stopped_otherwise = self.failed_step.is_some() && self.failed_cases.is_empty();
-        names_every_failure && !stopped_otherwise
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedStep {
     pub name: String,

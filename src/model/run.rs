@@ -6,16 +6,13 @@ use super::attempt::Environment;
 use super::cause::Signature;
 use super::ids::{AttemptId, Inputs};
 
-/// A pass or a failure in a job's history: as much of the attempt as blame and flakiness go by.
+/// A pass or a failure in a job's history: as much of the attempt as blame goes by.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Run {
     pub attempt: AttemptId,
     pub inputs: Inputs,
     pub passed: bool,
     pub causes: BTreeSet<Signature>,
-    pub failed_cases: BTreeSet<String>,
-    /// Its tests ran to their end, and `failed_cases` has all that failed.
-    pub came_to_its_end: bool,
     /// Where it ran, and with which tools.
     pub environment: Environment,
 }
@@ -30,8 +27,6 @@ impl Run {
             inputs: card.inputs.clone(),
             passed: attempt.state == super::AttemptState::Passed,
             causes: report.causes.iter().map(|cause| cause.signature.clone()).collect(),
-            failed_cases: report.failed_cases.iter().map(|failed| failed.case.name.clone()).collect(),
-            came_to_its_end: report.came_to_its_end(),
             environment: report.environment.clone(),
         }
     }

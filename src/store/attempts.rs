@@ -107,7 +107,7 @@ fn write_attempt(connection: &Connection, id: AttemptId, attempt: &Attempt) -> R
     execute(
         connection,
         "UPDATE attempts SET state = ?, started_at = ?, ended_at = ?, kept_bytes = ?,
-             host = ?, modules = ?, fingerprint = ?, came_to_its_end = ?, workspace = ?, is_sample = ?, data = ?
+             host = ?, modules = ?, fingerprint = ?, workspace = ?, is_sample = ?, data = ?
          WHERE id = ?",
         params![
             attempt.state,
@@ -117,7 +117,6 @@ fn write_attempt(connection: &Connection, id: AttemptId, attempt: &Attempt) -> R
             host,
             Json(modules),
             Json(fingerprint),
-            attempt.report.came_to_its_end(),
             attempt.rerun.as_ref().map(|rerun| rerun.workspace.attempt),
             attempt.is_sample(),
             Json(AttemptData::of(attempt)),

@@ -17,10 +17,8 @@ const ATTEMPTS_OF_JOB: &str = "FROM attempts a INDEXED BY attempts_by_job
      WHERE a.job = ?1 AND r.repo = ?2 AND NOT a.is_sample";
 
 /// What to select for `read_run`.
-const RUN: &str = "a.id, j.inputs, a.state, a.came_to_its_end, a.host, a.modules, a.fingerprint,
-     (SELECT json_group_array(signature) FROM attempt_causes WHERE attempt = a.id) AS causes,
-     (SELECT json_group_array(value ->> 'name') FROM reports p, json_each(p.data, '$.failed_cases')
-      WHERE p.attempt = a.id AND a.state = 'failed') AS failed_cases";
+const RUN: &str = "a.id, j.inputs, a.state, a.host, a.modules, a.fingerprint,
+     (SELECT json_group_array(signature) FROM attempt_causes WHERE attempt = a.id) AS causes";
 
 fn read_run(row: &Row) -> rusqlite::Result<Run> {
     Ok(Run {
@@ -28,8 +26,6 @@ fn read_run(row: &Row) -> rusqlite::Result<Run> {
         inputs: row.get("inputs")?,
         passed: row.get::<_, AttemptState>("state")? == AttemptState::Passed,
         causes: json(row, "causes")?,
-        failed_cases: json(row, "failed_cases")?,
-        came_to_its_end: row.get("came_to_its_end")?,
         environment: read_environment(row)?,
     })
 }
@@ -37,7 +33,7 @@ fn read_run(row: &Row) -> rusqlite::Result<Run> {
 impl Store {
     /// The job's latest passes and failures on the target's own code, and on `pull` if one is given; newest first.
     ///
-    /// A pull request's pruned rounds are left out, since a failure that has lost its cases would seem to pass them.
+    /// A pull request's pruned rounds are left out, since a failure that has lost its causes would seem to lack them.
     pub fn runs(&self, repo: RepoId, job: &JobName, pull: Option<PullNumber>) -> Result<Vec<Run>> {
         let sql = format!(
             "SELECT {RUN} {ATTEMPTS_OF_JOB} AND a.state IN ('passed', 'failed')

@@ -49,7 +49,7 @@ fn every_attempt_of_format_1_is_read_back_whole() {
 fn the_migration_fills_the_new_columns_as_saving_does() {
     let store = Store::migrated(format_1()).unwrap();
     let queries = [
-        "SELECT json_array(id, state, started_at / 1000, host, modules, fingerprint, came_to_its_end) FROM attempts",
+        "SELECT json_array(id, state, started_at / 1000, host, modules, fingerprint) FROM attempts",
         "SELECT json_array(attempt) FROM reports",
         "SELECT json_array(attempt, signature, kind) FROM attempt_causes",
     ];
@@ -84,7 +84,7 @@ fn history_tells_what_the_whole_attempts_do() {
         let attempts = all_attempts(&store);
         let job = &attempts.iter().find(|(_, attempt)| !attempt.report.failed_cases.is_empty()).unwrap().0.name;
         let runs = Vec::from_iter((1..20).flat_map(|pull| store.runs(repo, job, Some(PullNumber(pull))).unwrap()));
-        assert!(runs.iter().any(|run| run.passed) && runs.iter().any(|run| !run.failed_cases.is_empty()));
+        assert!(runs.iter().any(|run| run.passed) && runs.iter().any(|run| !run.causes.is_empty()));
         for run in runs {
             let (card, attempt) = attempts.iter().find(|(_, attempt)| attempt.id == run.attempt).unwrap();
             assert_eq!(run, Run::of(card, attempt));

@@ -142,3 +142,4 @@ FROM (SELECT *, outcome = 1 AND min(outcome) OVER (PARTITION BY history, test, i
 GROUP BY history, test;
 
 DROP TABLE old_failures;
+ALTER TABLE attempts DROP COLUMN came_to_its_end;
