@@ -1,8 +1,8 @@
 //! Which test cases a job's history shows to be flaky.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::model::{CaseOutcome, CaseRun, Flake, FlakyCase, Inputs, Run, Side};
+use crate::model::{CaseOutcome, CaseRun, Flake, Side};
 
 /// Whether a case has both failed and passed under one identity.
 pub fn is_unsteady(runs: &[CaseRun]) -> bool {
@@ -10,10 +10,16 @@ pub fn is_unsteady(runs: &[CaseRun]) -> bool {
 }
 
 /// How flaky a case is, from its `runs` in one job. Real failures count neither as failures nor as runs: those under
-/// inputs on which it never passed, and those of a race that only one pull request has.
+/// inputs on which it never passed, and those of a race that only one pull request has. But a failure on the target
+/// that has a flake's cause, and was the only run under its inputs, is that flake.
 pub fn flake(runs: &[CaseRun], job_has_run_on_target: bool) -> Option<Flake> {
     let mut failures = unsteady_failures(runs);
     failures.retain(|failure| !is_own_race(failure, runs, job_has_run_on_target));
+    let never_tried_again = |run: &&CaseRun| runs.iter().filter(|other| other.inputs == run.inputs).count() == 1;
+    let has_its_cause = |run: &&CaseRun| failures.iter().any(|failure| failure.outcome == run.outcome);
+    let on_target = runs.iter().filter(|run| run.side == Side::Target);
+    let lone_failures = Vec::from_iter(on_target.filter(has_its_cause).filter(never_tried_again));
+    failures.extend(lone_failures);
     let last_failure = failures.iter().map(|failure| failure.attempt).max()?;
     let passes = runs.iter().filter(|run| has_passed(run)).count();
     Some(Flake { failures: failures.len(), runs: failures.len() + passes, last_failure })
@@ -41,26 +47,6 @@ fn is_own_race(failure: &CaseRun, runs: &[CaseRun], job_has_run_on_target: bool)
     let own_failures = own.iter().filter(|run| run.outcome == failure.outcome).count();
     let target_passes = others.iter().filter(|run| run.side == Side::Target && has_passed(run)).count();
     own_failures >= 2 && target_passes * own_failures >= 2 * own.len()
-}
-
-/// The cases of one job that have both failed and passed on the same inputs, with their rates over `runs`.
-///
-/// Only failures are stored, so a case has passed where a run came to its end without failing it.
-pub fn flaky_cases(runs: &[Run]) -> Vec<FlakyCase> {
-    let runs: Vec<_> = runs.iter().filter(|run| run.came_to_its_end).collect();
-    let mut failures = BTreeMap::<&str, Vec<&Inputs>>::new();
-    for run in &runs {
-        for name in &run.failed_cases {
-            failures.entry(name).or_default().push(&run.inputs);
-        }
-    }
-    let has_passed =
-        |name: &str, inputs: &Inputs| runs.iter().any(|run| run.inputs == *inputs && !run.failed_cases.contains(name));
-    failures
-        .into_iter()
-        .filter(|(name, failed_on)| failed_on.iter().any(|inputs| has_passed(name, inputs)))
-        .map(|(name, failed_on)| FlakyCase { name: name.into(), failures: failed_on.len(), runs: runs.len() })
-        .collect()
 }
 
 #[cfg(test)]
@@ -96,6 +82,7 @@ mod tests {
             ("t:... u:r v:..", None),
             ("t:.r. 1:r.", Some((2, 5))),
             ("t:.r. 1:xxx 2:r", Some((1, 3))),
+            ("t:r u:rr v:x 1:r.", Some((2, 3))),
             ("t:. 1:r.", Some((1, 3))),
             ("t:.......... 1:r.r..r", None),
             ("t:.......... 1:r.r..r 2:r", Some((3, 16))),
