@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::fail_fast::step_fail_fast;
 use super::inquiry::step_inquiries;
 use super::sink::AttemptSink;
 use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, RoundJob, Subject, Timestamp};
@@ -48,17 +49,12 @@ impl Milestones {
                 attempt.state = AttemptState::Cancelled;
                 attempt.ended_at = Some(now);
                 attempt.note = None;
+                attempt.is_held = false;
                 sink.save(attempt)?;
             }
         }
         while step_inquiries(round, sink, now)? {}
-        while let steps @ [_, ..] = &policy::next_steps(round)[..] {
-            for step in steps {
-                let attempt = Attempt::new(round.id, step.state, step.note.clone(), now);
-                let job = &mut round.jobs[step.job];
-                job.attempts.push(sink.add(&job.card.name, attempt)?);
-            }
-        }
+        while add_attempts(round, sink, now)? || step_fail_fast(round, sink, now)? {}
         if round.jobs.iter().all(policy::is_final) {
             sink.end(round, now)?;
             round.ended_at = Some(now);
@@ -69,4 +65,15 @@ impl Milestones {
         let told = self.0.insert(round.id, milestone.clone()).unwrap_or_default();
         Ok(RoundNews { is_milestone: told != milestone, ..RoundNews::progress(round) })
     }
+}
+
+/// Tells whether any job was due for one.
+fn add_attempts(round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<bool> {
+    let steps = policy::next_steps(round);
+    for step in &steps {
+        let attempt = Attempt::new(round.id, step.state, step.note.clone(), now);
+        let job = &mut round.jobs[step.job];
+        job.attempts.push(sink.add(&job.card.name, attempt)?);
+    }
+    Ok(!steps.is_empty())
 }

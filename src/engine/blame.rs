@@ -5,13 +5,22 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::ledger::Ledger;
-use crate::model::{Plan, Round, RoundJob};
+use crate::model::{JobName, Plan, Round, RoundJob};
 use crate::policy::{self, Evidence, Explained, TipCauses};
 
 pub fn explain(ledger: &dyn Ledger, round: Round) -> Result<Explained> {
+    let (evidence, tip_causes) = gather(ledger, &round)?;
+    let mut explained = policy::explain(round, &evidence, &tip_causes);
+    explained.diagnosis.suites = ledger.suite_changes(&explained.round)?;
+    ledger.save_diagnosis(explained.round.id, &explained.diagnosis)?;
+    Ok(explained)
+}
+
+/// All that the blame of the round's failures goes by.
+pub(super) fn gather(ledger: &dyn Ledger, round: &Round) -> Result<(HashMap<JobName, Evidence>, TipCauses)> {
     let mut all = HashMap::new();
-    for job in policy::suspects(&round) {
-        all.extend(evidence(ledger, &round, job)?.map(|evidence| (job.card.name.clone(), evidence)));
+    for job in policy::suspects(round) {
+        all.extend(evidence(ledger, round, job)?.map(|evidence| (job.card.name.clone(), evidence)));
     }
     let tip_causes = match round.plan.code().filter(|_| !all.is_empty()) {
         Some(code) => {
@@ -19,10 +28,7 @@ pub fn explain(ledger: &dyn Ledger, round: Round) -> Result<Explained> {
         }
         None => TipCauses::new(),
     };
-    let mut explained = policy::explain(round, &all, &tip_causes);
-    explained.diagnosis.suites = ledger.suite_changes(&explained.round)?;
-    ledger.save_diagnosis(explained.round.id, &explained.diagnosis)?;
-    Ok(explained)
+    Ok((all, tip_causes))
 }
 
 /// With the blame as it last stood, and asking for nothing more.

@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::config::Job;
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName, Plan,
-    Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing, SuiteChange, Timestamp,
+    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
+    JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing, SuiteChange, Timestamp,
 };
 use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
 
@@ -84,6 +84,8 @@ pub trait Ledger: Send + Sync {
 
     /// The job's latest passes and failures on targets' own code, and on `pull` if one is given.
     fn runs(&self, job: &JobName, pull: Option<PullNumber>) -> Result<Vec<Run>>;
+    /// How each job ended in the latest rounds of pull requests to the branch, and of `pull`; oldest first.
+    fn job_outcomes(&self, target: &Branch, pull: Option<PullNumber>) -> Result<Vec<JobOutcome>>;
     /// The job's last pass for a target before `before`, with its round's plan. Controls are left out, since they may
     /// go back in time, and so are rounds with a dependency's unmerged code.
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>>;

@@ -102,6 +102,8 @@ pub(super) async fn open_pull_round(
     if !lost.is_empty() {
         planned = JobSelection { lost_artifacts: &lost, ..selection }.select(&jobs);
     }
+    let pull = plan.subject.pull();
+    policy::prioritise(&mut planned, &engine.ledger.job_outcomes(&plan.target, pull)?, pull);
     let mut row = row.clone();
     if let Some(snapshot) = &mut row.snapshot {
         snapshot.tip = Some(plan.tip.clone());

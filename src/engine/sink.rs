@@ -14,6 +14,8 @@ pub trait AttemptSink {
     fn save(&mut self, attempt: &Attempt) -> Result<()>;
     /// Asks the machine that has the attempt to stop it. False if none has it.
     fn stop(&mut self, attempt: AttemptId) -> bool;
+    /// Has the attempt stopped if it turns out to be still in its executor's queue.
+    fn withdraw(&mut self, attempt: AttemptId);
     fn end(&mut self, round: &Round, now: Timestamp) -> Result<()>;
     /// That of the round's repository. Absent for `autotester run`.
     fn ledger(&self, plan: &Plan) -> Result<Option<Arc<dyn Ledger>>>;

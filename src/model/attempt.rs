@@ -143,6 +143,8 @@ pub struct Attempt {
     pub rerun: Option<Rerun>,
     /// For a failed attempt whose cases are run again.
     pub inquiry: Option<Inquiry>,
+    /// `fail_fast` keeps it from starting: for now while it waits, and for good once it is cancelled.
+    pub is_held: bool,
 }
 
 impl Attempt {
@@ -167,6 +169,7 @@ impl Attempt {
             report: AttemptReport::default(),
             rerun: None,
             inquiry: None,
+            is_held: false,
         }
     }
 

@@ -15,6 +15,7 @@ mod found_files;
 mod gate;
 mod ids;
 mod in_flight;
+mod job_outcome;
 mod mask;
 mod plan;
 mod prose;
@@ -45,6 +46,7 @@ pub use found_files::{FoundFile, FoundFiles, Obstacle, ObstacleKind, PathPattern
 pub use gate::*;
 pub use ids::*;
 pub use in_flight::*;
+pub use job_outcome::JobOutcome;
 pub use mask::*;
 pub use plan::*;
 pub use prose::*;

@@ -119,6 +119,9 @@ pub struct Plan {
     /// Absent for a round that is not a pull request's, and where it is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job_file: Option<JobFileUse>,
+    /// After a required job has failed, those that have not started wait for the blame.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fail_fast: bool,
 }
 
 /// Which definitions a pull request's round went by.
@@ -174,6 +177,7 @@ impl Plan {
             basis,
             log_tail,
             job_file: None,
+            fail_fast: false,
         }
     }
 

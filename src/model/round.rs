@@ -80,6 +80,13 @@ pub struct JobCard {
     pub unpinned: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rerun: Option<RerunRule>,
+    /// Among its round's waiting jobs the highest starts first, and equals in their order.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub priority: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +124,16 @@ impl RoundJob {
 
     pub fn latest(&self) -> Option<&Attempt> {
         self.attempts.last()
+    }
+
+    /// Whether `fail_fast` keeps it waiting for another job's blame.
+    pub fn is_held(&self) -> bool {
+        self.latest().is_some_and(|attempt| attempt.is_held && attempt.state == AttemptState::Waiting)
+    }
+
+    /// Whether `fail_fast` has cancelled it.
+    pub fn is_spared(&self) -> bool {
+        self.latest().is_some_and(|attempt| attempt.is_held && attempt.state == AttemptState::Cancelled)
     }
 
     /// A job under inquiry is still running.
@@ -157,6 +174,10 @@ impl Tally {
             } += 1;
         }
         tally
+    }
+
+    pub fn unfinished(self) -> usize {
+        self.running + self.waiting
     }
 
     /// How many jobs apply to the change.

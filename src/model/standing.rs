@@ -240,6 +240,8 @@ impl Standing {
             Verdict::NothingToTest => "Nothing to test",
             Verdict::Stale(StaleReason::Age) => "Stale: the pass is too old",
             Verdict::Stale(StaleReason::TargetMoved) => "Stale: the target has moved",
+            // Counts would cost a write for each job that ends.
+            Verdict::Failed if self.tally.unfinished() > 0 => "A required job failed; others are still running",
             Verdict::Failed | Verdict::Errored | Verdict::Blocked | Verdict::Passed => {
                 return format!("Required jobs: {}", self.tally);
             }

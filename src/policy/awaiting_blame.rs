@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::blame::is_repeatable;
 use super::causes::{MOST_CAUSES, groups};
-use super::verdict::{gating_jobs, verdict_at};
+use super::verdict::{failed_at, gating_jobs, verdict_at};
 use crate::model::{Blame, BlamedCause, CauseKind, Certainty, Diagnosis, Round, Timestamp, Unsettled, later};
 
 const NOTICE_PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -14,7 +14,7 @@ const RETRY_PATIENCE: Duration = Duration::from_secs(3600);
 fn is_open(round: &Round, diagnosis: &Diagnosis, matters: fn(CauseKind) -> bool) -> bool {
     groups(round).into_iter().take(MOST_CAUSES).any(|group| {
         let is_its =
-            |it: &&BlamedCause| it.cause.signature == group.cause.signature && it.jobs.len() == group.jobs.len();
+            |it: &&BlamedCause| it.cause.signature == group.cause.signature && it.jobs.len() >= group.jobs.len();
         let is_pending = |it: &BlamedCause| it.blame == Blame::Unknown { why: Unsettled::ControlPending };
         diagnosis.causes.iter().find(is_its).is_none_or(|blamed| is_pending(blamed) && matters(blamed.cause.kind))
     })
@@ -22,7 +22,8 @@ fn is_open(round: &Round, diagnosis: &Diagnosis, matters: fn(CauseKind) -> bool)
 
 /// Until when the notice of a red round waits for the blame. Absent if it need not wait.
 pub(super) fn notice_at(round: &Round, diagnosis: &Diagnosis) -> Option<Timestamp> {
-    verdict_at(round).filter(|_| is_open(round, diagnosis, |_| true)).map(|at| later(at, NOTICE_PATIENCE))
+    let red_at = failed_at(round).or_else(|| verdict_at(round));
+    red_at.filter(|_| is_open(round, diagnosis, |_| true)).map(|at| later(at, NOTICE_PATIENCE))
 }
 
 /// When a retry that is `due` starts. There is none if the change is proven to fail, and it waits for such a proof.

@@ -23,9 +23,8 @@ pub struct Explained {
     pub asks: Vec<ControlAsk>,
 }
 
-/// Blames the round's causes. Controls are asked for only once it has its verdict, so that the job which speaks for
-/// a cause does not depend on which ended first, and never for a command or a cancelled round. An inquiry's control
-/// is asked for at once, since the verdict waits for it.
+/// Blames the round's causes. Controls are asked for as soon as it is red or has another verdict, and never for a
+/// command or a cancelled round. An inquiry's control is asked for at once, since the verdict waits for it.
 pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>, tip_causes: &TipCauses) -> Explained {
     let (mut diagnosis, wanted) = diagnose(&round, evidence, tip_causes);
     let since = earliest_control(round.started_at);

@@ -192,6 +192,7 @@ pub fn cards(jobs: &[&Job], settings: &Settings, code: &Code) -> Vec<JobCard> {
         retry_after: job.retry.after,
         retry_times: job.retry.times,
         controls: job.controls,
+        priority: 0,
         unpinned: job.jenkins.as_ref().is_some_and(|jenkins| !jenkins.pinned),
         rerun: job.rerun.as_ref().map(|rerun| RerunRule {
             times: rerun.times,

@@ -9,6 +9,7 @@ mod command;
 mod controls;
 mod counted_blame;
 mod evidence;
+mod fail_fast;
 mod flakiness;
 mod floods;
 mod identity;
@@ -32,6 +33,7 @@ mod selection;
 mod situation;
 mod slots;
 mod start;
+mod start_order;
 mod stations;
 mod statuses;
 mod suites;
@@ -41,7 +43,7 @@ mod trust;
 mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
-pub use blame::TipCauses;
+pub use blame::{TipCauses, diagnose};
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
     may_merge, note_merge_attempt, note_merge_sent, note_recheck, note_scheduled, schedule_results,
@@ -49,6 +51,7 @@ pub use branch::{
 pub use causes::{grouped_causes, suspects};
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
+pub use fail_fast::{Course, course, own_failures, unstarted_jobs};
 pub use flakiness::{flake, is_unsteady};
 pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
 pub use identity::cards;
@@ -79,6 +82,7 @@ pub use selection::{
 pub use situation::{Situation, is_fresh};
 pub use slots::{Candidate, Placement, place, place_except};
 pub use start::{Start, note_start, note_start_failed};
+pub use start_order::{BRANCH_ROUNDS_FOR_ORDER, OWN_ROUNDS_FOR_ORDER, prioritise};
 pub use stations::{machine, station};
 pub use statuses::{Sharer, shown_status};
 pub use suites::{Completeness, grouped_suite_changes, suite_change};

@@ -17,7 +17,7 @@ pub enum Silence {
 /// Why the attempt ends as an error, if it has waited too long. The wait begins when the job is ready to run.
 pub fn overdue_in_queue(attempt: &Attempt, limit: QueueTimeout, now: Timestamp) -> Option<String> {
     let QueueTimeout::After(limit) = limit else { return None };
-    let is_overdue = attempt.started_at.is_none() && between(attempt.created_at, now) >= limit;
+    let is_overdue = attempt.started_at.is_none() && !attempt.is_held && between(attempt.created_at, now) >= limit;
     is_overdue.then(|| format!("it did not start within its `queue_timeout` of {}", brief(limit)))
 }
 

@@ -186,7 +186,7 @@ impl Life<'_> {
         // A retest waits for the gating jobs, and optional ones give way to it. Another job file waits for nothing.
         let has_other_jobs = self.record.requests.waiting.iter().any(|it| matches!(it.kind, RequestKind::TryJobs(_)))
             && self.round.as_ref().is_some_and(|round| round.plan.has_untried_changes());
-        let is_busy = self.standing.verdict == Verdict::Running && !has_other_jobs;
+        let is_busy = self.round.as_ref().is_some_and(verdict::is_under_way) && !has_other_jobs;
         self.standing.retest_waits = is_busy && retest.is_some();
         self.standing.is_parked = self.standing.verdict.is_red() && self.may_start(Trigger::Retry).is_err();
         let due = match retest {
@@ -210,6 +210,8 @@ impl Life<'_> {
         match &self.standing.verdict {
             Verdict::Cancelled(CancelReason::Asked(_)) => None,
             Verdict::Cancelled(_) => Some(Trigger::Resumed),
+            // A new round would throw away the jobs that still run.
+            _ if verdict::is_under_way(round) => None,
             // What follows is optional: where it cannot start, the verdict stands.
             _ if self.may_start(Trigger::Retry).is_err() => None,
             verdict if verdict.is_obstructed() => {

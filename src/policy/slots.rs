@@ -1,5 +1,6 @@
 //! Who starts next: slots and devices, shared fairly between rounds.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
@@ -85,12 +86,14 @@ pub fn place_except<'a>(
     let mut free: BTreeMap<_, _> =
         settings.devices.keys().map(|pool| (pool, usable(settings, outages, pool))).collect();
     let usable_count: BTreeMap<_, _> = free.iter().map(|(pool, ids)| (*pool, ids.len())).collect();
-    for round in rounds {
+    let rounds = Vec::from_iter(rounds);
+    for round in &rounds {
+        let yields = yields(round, &rounds, now);
         for (index, job) in round.jobs.iter().enumerate() {
             let Some(attempt) = job.newest().filter(|attempt| attempt.round == round.id) else { continue };
             let line = executors.entry(&job.card.executor).or_default().entry(round.id).or_default();
             line.last_served = line.last_served.max(attempt.placed_at);
-            line.yields = round.plan.subject == Subject::Control && between(round.started_at, now) < CONTROL_PATIENCE;
+            line.yields = yields;
             if attempt.state.holds_a_slot() {
                 line.held += 1;
                 for heir in heirs(&job.card, attempt, settings) {
@@ -99,7 +102,11 @@ pub fn place_except<'a>(
                 for (_, ids) in free.iter_mut().filter(|(pool, _)| holds_ids_of(&job.card, attempt, pool, settings)) {
                     ids.retain(|id| !attempt.devices.contains(id));
                 }
-            } else if attempt.state == AttemptState::Waiting && round.cancelled.is_none() && !held.contains(&round.id) {
+            } else if attempt.state == AttemptState::Waiting
+                && !attempt.is_held
+                && round.cancelled.is_none()
+                && !held.contains(&round.id)
+            {
                 match obstacle(&job.card, settings, &usable_count, outages) {
                     Some(placement) => placements.push((Candidate { round: round.id, job: index }, placement)),
                     None => {
@@ -113,6 +120,12 @@ pub fn place_except<'a>(
     for (name, mut lines) in executors {
         let slots = settings.executors.get(name).map_or(0, |executor| executor.slots);
         let mut open = slots.saturating_sub(lines.values().map(|line| line.held).sum());
+        for line in lines.values_mut().filter(|_| open > 0) {
+            // Reruns come first, since they stand between a failure and its verdict.
+            line.waiting
+                .make_contiguous()
+                .sort_by_key(|(_, job)| (!job.is_under_inquiry(), Reverse(job.card.priority)));
+        }
         // A job that needs several devices holds its pool, or jobs that need one would starve it.
         let mut reserved = BTreeSet::new();
         while open > 0 {
@@ -139,6 +152,19 @@ pub fn place_except<'a>(
     was_stuck.retain(|candidate| placements.iter().all(|(placed, _)| placed != candidate));
     placements.extend(was_stuck.into_iter().map(|candidate| (candidate, Placement::Freed)));
     placements
+}
+
+/// A new control lets other jobs go first, unless it explains a failure in a round that is still open.
+fn yields(round: &Round, all: &[&Round], now: Timestamp) -> bool {
+    let is_explained = |other: &&Round| {
+        let has_failed = |job: &&RoundJob| job.latest().is_some_and(|it| it.state == AttemptState::Failed);
+        !other.plan.subject.is_target()
+            && other.plan.code().is_some_and(|code| code.base.commit == round.plan.head)
+            && other.jobs.iter().filter(has_failed).any(|job| round.job(&job.card.name).is_some())
+    };
+    round.plan.subject == Subject::Control
+        && between(round.started_at, now) < CONTROL_PATIENCE
+        && !all.iter().any(is_explained)
 }
 
 fn usable(settings: &Settings, outages: &[Outage], pool: &PoolName) -> Vec<DeviceId> {

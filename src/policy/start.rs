@@ -17,6 +17,7 @@ pub struct Start {
     target: Branch,
     upstream: Vec<UpstreamPull>,
     tried_by: Option<Login>,
+    fail_fast: bool,
 }
 
 impl Start {
@@ -35,7 +36,11 @@ impl Start {
             return Err(Verdict::Exhausted);
         }
         let Pull { head, target, .. } = &situation.snapshot.pull;
+        // Whoever asks for jobs by name, or for all, wants their results whatever else fails.
+        let names_jobs =
+            trigger.request().is_some_and(|it| it.kind == RequestKind::RetestAll || !it.kind.patterns().is_empty());
         Ok(Self {
+            fail_fast: situation.rules.fail_fast && !names_jobs,
             trigger,
             admission,
             head: head.clone(),
@@ -76,6 +81,7 @@ impl Start {
             basis,
             log_tail,
             job_file: None,
+            fail_fast: self.fail_fast,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use super::causes::{MOST_CAUSES, groups};
 use super::round::{awaited_controls, idle_since, is_final, is_stuck};
 use crate::config::Repository;
 use crate::model::{AttemptState, Basis, JobName, Round, RoundId, RoundJob, Tally, Timestamp, Verdict, later};
@@ -46,7 +47,7 @@ pub fn gating_jobs(round: &Round) -> Vec<&RoundJob> {
 }
 
 /// The verdict of a round taken by itself, whatever its purpose. It is green only if every gating job has passed or
-/// was skipped by its paths. Other jobs neither delay nor change it.
+/// was skipped by its paths, and red as soon as one has failed for good. Other jobs neither delay nor change it.
 pub fn of_jobs(round: &Round) -> Verdict {
     match &round.plan.basis {
         Basis::Conflict(_) => return Verdict::Conflict,
@@ -56,17 +57,32 @@ pub fn of_jobs(round: &Round) -> Verdict {
         Basis::Ready(_) => {}
     }
     let gating = gating_jobs(round);
-    let any = |state| gating.iter().any(|job| job.state() == state);
+    let is_cut_short = gating.iter().any(|job| job.state() == AttemptState::Cancelled && !job.is_spared());
     let is_done = gating.iter().all(|job| is_final(job));
     match &round.cancelled {
         _ if round.jobs.iter().all(|job| job.state() == AttemptState::Skipped) => Verdict::NothingToTest,
         _ if gating.iter().all(|job| job.state().is_green()) => Verdict::Passed,
-        Some(reason) if !is_done || any(AttemptState::Cancelled) => Verdict::Cancelled(reason.clone()),
+        Some(reason) if !is_done || is_cut_short => Verdict::Cancelled(reason.clone()),
+        _ if gating.iter().any(|job| has_failed_for_good(job)) => Verdict::Failed,
         _ if !is_done => Verdict::Running,
-        _ if any(AttemptState::Failed) => Verdict::Failed,
-        _ if any(AttemptState::Error) => Verdict::Errored,
+        _ if gating.iter().any(|job| job.state() == AttemptState::Error) => Verdict::Errored,
         _ => Verdict::Blocked,
     }
+}
+
+fn has_failed_for_good(job: &RoundJob) -> bool {
+    job.state() == AttemptState::Failed && is_final(job)
+}
+
+/// When the first gating job failed for good, which is after its reruns. Absent while none has.
+pub(super) fn failed_at(round: &Round) -> Option<Timestamp> {
+    let failed = gating_jobs(round).into_iter().filter(|job| has_failed_for_good(job));
+    failed.filter_map(|job| job.newest()?.ended_at).min().map(|at| at.max(round.started_at))
+}
+
+/// Whether a gating job still runs or waits, as it may in a round that is red already.
+pub(super) fn is_under_way(round: &Round) -> bool {
+    round.cancelled.is_none() && !gating_jobs(round).into_iter().all(is_final)
 }
 
 /// When the last gating job ended. Absent while one has no result.
@@ -88,16 +104,19 @@ pub(super) fn retry_at(round: &Round, used: usize) -> Option<Timestamp> {
     left.filter_map(|job| Some(later(job.latest()?.ended_at?.max(verdict_at), job.card.retry_after))).min()
 }
 
-/// Whether a job of `round` was blocked by needs that have all passed since, as `counted` shows.
+/// For a round that is neither red nor green as `counted` has it: whether a job was blocked by needs that have all
+/// passed since, or was spared for a failure that no longer counts.
 pub(super) fn is_unblocked(round: &Round, counted: &Round) -> bool {
-    let not_green = |round: &'_ Round| -> BTreeSet<JobName> {
-        round.jobs.iter().filter(|job| !job.state().is_green()).map(|job| job.card.name.clone()).collect()
+    let green = |round: &'_ Round| -> BTreeSet<JobName> {
+        round.jobs.iter().filter(|job| job.state().is_green()).map(|job| job.card.name.clone()).collect()
     };
-    let then = not_green(round);
-    let now = not_green(counted);
-    gating_jobs(counted).into_iter().filter(|job| job.state() == AttemptState::Blocked).any(|job| {
-        job.card.needs.iter().any(|need| then.contains(need)) && !job.card.needs.iter().any(|need| now.contains(need))
-    })
+    let then = green(round);
+    let now = green(counted);
+    let were_needs_met_since = |job: &RoundJob| {
+        job.card.needs.iter().any(|need| !then.contains(need)) && job.card.needs.iter().all(|need| now.contains(need))
+    };
+    let can_run = |job: &RoundJob| job.is_spared() || job.state() == AttemptState::Blocked && were_needs_met_since(job);
+    gating_jobs(counted).into_iter().any(can_run)
 }
 
 /// The states of the required jobs, and of an optional need that keeps the round from being green by itself.
@@ -111,6 +130,10 @@ pub(super) fn required_tally(round: &Round) -> Tally {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Milestone {
     has_verdict: bool,
+    is_red: bool,
+    /// How many causes there are to blame.
+    causes: usize,
+    holds_jobs: bool,
     /// Each stuck job, with its reason.
     stuck: Vec<(JobName, Option<String>)>,
     /// How many jobs have their result, in a round on a target. Each may be a control, or a scheduled job's latest.
@@ -121,8 +144,12 @@ pub struct Milestone {
 
 pub fn milestone(round: &Round) -> Milestone {
     let stuck = round.jobs.iter().filter(|job| is_stuck(job));
+    let is_red = failed_at(round).is_some();
     Milestone {
         has_verdict: verdict_at(round).is_some(),
+        is_red,
+        causes: if is_red { groups(round).len().min(MOST_CAUSES) } else { 0 },
+        holds_jobs: round.jobs.iter().any(RoundJob::is_held),
         stuck: stuck.map(|job| (job.card.name.clone(), job.newest().and_then(|it| it.note.clone()))).collect(),
         results: round.jobs.iter().filter(|job| round.plan.subject.is_target() && is_final(job)).count(),
         controls: awaited_controls(round).map(|(job, rejected)| (job.card.name.clone(), rejected)).collect(),

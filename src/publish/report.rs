@@ -16,7 +16,7 @@ use crate::model::{
     digest,
 };
 use crate::policy::{Announcement, LabelChange, Sharer};
-use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView, reservations};
+use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView, RoundFacts, reservations};
 use crate::store::Store;
 
 pub struct Publication {
@@ -189,7 +189,10 @@ impl Publication {
         };
         // Progress is for the comment.
         let ended = facts.round.map(|facts| facts.round).filter(|round| round.ended_at.is_some()).map(|round| round.id);
-        let digest = digest(&(state, &check.title, ended.map(|_| &check.summary)));
+        let digest = match (ended, state) {
+            (None, CheckState::Failure) => digest(&(state, &check.title, blame_so_far(facts))),
+            _ => digest(&(state, &check.title, ended.map(|_| &check.summary))),
+        };
         self.items.push(Item::Check {
             number: pull.number,
             head: pull.head.clone(),
@@ -221,5 +224,14 @@ fn phase(facts: PullFacts) -> Option<String> {
     let stuck: BTreeSet<_> = waiting.filter_map(|attempt| attempt.note.as_ref()).collect();
     let ids: Vec<_> = open.iter().map(|round| round.id).collect();
     let standing = Standing { tally: Tally::default(), ..facts.standing.clone() };
-    (!open.is_empty()).then(|| digest(&(standing, ids, stuck, &facts.snapshot.pull.head, facts.label_refusal)))
+    let blame = standing.verdict.is_red().then(|| blame_so_far(facts));
+    (!open.is_empty()).then(|| digest(&(standing, ids, stuck, blame, &facts.snapshot.pull.head, facts.label_refusal)))
+}
+
+/// Changes when a round that is red before its end has news: a cause, a blame, or jobs that are held or spared.
+fn blame_so_far(facts: PullFacts) -> Option<String> {
+    let RoundFacts { round, diagnosis, .. } = facts.round?;
+    let blames = BTreeSet::from_iter(diagnosis.causes.iter().map(|blamed| blamed.blame.kind()));
+    let fail_fast = [RoundJob::is_held, RoundJob::is_spared].map(|is_so| round.jobs.iter().any(is_so));
+    Some(digest(&(diagnosis.causes.len(), blames, fail_fast)))
 }

@@ -259,7 +259,7 @@ pub(super) fn shrink_rounds<'a>(rounds: impl IntoIterator<Item = &'a mut RoundVi
 }
 
 fn remarks(job: &RoundJob) -> impl Iterator<Item = String> {
-    let needs_explaining = !job.state().has_ended() || job.state() == AttemptState::Blocked;
+    let needs_explaining = !job.state().has_ended() || job.state() == AttemptState::Blocked || job.is_spared();
     let note = view::job_note(job).filter(|_| needs_explaining);
     note.into_iter().chain(job.latest().into_iter().flat_map(|attempt| attempt.report.notes.clone()))
 }

@@ -209,12 +209,13 @@ impl Scheduler {
         Ok(())
     }
 
-    /// An inquiry may be waiting for another round's control or sample, or for a deadline.
+    /// An inquiry or a held job may be waiting for another round's control or sample, or for a deadline.
     fn resume_inquiries(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let context = &self.shared.context;
         let mut sink = Sink { store: &context.store, driven: &self.driven };
         for round in rounds.values_mut() {
-            if engine::step_inquiries(round, &mut sink, context.clock.now())? {
+            let now = context.clock.now();
+            if engine::step_inquiries(round, &mut sink, now)? || engine::step_fail_fast(round, &mut sink, now)? {
                 self.touched.insert(round.id);
             }
         }

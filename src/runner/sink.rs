@@ -29,6 +29,12 @@ impl AttemptSink for Sink<'_> {
         self.driven.get(&attempt).inspect(|orders| orders.cancel.cancel()).is_some()
     }
 
+    fn withdraw(&mut self, attempt: AttemptId) {
+        if let Some(orders) = self.driven.get(&attempt) {
+            orders.withdraw.cancel();
+        }
+    }
+
     fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {
         self.store.end_round(round, now)
     }

@@ -75,6 +75,7 @@ impl Machines {
             }
             for round in self.rounds.values_mut() {
                 self.touched.extend(engine::step_inquiries(round, &mut sink, now).unwrap().then_some(round.id));
+                self.touched.extend(engine::step_fail_fast(round, &mut sink, now).unwrap().then_some(round.id));
             }
             self.place(around);
             self.start_or_drop_queued(around);

@@ -12,10 +12,13 @@ use crate::config::Job;
 use crate::engine::{Ledger, PullRow, SavedWith};
 use crate::model::{
     Attempt, AttemptId, AttemptState, Branch, ButtonPress, CancelReason, CaseId, CaseResult, CaseRun, Definition,
-    Diagnosis, Environment, Inputs, JobCard, JobName, Plan, Pull, PullNumber, PullState, Purpose, Round, RoundId,
-    RoundJob, Run, Sha, Side, Snapshot, SuiteChange, Tally, Timestamp,
+    Diagnosis, Environment, Inputs, JobCard, JobName, JobOutcome, Plan, Pull, PullNumber, PullState, Purpose, Round,
+    RoundId, RoundJob, Run, Sha, Side, Snapshot, SuiteChange, Tally, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Record, Sharer, TipCauses};
+use crate::policy::{
+    Asks, BRANCH_ROUNDS_FOR_ORDER, BranchRecord, ControlResult, Disposition, OWN_ROUNDS_FOR_ORDER, PlannedJob, Record,
+    Sharer, TipCauses,
+};
 
 #[derive(Default)]
 pub struct MemoryStorage(Mutex<Tables>);
@@ -314,6 +317,27 @@ impl Ledger for MemoryStorage {
             .filter(counts)
             .map(|(_, card, attempt)| Run::of(card, attempt))
             .collect())
+    }
+
+    fn job_outcomes(&self, target: &Branch, pull: Option<PullNumber>) -> Result<Vec<JobOutcome>> {
+        let tables = self.0.lock();
+        let latest = || tables.rounds.iter().rev().filter(|round| round.plan.purpose() == Purpose::PullRequest);
+        let of_branch = latest().filter(|round| round.plan.target == *target).take(BRANCH_ROUNDS_FOR_ORDER);
+        let own = latest().filter(|it| pull.is_some() && it.plan.subject.pull() == pull).take(OWN_ROUNDS_FOR_ORDER);
+        let mut outcomes = BTreeMap::new();
+        for (round, job) in of_branch.chain(own).flat_map(|round| round.jobs.iter().map(move |job| (round, job))) {
+            let has_result = |it: &&Attempt| matches!(it.state, AttemptState::Passed | AttemptState::Failed);
+            let results = job.attempts.iter().filter(|it| it.round == round.id).filter(has_result);
+            let Some(last) = results.clone().next_back() else { continue };
+            let outcome = JobOutcome {
+                job: job.card.name.clone(),
+                pull: round.plan.subject.pull(),
+                has_failed: last.state == AttemptState::Failed,
+                took: results.filter_map(Attempt::run_time).sum(),
+            };
+            outcomes.insert(last.id, outcome);
+        }
+        Ok(outcomes.into_values().collect())
     }
 
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>> {

@@ -11,8 +11,8 @@ use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
     Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseOutcome, CaseResult, CaseRun, CommentId, Definition,
-    Diagnosis, EventKind, Grant, Inputs, JobName, Origin, Plan, Pull, PullNumber, Purpose, Request, RequestKind, Round,
-    RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
+    Diagnosis, EventKind, Grant, Inputs, JobName, JobOutcome, Origin, Plan, Pull, PullNumber, Purpose, Request,
+    RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
 };
 use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer, TipCauses};
 
@@ -244,6 +244,7 @@ impl Ledger for Tampered {
         diagnosis(round: RoundId) -> Diagnosis;
         save_diagnosis(round: RoundId, diagnosis: &Diagnosis) -> ();
         runs(job: &JobName, pull: Option<PullNumber>) -> Vec<Run>;
+        job_outcomes(target: &Branch, pull: Option<PullNumber>) -> Vec<JobOutcome>;
         last_pass(job: &JobName, target: &Branch, before: AttemptId) -> Option<(Attempt, Plan)>;
         control_results(branch: &Branch, inputs: &Inputs, since: Timestamp) -> Vec<ControlResult>;
     }

@@ -36,6 +36,11 @@ impl AttemptSink for Sink<'_> {
         is_held
     }
 
+    /// A simulated attempt that is stored as queued is so.
+    fn withdraw(&mut self, attempt: AttemptId) {
+        self.stop(attempt);
+    }
+
     fn end(&mut self, round: &Round, now: Timestamp) -> Result<()> {
         self.storage.end_round(round, now);
         Ok(())

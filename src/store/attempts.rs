@@ -33,6 +33,8 @@ pub(super) struct AttemptData {
     rerun: Option<Rerun>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     inquiry: Option<Inquiry>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_held: bool,
 }
 
 impl AttemptData {
@@ -51,6 +53,7 @@ impl AttemptData {
             url: attempt.url.clone(),
             rerun: attempt.rerun.clone(),
             inquiry: attempt.inquiry.clone(),
+            is_held: attempt.is_held,
         }
     }
 }
@@ -75,6 +78,7 @@ pub(super) fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
         url: data.url,
         rerun: data.rerun,
         inquiry: data.inquiry,
+        is_held: data.is_held,
         kept_bytes: row.get::<_, Option<i64>>("kept_bytes")?.map(i64::cast_unsigned),
         report: AttemptReport { environment: read_environment(row)?, ..report },
     })

@@ -7,8 +7,8 @@ use super::pulls::WatchedRepo;
 use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName, Plan,
-    Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, SuiteChange, Timestamp,
+    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
+    JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, SuiteChange, Timestamp,
 };
 use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
 
@@ -111,6 +111,10 @@ impl Ledger for RepoLedger {
 
     fn runs(&self, job: &JobName, pull: Option<PullNumber>) -> Result<Vec<Run>> {
         self.store.runs(self.repo, job, pull)
+    }
+
+    fn job_outcomes(&self, target: &Branch, pull: Option<PullNumber>) -> Result<Vec<JobOutcome>> {
+        self.store.job_outcomes(self.repo, target, pull)
     }
 
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>> {

@@ -24,6 +24,7 @@ mod doubts;
 mod folder;
 mod history;
 mod identities;
+mod job_outcomes;
 mod ledger;
 mod migrations;
 mod opening;

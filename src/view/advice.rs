@@ -36,10 +36,7 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
         NextStep::OpenAnother => prose!["close it, and open a new pull request from the same branch."],
         NextStep::AwaitQuota => prose!["wait; it is read when there is quota again, which GitHub renews each hour."],
         NextStep::AwaitStart => prose!["it is tried again by itself. If this lasts, tell whoever runs the tester."],
-        NextStep::AwaitRound => prose![
-            "wait; this comment is kept up to date.",
-            standing.retest_waits.then(|| prose![" The retest that was asked for follows this round."])
-        ],
+        NextStep::AwaitRound => prose!["wait; this comment is kept up to date."],
         NextStep::ResolveConflict => {
             prose!["merge ", target(), " into the branch, or rebase it, and push. Nothing was run."]
         }
@@ -119,7 +116,11 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
         }
     };
     let spent = standing.retests_are_spent.then(|| prose![" ", retests_spent_text()]);
-    Some(prose![words, hint_at_own_job_file(step, facts), spent])
+    let has_round =
+        *step == NextStep::AwaitRound || standing.verdict == Verdict::Failed && standing.inspection.is_cleared();
+    let follows =
+        (standing.retest_waits && has_round).then(|| prose![" The retest that was asked for follows this round."]);
+    Some(prose![words, follows, hint_at_own_job_file(step, facts), spent])
 }
 
 /// The rest of a sentence that says how a parked pull request gets a round.

@@ -84,7 +84,7 @@ impl Headline {
             Verdict::BadJobFile => prose!["⚠️ The job file on ", target, " is broken"],
             Verdict::BadJobChange => prose!["❌ This pull request breaks the job file"],
             Verdict::Unusable => prose!["❌ This commit cannot be checked out"],
-            Verdict::Failed => prose!["❌ ", failed(standing.tally), own_job_file(facts)],
+            Verdict::Failed => prose!["❌ ", failed(standing.tally), own_job_file(facts), unfinished(standing.tally)],
             Verdict::Errored => prose!["⚠️ The test machines failed, so there is no result"],
             Verdict::Blocked if facts.gating_round().is_some_and(bars_a_required_job) => {
                 prose!["⛔ Some required jobs may not run on this head"]
@@ -127,6 +127,16 @@ fn failed(required: Tally) -> Prose {
         (0, _) => prose!["A job that required jobs need has failed"],
         (_, 1) => prose!["The required job failed"],
         (failed, all) => prose![failed, " of ", all, " required jobs failed"],
+    }
+}
+
+/// What follows a count of failures, in a round that is red before its end.
+pub(super) fn unfinished(tally: Tally) -> Option<Prose> {
+    match (tally.running, tally.waiting) {
+        (0, 0) => None,
+        (running, 0) => Some(prose![" (", running, " still running)"]),
+        (0, waiting) => Some(prose![" (", waiting, " still waiting)"]),
+        (running, waiting) => Some(prose![" (", running, " still running, ", waiting, " waiting)"]),
     }
 }
 

@@ -48,7 +48,9 @@ pub fn rerun_findings(job: &RoundJob) -> &[CaseFinding] {
 /// Why the job waits, what it is doing about its failed cases, or why it ended as it did.
 pub fn job_note(job: &RoundJob) -> Option<String> {
     let latest = job.latest()?;
-    if !job.is_under_inquiry() {
+    if job.is_held() {
+        return Some("held by fail_fast, until it is known whose fault the failure is".into());
+    } else if !job.is_under_inquiry() {
         return latest.note.clone();
     }
     let sample = job.samples.last().filter(|sample| !sample.state.has_ended());

@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 
 use super::blame::BlameText;
 use super::facts::RoundFacts;
+use super::headline::unfinished;
 use super::job_file::tried_by;
 use super::prose::{Prose, code, joined, prose};
 use super::round::obstacle;
@@ -37,15 +38,16 @@ pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
     let error = facts.first_cause().map_or(prose!["."], |error| prose![": ", code(error)]);
     match verdict {
         Verdict::Failed => {
-            let failed = Tally::of(&round.jobs).failed;
+            let tally = Tally::of(&round.jobs);
             prose![
                 "❌ ",
                 head,
                 ": ",
-                failed,
+                tally.failed,
                 " of ",
                 round.jobs.len(),
                 " jobs failed",
+                unfinished(tally),
                 with_cause(facts),
                 ".",
                 blame(facts)

@@ -4,6 +4,7 @@ mod identity;
 mod round;
 mod selection;
 mod slots;
+mod start_order;
 
 use std::sync::LazyLock;
 use std::time::Duration;

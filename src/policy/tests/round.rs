@@ -49,6 +49,9 @@ fn an_optional_job_counts_only_where_a_required_one_needs_it() {
         ("s s s", Verdict::NothingToTest),
         ("p n p", Verdict::Running),
         ("f b p", Verdict::Failed),
+        ("f - p", Verdict::Failed),
+        ("ee - p", Verdict::Running),
+        ("p r f", Verdict::Running),
         ("ee b p", Verdict::Errored),
         ("b b f", Verdict::Blocked),
     ] {

@@ -58,6 +58,7 @@ pub fn job(name: &str, state: AttemptState) -> RoundJob {
         retry_after: Duration::ZERO,
         retry_times: 0,
         controls: true,
+        priority: 0,
         unpinned: false,
         rerun: None,
     };

@@ -29,6 +29,8 @@ pub struct Orders {
     pub cancel: CancellationToken,
     /// Its workspace has filled the state folder's disk.
     pub evict: CancellationToken,
+    /// It is to be cancelled if its executor has not started it.
+    pub withdraw: CancellationToken,
 }
 
 /// What runs where, which stays the same for the whole attempt.

@@ -55,6 +55,10 @@ impl AttemptDriver {
                 }
                 // Its end is recorded soon, which makes room on a full disk.
                 (Progress::Ended(exit), _) => return Ok(exit),
+                (Progress::Queued { .. }, None) if orders.withdraw.is_cancelled() && !is_cancelled => {
+                    orders.cancel.cancel();
+                    continue;
+                }
                 (Progress::Queued { reason }, None) => {
                     let overdue = policy::overdue_in_queue(&self.attempt, assignment.queue_timeout, self.now());
                     verdict = overdue.map(|overdue| reason.map_or(overdue.clone(), |why| format!("{overdue}: {why}")));
