@@ -10,6 +10,7 @@ mod peer;
 mod rig;
 mod scale;
 mod strangers;
+mod week;
 
 fn main() {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with("--")).unwrap_or_default();
@@ -27,6 +28,7 @@ fn main() {
         ("hostile-jobs", hostile::jobs),
         ("hostile-comments", strangers::huge_comments),
         ("idle-cron-poll", strangers::idle_cron_poll),
+        ("week", week::cost),
         ("heavy-history", history::checkouts),
     ];
     for (name, measure) in measures.into_iter().filter(|(name, _)| name.contains(&word)) {

@@ -106,7 +106,7 @@ impl Git for RepoHost {
         let sources = Sources {
             alias: self.watched.rules.alias.clone(),
             base: Pin { url: self.url().into(), branch: branch.clone(), sha: tip.clone() },
-            changes: proposed.map(|pull| self.change_of(pull)).into_iter().collect(),
+            changes: proposed.map(|pull| Change::of(pull, self.url())).into_iter().collect(),
             merged_pull: pull.filter(|_| proposed.is_none()).map(|pull| pull.number),
             commit: commit.clone(),
             tree: tree.clone(),
@@ -162,14 +162,6 @@ impl RepoHost {
         self.services.store.look_for_room().await?;
         let ca_file = self.services.settings.github.as_ref().and_then(|github| github.ca_file.clone());
         Ok(Access { url: self.url().into(), token: self.watched.client().git_token().await?, ca_file })
-    }
-
-    fn change_of(&self, pull: &Pull) -> Change {
-        let url = pull.head_repo.as_ref().map_or(self.url(), |repo| &repo.clone_url);
-        Change {
-            pull: Some(pull.number),
-            head: Pin { url: url.into(), branch: pull.head_branch.clone(), sha: pull.head.clone() },
-        }
     }
 
     async fn tags(&self, commit: &Sha, base: &Sha) -> Result<RoundTags> {

@@ -1,6 +1,7 @@
 //! Runs an `engine` for each repository on the real world: GitHub, the mirrors, the store, `runner` and `publish`.
 
 mod annotations;
+mod batches;
 mod dispatch;
 mod display;
 mod git;

@@ -65,10 +65,10 @@ fn describe(decision: &Decision) -> String {
     if decision.effects.iter().all(|effect| matches!(effect, Effect::Cancel(..))) {
         let readiness = decision.queue_entry.as_ref().map(|entry| &entry.readiness);
         parts.push(match (&decision.standing, readiness) {
-            (Some(Standing { merge: MergeState::Queued { ahead: 0 }, .. }), Some(Readiness::Ready(_))) => {
+            (Some(Standing { merge: MergeState::Queued { ahead: 0, .. }, .. }), Some(Readiness::Ready(_))) => {
                 "would merge".into()
             }
-            (Some(Standing { merge: MergeState::Queued { ahead: 0 }, .. }), Some(Readiness::Preparing)) => {
+            (Some(Standing { merge: MergeState::Queued { ahead: 0, .. }, .. }), Some(Readiness::Preparing)) => {
                 "would start a round".into()
             }
             (Some(standing), _) => standing.waits_for(),

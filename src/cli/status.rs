@@ -1,10 +1,14 @@
-//! `autotester status`: the open pull requests and the jobs in hand, as the state folder has them.
+//! `autotester status`: the open pull requests, the branches and the jobs in hand, as the state folder has them.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
-use crate::model::{ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip};
+use crate::model::{
+    Branch, ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip, numbers,
+};
 use crate::store::Store;
 use crate::view;
 
@@ -20,6 +24,7 @@ pub struct Args {
 #[derive(Default, Serialize)]
 struct Status {
     pulls: Vec<PullStatus>,
+    branches: Vec<BranchStatus>,
     jobs: Vec<JobStatus>,
 }
 
@@ -34,6 +39,27 @@ struct PullStatus {
     review: StatusState,
     verdict: &'static str,
     waits_for: String,
+}
+
+#[derive(Serialize)]
+struct BranchStatus {
+    repository: RepoName,
+    name: Branch,
+    queue: Vec<PullNumber>,
+    /// The part of the queue that is tested or merged together.
+    batch: Vec<PullNumber>,
+    /// With the search for a culprit, if there is one.
+    health: String,
+}
+
+impl BranchStatus {
+    fn queue_line(&self) -> String {
+        match (&self.queue[..], &self.batch[..]) {
+            ([], _) => "no queue".into(),
+            (queue, []) => format!("queue: {}", numbers(queue)),
+            (queue, batch) => format!("queue: {}, with the batch of {}", numbers(queue), numbers(batch)),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -68,10 +94,13 @@ pub fn run(args: &Args) -> Result<Finish> {
             job.note.unwrap_or_default(),
         ]
     });
+    let branches =
+        status.branches.iter().map(|it| [format!("{}:{}", it.repository, it.name), it.queue_line(), it.health.clone()]);
     let or = |rows: String, none: &str| if rows.is_empty() { none.into() } else { rows };
     print(&format!(
-        "{}\n\n{}",
+        "{}\n\n{}\n\n{}",
         or(table(pulls), "No open pull request is known."),
+        or(table(branches), "No branch is known."),
         or(table(jobs), "No job runs or waits.")
     ))?;
     Ok(Finish::Success)
@@ -81,8 +110,11 @@ fn read(store: &Store) -> Result<Status> {
     let repos = store.repos()?;
     let mut status = Status::default();
     for repo in repos.iter().map(|watched| &watched.repo) {
+        let mut branches = BTreeSet::from_iter(store.busy_branches(repo.id)?);
+        branches.insert(repo.default_branch.clone());
         for row in store.open_pulls(repo.id)? {
             let (Some(Snapshot { pull, .. }), Some(standing)) = (row.snapshot, row.standing) else { continue };
+            branches.insert(pull.target.clone());
             let Gates { inspection, tests, review } = standing.states();
             status.pulls.push(PullStatus {
                 repository: repo.name.clone(),
@@ -94,6 +126,18 @@ fn read(store: &Store) -> Result<Status> {
                 review,
                 verdict: view::verdict_word(&standing.verdict),
                 waits_for: standing.waits_for(),
+            });
+        }
+        for name in branches {
+            let record = store.branch(repo.id, &name)?;
+            let queue = record.queue().to_vec();
+            let batch = queue.first().map(|first| record.batching.members_with(*first)).unwrap_or_default();
+            status.branches.push(BranchStatus {
+                repository: repo.name.clone(),
+                name,
+                queue,
+                batch,
+                health: String::new(),
             });
         }
     }

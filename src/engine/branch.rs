@@ -10,7 +10,7 @@ use super::context::Engine;
 use super::memory::{KnownBranch, WatchedTip};
 use super::task::{Freshness, Task};
 use crate::config::{Job, JobSource};
-use crate::model::{Branch, PullNumber, Sha, Timestamp};
+use crate::model::{Branch, PullNumber, Sha, Timestamp, Verdict};
 use crate::policy::{
     self, Asks, BranchDecision, BranchEffect, BranchRecord, BranchSituation, ControlAsk, Errand, Explained, Readiness,
 };
@@ -21,6 +21,7 @@ pub(super) struct Decided {
     pub asks: Vec<(PullNumber, Asks)>,
     /// Each scheduled job's latest result, and whether one is red. Absent while the jobs are not known.
     schedule: Option<(Vec<Explained>, bool)>,
+    own_controls: Vec<ControlAsk>,
     stored: BranchRecord,
 }
 
@@ -31,15 +32,16 @@ impl Decided {
 
     /// All the controls that somebody waits for.
     pub fn control_asks(&self) -> impl Iterator<Item = &ControlAsk> {
-        let own = self.schedule.iter().flat_map(|(rounds, _)| rounds).flat_map(|explained| &explained.asks);
-        self.asks.iter().flat_map(|(_, asks)| &asks.controls).chain(own)
+        self.asks.iter().flat_map(|(_, asks)| &asks.controls).chain(&self.own_controls)
     }
 }
 
 pub(super) async fn reconcile(engine: &Engine, branch: &Branch) -> Result<()> {
     let mut watched_tip = None;
     // A pull request that asks after this look wakes the branch again.
-    if engine.ledger.asks_on(branch)?.iter().any(|(_, asks)| asks.recheck.is_some()) {
+    if engine.ledger.branch(branch)?.batching.watches_tip()
+        || engine.ledger.asks_on(branch)?.iter().any(|(_, asks)| asks.recheck.is_some())
+    {
         watched_tip = Some(WatchedTip(engine.host.branch_tip(branch).await?));
     }
     let lock = engine.branch_lock.lock();
@@ -49,7 +51,7 @@ pub(super) async fn reconcile(engine: &Engine, branch: &Branch) -> Result<()> {
     for effect in &decision.effects {
         let BranchEffect::Run(errand) = effect else { continue };
         let task = Task::Errand(branch.clone(), errand.clone());
-        if *errand == Errand::Merge && decision.record != stored {
+        if matches!(errand, Errand::Merge | Errand::Batch) && decision.record != stored {
             // It may be another's turn now, who must not wait out the failures of the one before.
             engine.wake(task, Freshness::Stored);
         } else {
@@ -103,7 +105,13 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
         let rounds = results.rounds.into_iter().map(|round| blame::explain(&**ledger, round));
         schedule = Some((rounds.collect::<Result<Vec<_>>>()?, results.is_red));
     }
-    let own_controls = Vec::from_iter(schedule.iter().flat_map(|(rounds, _)| rounds).flat_map(|it| it.asks.clone()));
+    let mut own_controls =
+        Vec::from_iter(schedule.iter().flat_map(|(rounds, _)| rounds).flat_map(|it| it.asks.clone()));
+    let batch_round = stored.batching.batch().map(|_| ledger.latest_batch_round(branch)).transpose()?.flatten();
+    // A batch asks for a control only to excuse a flake. Its failures are searched out by its prefixes.
+    if let Some(round) = batch_round.as_ref().filter(|round| policy::of_jobs(round) == Verdict::Running) {
+        own_controls.extend(blame::explain(&**ledger, round.clone())?.asks);
+    }
     let asked = asks.iter().flat_map(|(_, asks)| &asks.controls).chain(&own_controls);
     let rechecked = stored.awaited_rechecks().map(|(inputs, at)| (inputs, policy::earliest_control(at)));
     let mut awaited = BTreeMap::new();
@@ -118,6 +126,7 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
         _ => None,
     };
     let swept_at = engine.memory.lock().swept_at;
+    let arrivals_until = engine.memory.lock().arrivals.awaited_until(branch);
     let situation = BranchSituation {
         now: engine.host.now(),
         swept_at,
@@ -127,8 +136,11 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
         results: &results.collect::<Result<_>>()?,
         open_rounds: &ledger.open_rounds_on(branch)?,
         retest: retest.as_ref(),
+        merge_batch: engine.rules().merge_batch,
+        batch_round: batch_round.as_ref(),
+        arrivals_until,
         jobs: jobs.as_deref(),
     };
     let decision = policy::decide_branch(&situation, &stored);
-    Ok(Decided { decision, asks, schedule, stored })
+    Ok(Decided { decision, asks, schedule, own_controls, stored })
 }

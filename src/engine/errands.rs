@@ -72,7 +72,13 @@ pub(super) async fn start_control(engine: &Engine, branch: &Branch, inputs: &Inp
 }
 
 /// The basis of a round on the branch's own tip, which has been fetched.
-async fn basis_at(engine: &Engine, branch: &Branch, tip: &Sha, labels: &[Label], jobs: &[&Job]) -> Result<Completed> {
+pub(super) async fn basis_at(
+    engine: &Engine,
+    branch: &Branch,
+    tip: &Sha,
+    labels: &[Label],
+    jobs: &[&Job],
+) -> Result<Completed> {
     let tree = &engine.host.tree(tip).await?;
     let draft = Draft { branch, tip, pull: None, commit: tip, tree, base: tip, upstream: &[], labels: labels.to_vec() };
     engine.host.complete(draft, jobs).await

@@ -12,11 +12,11 @@ use crate::model::{
     Attempt, Branch, ButtonPress, CancelReason, Code, DependencyPin, Label, Plan, Pull, PullNumber, Round, RoundId,
     Sha, Snapshot, Standing, StatusState, Timestamp, UpstreamPull,
 };
-use crate::policy::{Announcement, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record, Shown};
+use crate::policy::{Announcement, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record, Shown, Stacking};
 
-pub trait Host: Waker + Forge + Git + Machines + Display + Send + Sync {}
+pub trait Host: Waker + Forge + Git + Batches + Machines + Display + Send + Sync {}
 
-impl<T: Waker + Forge + Git + Machines + Display + Send + Sync> Host for T {}
+impl<T: Waker + Forge + Git + Batches + Machines + Display + Send + Sync> Host for T {}
 
 pub trait Waker {
     /// By the bot's clock.
@@ -91,6 +91,14 @@ pub trait Git {
     async fn tip_before(&self, head: &Sha, commit: &Sha, tree: &Sha) -> Result<Sha>;
     /// An error as people may be shown it, without secrets or the machine's own paths.
     fn public_message(&self, error: &anyhow::Error) -> String;
+}
+
+#[async_trait]
+pub trait Batches {
+    /// Whether GitHub says that a rule of its target keeps the pull request from being merged.
+    async fn is_blocked(&self, number: PullNumber) -> Result<bool>;
+    /// Puts `head` on `onto`, which is `tip` with a batch's earlier members.
+    async fn stack(&self, tip: &Sha, onto: &Sha, head: &Sha) -> Result<Stacking>;
 }
 
 #[async_trait]

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::context::Engine;
 use crate::config::Job;
-use crate::model::{AttemptState, Round, Standing};
+use crate::model::{AttemptState, Round, RoundId};
 
 /// The jobs as a round that begins now is to store them.
 pub(super) async fn pinned(engine: &Engine, jobs: &[&Job]) -> Vec<Job> {
@@ -13,10 +13,10 @@ pub(super) async fn pinned(engine: &Engine, jobs: &[&Job]) -> Vec<Job> {
     jobs
 }
 
-/// The standing's round, if one of its passes was in an image that has changed since.
-pub(super) async fn outdated_round(engine: &Engine, standing: Option<&Standing>) -> Result<Option<Round>> {
+/// The round, if one of its passes was in an image that has changed since.
+pub(super) async fn outdated_round(engine: &Engine, round: Option<RoundId>) -> Result<Option<Round>> {
     let may_have_images = engine.rules().jobs.may_have(|job| job.container.is_some());
-    let Some(id) = standing.and_then(|standing| standing.round).filter(|_| may_have_images) else { return Ok(None) };
+    let Some(id) = round.filter(|_| may_have_images) else { return Ok(None) };
     let Some(round) = engine.ledger.round(id)? else { return Ok(None) };
     let mut then = Vec::new();
     for job in round.jobs.iter().filter(|job| job.state() == AttemptState::Passed) {

@@ -78,6 +78,7 @@ pub trait Ledger: Send + Sync {
     fn open_rounds_on(&self, branch: &Branch) -> Result<Vec<Round>>;
     /// The scheduled rounds that hold some job's latest attempt, or have not ended; oldest first.
     fn scheduled_rounds(&self, branch: &Branch) -> Result<Vec<Round>>;
+    fn latest_batch_round(&self, branch: &Branch) -> Result<Option<Round>>;
     fn definition(&self, digest: &Definition) -> Result<Job>;
     fn diagnosis(&self, round: RoundId) -> Result<Diagnosis>;
     fn save_diagnosis(&self, round: RoundId, diagnosis: &Diagnosis) -> Result<()>;
@@ -90,7 +91,7 @@ pub trait Ledger: Send + Sync {
     /// go back in time, and so are rounds with a dependency's unmerged code.
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>>;
     /// The jobs with this identity in rounds on the branch's own code that started since then and were not
-    /// cancelled, oldest first.
+    /// cancelled, oldest first. A batch's pass counts as one of those.
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>>;
     /// The causes that rounds on this commit of the branch have shown since then.
     fn tip_causes(&self, branch: &Branch, commit: &Sha, since: Timestamp) -> Result<TipCauses>;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::arrivals::Arrivals;
 use super::ledger::PullRow;
 use super::task::Freshness;
 use crate::config::{Job, Repository};
@@ -25,6 +26,7 @@ pub(super) struct Memory {
     pub following: BTreeMap<PullNumber, Timestamp>,
     /// The branches on which a pull request is stacked.
     pub stack_branches: BTreeSet<Branch>,
+    pub arrivals: Arrivals,
     pub branches: BTreeMap<Branch, KnownBranch>,
     pub job_files: BTreeMap<Branch, KnownJobFile>,
     /// What the ledger holds has been read and woken, as each process does once.

@@ -7,7 +7,7 @@ use super::context::Engine;
 use super::images::outdated_round;
 use super::task::{Freshness, Task};
 use crate::model::{Branch, PullNumber};
-use crate::policy::{self, MergeAttempt, QueueEntry};
+use crate::policy::{self, MergeAttempt, QueueEntry, Readiness};
 
 /// What the pull request has stored only makes it a candidate. It is merged if GitHub shows its statuses green and,
 /// read once more right before the merge, the policy still finds it ready with the same head and tree.
@@ -53,12 +53,28 @@ async fn try_merge(
     // Branch protection goes by what GitHub shows.
     let shows_green = host.shows_green(head).await?;
     let row = engine.ledger.pull(number)?.context("the pull request is not known")?;
-    if outdated_round(engine, row.standing.as_ref()).await?.is_some() {
+    let batching = engine.ledger.branch(branch)?.batching;
+    let mut batch_tip = None;
+    if let Some(expected) = batching.tree_before(number) {
+        // Git is asked, since the API may still show the tip from before the last member's merge.
+        let tip = host.fetch_branch(branch).await?.context("the branch is gone")?;
+        let tree = host.tree(&tip).await?;
+        if entry.readiness == Readiness::Ready(tree.clone()) && tree != *expected {
+            // Its merge has taken effect, which its next reading will show.
+            return Ok(None);
+        } else if tree != *expected || outdated_round(engine, batching.pass_of(number)).await?.is_some() {
+            return Ok(Some(MergeAttempt::BatchIsOutdated));
+        }
+        batch_tip = Some(tip);
+    } else if outdated_round(engine, row.standing.as_ref().and_then(|standing| standing.round)).await?.is_some() {
         // The pull request finds that too when it is woken, and is tested again.
         return Ok(None);
     }
     let Some(snapshot) = engine.observe(&row).await? else { return Ok(None) };
     let Some(tip) = snapshot.tip.clone().filter(|_| snapshot.pull.target == *branch) else { return Ok(None) };
+    if batch_tip.is_some_and(|fetched| fetched != tip) {
+        return Ok(None);
+    }
     // The pull request's own reconcile may have stored more during the reading.
     let mut row = engine.ledger.pull(number)?.context("the pull request is not known")?;
     row.snapshot = Some(snapshot);
@@ -71,7 +87,11 @@ async fn try_merge(
     {
         let _lock = engine.branch_lock.lock();
         let mut record = engine.ledger.branch(branch)?;
-        if !policy::may_merge(&record, number, entry) || policy::is_tip_lagging(&record, &tip, host.now()) {
+        let is_same_batch = record.batching.tree_before(number) == batching.tree_before(number);
+        if !policy::may_merge(&record, number, entry)
+            || !is_same_batch
+            || policy::is_tip_lagging(&record, &tip, host.now())
+        {
             return Ok(None);
         }
         policy::note_merge_sent(&mut record, number, entry);

@@ -4,6 +4,8 @@
 
 mod advance;
 mod agenda;
+mod arrivals;
+mod batches;
 mod blame;
 mod branch;
 mod context;
@@ -30,7 +32,7 @@ pub use blame::explain;
 pub use context::{Engine, Setting};
 pub use decide::{Circumstances, decide_pull};
 pub use fail_fast::step_fail_fast;
-pub use host::{Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, Waker};
+pub use host::{Batches, Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, Waker};
 pub use inquiry::step_inquiries;
 pub use ledger::{Ledger, PullRow, SavedWith};
 pub use run::wakes_for;

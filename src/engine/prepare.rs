@@ -9,7 +9,7 @@ use super::host::{Completed, Draft, Merged};
 use super::images::pinned;
 use super::ledger::{PullRow, SavedWith};
 use crate::config::{Job, Occasion};
-use crate::model::{Basis, JobsStamp, Plan, Pull, Round, Sha, Subject};
+use crate::model::{Basis, JobsStamp, Plan, Pull, Round, Sha, Subject, Trigger};
 use crate::policy::{self, JobSelection, PresentJobs, Record, Start};
 
 /// A round whose jobs are yet to be selected.
@@ -22,7 +22,7 @@ pub(super) struct Prepared {
 }
 
 /// Absent where no job wants to know, or there is no change to filter by.
-async fn changed_paths(engine: &Engine, jobs: &[&Job], basis: &Basis) -> Result<Option<Vec<String>>> {
+pub(super) async fn changed_paths(engine: &Engine, jobs: &[&Job], basis: &Basis) -> Result<Option<Vec<String>>> {
     match basis {
         Basis::Ready(code)
             if code.base.commit != code.sources.commit && jobs.iter().any(|job| policy::has_path_filter(job)) =>
@@ -124,6 +124,9 @@ fn with_jobs_of_same_tree(engine: &Engine, plan: &Plan, rounds: &[Round]) -> Res
         } else if round.plan.code().is_some_and(|code| Some(&code.sources.tree) == tree) {
             earlier.extend(engine.ledger.round(round.id)?);
         }
+    }
+    if let Trigger::Batch(run) = &plan.trigger {
+        earlier.extend(engine.ledger.round(run.round)?);
     }
     Ok(earlier)
 }

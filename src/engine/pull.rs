@@ -90,7 +90,8 @@ impl Reconcile<'_> {
                 continue;
             }
             if decision.queue_entry.as_ref().is_some_and(|entry| matches!(entry.readiness, Readiness::Ready(_)))
-                && let Some(round) = images::outdated_round(engine, decision.standing.as_ref()).await?
+                && let Some(round) =
+                    images::outdated_round(engine, decision.standing.as_ref().and_then(|it| it.round)).await?
                 && policy::note_changed_image(&mut self.row.record, &round)
             {
                 continue;

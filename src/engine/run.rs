@@ -8,7 +8,7 @@ use super::advance::RoundNews;
 use super::agenda::Ending;
 use super::context::Engine;
 use super::task::{Freshness, Task, Urgency, Wake};
-use super::{branch, errands, merging, pull};
+use super::{batches, branch, errands, merging, pull};
 use crate::model::{Subject, Timestamp};
 use crate::policy::Errand;
 
@@ -20,7 +20,13 @@ impl Engine {
     /// An error is a failure. `Ending::Again` without one is ordinary waiting.
     pub async fn run(&self, task: &Task, freshness: Freshness) -> Result<Ending> {
         match task {
-            Task::Pull(number) => pull::reconcile(self, *number, freshness).await?,
+            Task::Pull(number) => {
+                let reconciled = pull::reconcile(self, *number, freshness).await;
+                let waiting = self.memory.lock().arrivals.note_reconciled(*number);
+                waiting.into_iter().for_each(|branch| self.wake(Task::Branch(branch), Freshness::Stored));
+                reconciled?
+            }
+            Task::Errand(branch, Errand::Batch) => return batches::run(self, branch).await,
             Task::Branch(branch) => branch::reconcile(self, branch).await?,
             Task::ReadJobs(branch) => errands::read_jobs(self, branch).await?,
             Task::Errand(branch, Errand::Merge) => return merging::merge_first(self, branch).await,

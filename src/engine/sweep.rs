@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::context::Engine;
-use super::memory::{AUDIT_AFTER, Memory, WatchedTip};
+use super::memory::{AUDIT_AFTER, KnownPull, Memory, WatchedTip};
 use super::task::{Freshness, Task};
 use crate::config::Occasion;
 use crate::model::{Branch, Pull, PullState, Timestamp, between};
@@ -140,6 +140,12 @@ impl Engine {
         let memory = &mut *self.memory.lock();
         let prolific =
             LazyCell::new(|| policy::prolific_authors(self.setting.repo.id, listing.pulls.iter().map(|pull| &**pull)));
+        let is_arriving = |pull: &&Arc<Pull>| {
+            let known = memory.pulls.get(&pull.number).and_then(Option::as_ref);
+            let has_changed = |known: &KnownPull| known.pull != **pull || known.unsettled == Some(Freshness::Reread);
+            rules.automerge.is_some() && pull.has(&rules.labels.automerge) && known.is_some_and(has_changed)
+        };
+        memory.arrivals.expect(listing.pulls.iter().filter(is_arriving), now);
         let mut quiet = Vec::new();
         for pull in listing.pulls {
             let freshness = match memory.pulls.get_mut(&pull.number).and_then(Option::as_mut) {

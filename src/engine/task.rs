@@ -22,7 +22,7 @@ impl fmt::Display for Task {
             Self::Pull(number) => write!(f, "pull request {number}"),
             Self::Branch(branch) | Self::Errand(branch, Errand::Control(_)) => write!(f, "the branch {branch}"),
             Self::ReadJobs(branch) => write!(f, "the job file of {branch}"),
-            Self::Errand(branch, Errand::Merge) => write!(f, "the merge queue of {branch}"),
+            Self::Errand(branch, Errand::Merge | Errand::Batch) => write!(f, "the merge queue of {branch}"),
             Self::Errand(branch, Errand::Recheck(job, _)) => write!(f, "the recheck of {job} on {branch}"),
             Self::Errand(branch, Errand::Schedule(_)) => write!(f, "the schedule of {branch}"),
         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Branch, DependencyPin, DisabledTest, Grant, JobName, Login, Pin, PullNumber, Purpose, RepoId, Request, RequestKind,
-    Sha, Sources,
+    RoundId, Sha, Sources,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -74,9 +74,18 @@ pub enum Trigger {
     TargetMoved,
     TargetMended,
     MergeQueue,
+    /// It was the bad entry of a batch, and keeps what that run showed.
+    Batch(BatchRun),
     /// A `run` command has made a job pass that had blocked others.
     Unblocked,
     Requested(Request),
+}
+
+/// The run of a batch's prefix that ends with one pull request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BatchRun {
+    pub round: RoundId,
+    pub ahead: Vec<PullNumber>,
 }
 
 impl Trigger {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alias, Branch, Label, PullNumber, Sha};
+use super::{Alias, Branch, Label, Pull, PullNumber, Sha};
 
 /// A branch of a repository, resolved to one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,14 @@ pub struct Change {
     pub pull: Option<PullNumber>,
     /// Its commit can be fetched from the base's URL too, even when the fork is gone.
     pub head: Pin,
+}
+
+impl Change {
+    /// `base_url` stands in for a fork that is gone.
+    pub fn of(pull: &Pull, base_url: &str) -> Self {
+        let url = pull.head_repo.as_ref().map_or(base_url, |repo| &repo.clone_url).into();
+        Self { pull: Some(pull.number), head: Pin { url, branch: pull.head_branch.clone(), sha: pull.head.clone() } }
+    }
 }
 
 /// The digest of the tags in a commit's history, with what each points to. The mirror keeps the tags under it.

@@ -146,6 +146,9 @@ pub enum MergeState {
     Asked,
     Queued {
         ahead: usize,
+        /// All that are tested or merged together with it, itself included.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        batch: Vec<PullNumber>,
     },
     /// It lets those behind it go first, and comes back by itself.
     Aside(AsideReason),
@@ -270,7 +273,10 @@ impl Standing {
             MergeState::ByHand | MergeState::Offered | MergeState::Barred(_) | MergeState::Asked => {
                 "Ready to merge".into()
             }
-            MergeState::Queued { ahead } => format!("In the merge queue, behind {ahead}"),
+            MergeState::Queued { batch, .. } if !batch.is_empty() => {
+                format!("In the batch of {}", super::numbers(batch))
+            }
+            MergeState::Queued { ahead, .. } => format!("In the merge queue, behind {ahead}"),
             MergeState::Aside(reason) => format!("Aside in the merge queue: {}", aside_line(reason)),
             MergeState::Refused(_) => "GitHub refused the merge".into(),
         };

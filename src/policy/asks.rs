@@ -18,6 +18,18 @@ pub struct QueueEntry {
     pub joined_at: Timestamp,
     pub bid: MergeBid,
     pub readiness: Readiness,
+    /// Absent if it must go alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<BatchTerms>,
+}
+
+/// What a batch that holds a pull request must be tested with. A change of these ends that batch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BatchTerms {
+    pub labels: Vec<Label>,
+    pub is_trusted: bool,
+    /// The digest of what the operator's settings say of jobs.
+    pub settings: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

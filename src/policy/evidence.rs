@@ -27,6 +27,8 @@ pub struct ControlResult {
     pub round: RoundId,
     pub started_at: Timestamp,
     pub job: RoundJob,
+    /// It is a batch's pass of the same tree, which keeps no workspace and adds nothing to the target's history.
+    pub is_batch: bool,
 }
 
 /// A control: a job on the round's base, with these dependency commits.

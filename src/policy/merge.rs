@@ -45,7 +45,9 @@ pub(super) fn bid(situation: &Situation, record: &Record, standing: &Standing) -
     }
     // A first round may take hours, and must not hold up those who are ready. The queue's own retest keeps its place.
     let has_passed = match standing.verdict {
-        Verdict::Running => round.is_some_and(|round| round.plan.trigger == Trigger::MergeQueue),
+        Verdict::Running => {
+            round.is_some_and(|round| matches!(round.plan.trigger, Trigger::MergeQueue | Trigger::Batch(_)))
+        }
         Verdict::Stale(_) => true,
         ref verdict => verdict.is_green(),
     };

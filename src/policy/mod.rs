@@ -2,6 +2,7 @@
 
 mod asks;
 mod awaiting_blame;
+mod batch;
 mod blame;
 mod branch;
 mod causes;
@@ -43,6 +44,7 @@ mod trust;
 mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
+pub use batch::{Batch, BatchWork, Member, Stacking, admission_of, can_batch, jobs_of_batch, may_join};
 pub use blame::{TipCauses, diagnose};
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,

@@ -102,8 +102,12 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
         queue_entry: None,
         wake_at: None,
     };
-    life.age();
-    life.compare_with_present();
+    if life.tree_in_passed_batch().is_some() {
+        life.record.testing.stale = None;
+    } else {
+        life.age();
+        life.compare_with_present();
+    }
     life.start_if_due();
     life.refuse_flood();
     life.name_twins();

@@ -1,10 +1,11 @@
 //! A pull request's part in its branch's merge queue: whether it is ready, and its retest when its turn comes.
 
-use super::asks::{QueueEntry, Readiness};
+use super::asks::{BatchTerms, QueueEntry, Readiness};
 use super::pull::{Effect, Life};
+use super::reading::labels_for_jobs;
 use super::situation::Situation;
 use super::{merge, verdict};
-use crate::model::{AsideReason, MergeBar, MergeState, Trigger, Verdict};
+use crate::model::{Admission, AsideReason, Inspection, MergeBar, MergeState, Sha, Trigger, Verdict};
 
 impl Life<'_> {
     /// States the pull request's eligibility, and starts its retest when the branch has given it the turn.
@@ -19,17 +20,38 @@ impl Life<'_> {
             }
         };
         let number = situation.snapshot.pull.number;
-        self.standing.merge = MergeState::Queued { ahead: situation.branch.ahead_of(number) };
+        let batch = situation.branch.batching.members_with(number);
+        self.standing.merge = MergeState::Queued { ahead: situation.branch.ahead_of(number), batch };
         let Some(readiness) = self.prepare_for_merge() else {
             self.standing.merge = MergeState::Barred(MergeBar::Exhausted);
             return;
         };
-        let entry = QueueEntry { joined_at, bid, readiness };
+        let entry = QueueEntry { joined_at, bid, readiness, terms: self.batch_terms() };
         if let Some(reason) = situation.branch.aside_reason(number, &entry) {
             self.standing.merge = MergeState::Aside(reason.clone());
         }
         self.record.merge.queued_at = Some(joined_at);
         self.queue_entry = Some(entry);
+    }
+
+    /// One with an override goes alone, and so does one that changes the job file, which those behind it would lack.
+    fn batch_terms(&self) -> Option<BatchTerms> {
+        let Situation { rules, snapshot, settings_digest, .. } = *self.situation;
+        let job_file = self.round.as_ref()?.plan.job_file.as_ref();
+        let goes_alone = job_file.is_some_and(|used| used.changes.is_some());
+        (rules.merge_batch > 1 && !goes_alone).then(|| BatchTerms {
+            labels: labels_for_jobs(rules, &snapshot.pull),
+            is_trusted: self.standing.inspection == Inspection::Cleared(Admission::Trusted),
+            settings: settings_digest.into(),
+        })
+    }
+
+    /// The tree that its merge is to leave, while a batch that has passed with it is being merged. That pass stands
+    /// in for its own, so the batch's merges do not make it stale.
+    pub(super) fn tree_in_passed_batch(&self) -> Option<Sha> {
+        let pull = &self.situation.snapshot.pull;
+        let member = self.situation.branch.batching.passed_member(pull.number)?;
+        (member.head == pull.head && self.batch_terms().as_ref() == Some(&member.terms)).then(|| member.tree.clone())
     }
 
     /// Absent where it needs a retest that it cannot have.
@@ -42,6 +64,9 @@ impl Life<'_> {
                 return Some(Readiness::Retesting(round.id));
             }
             return Some(self.step_aside(AsideReason::RetestStuck));
+        }
+        if let Some(tree) = self.tree_in_passed_batch() {
+            return Some(Readiness::Ready(tree));
         }
         let is_outdated = self.situation.target_has_left(&round.plan.tip)
             || self.currency.is_outdated
@@ -56,11 +81,13 @@ impl Life<'_> {
         let error = testing.start_error.clone().filter(|_| testing.start_error_at == snapshot.tip);
         let has_turn = branch.holder() == Some(snapshot.pull.number) || error.is_some() && branch.holder().is_none();
         let is_due = is_outdated && has_turn && !matches!(self.action, Some(Effect::Start(_)));
+        let failure = branch.batching.failure_of(snapshot.pull.number, &snapshot.pull.head);
+        let trigger = failure.cloned().map_or(Trigger::MergeQueue, Trigger::Batch);
         if is_due && error.is_some() {
             // Its verdict stands until a try works, so that the status does not flicker with each.
-            self.action = self.may_start(Trigger::MergeQueue).ok().map(Effect::Start);
+            self.action = self.may_start(trigger).ok().map(Effect::Start);
         } else if is_due {
-            self.start(Trigger::MergeQueue);
+            self.start(trigger);
         }
         Some(error.map_or(Readiness::Preparing, |error| self.step_aside(AsideReason::CannotStart(error))))
     }

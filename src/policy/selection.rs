@@ -194,7 +194,8 @@ impl<'a> JobSelection<'a> {
         match (&self.plan.trigger, self.plan.trigger.request().map(|request| &request.kind)) {
             (_, Some(RequestKind::RetestAll)) => false,
             _ if result.state() == AttemptState::Passed => is_fresh && !has_failed,
-            (Trigger::Unblocked, _) | (_, Some(RequestKind::RetestMatching(_) | RequestKind::RetestAny(_))) => is_red,
+            (Trigger::Unblocked | Trigger::Batch(_), _)
+            | (_, Some(RequestKind::RetestMatching(_) | RequestKind::RetestAny(_))) => is_red,
             (Trigger::Retry, _) => is_red && job.retry.times as usize <= retries_used(self.earlier, &self.plan.head),
             _ => false,
         }

@@ -54,7 +54,7 @@ impl PullWords {
             merge,
             merge_reason,
             merge_detail,
-            queue_ahead: if let MergeState::Queued { ahead } = standing.merge { ahead } else { 0 },
+            queue_ahead: if let MergeState::Queued { ahead, .. } = standing.merge { ahead } else { 0 },
             fault: fault(facts),
         }
     }

@@ -36,6 +36,7 @@ pub struct Content {
     pub breaks_build: bool,
     pub breaks_board: bool,
     pub is_racy: bool,
+    has_duplicate: bool,
     pub jobs: Version,
     /// For a merge, the trees of the tip and of the head.
     merge_of: Option<(Tree, Tree)>,
@@ -44,7 +45,7 @@ pub struct Content {
 impl Content {
     fn of(flavour: Flavour, jobs: Version) -> Self {
         let is_racy = flavour == Flavour::Racy;
-        Self { flavour, breaks_build: false, breaks_board: false, is_racy, jobs, merge_of: None }
+        Self { flavour, breaks_build: false, breaks_board: false, is_racy, has_duplicate: false, jobs, merge_of: None }
     }
 }
 
@@ -103,6 +104,14 @@ impl Objects {
         self.trees[self.tree(commit).0]
     }
 
+    /// The heads that were merged onto `tip` for a test, to give `commit`; the first comes first.
+    pub fn heads_merged(&self, tip: Commit, commit: Commit) -> Vec<Commit> {
+        let merges = std::iter::successors(Some(commit), |commit| self.parent(*commit)).take_while(|it| *it != tip);
+        let mut heads = Vec::from_iter(merges.filter_map(|merge| self.commits[merge.0].tested_head));
+        heads.reverse();
+        heads
+    }
+
     pub fn clash(&self, tip: Commit, head: Commit) -> bool {
         [tip, head].iter().all(|commit| self.content(*commit).flavour == Flavour::Clashing)
     }
@@ -113,18 +122,24 @@ impl Objects {
         self.trees.iter().position(|content| content.merge_of == parents).map(Tree)
     }
 
+    pub fn tested_merge(&self, tip: Commit, head: Commit) -> Option<Commit> {
+        self.commits.iter().position(|data| (data.parent, data.tested_head) == (Some(tip), Some(head))).map(Commit)
+    }
+
     /// The same two commits always give the same commit, and the same two trees the same tree.
     pub fn merge(&mut self, tip: Commit, head: Commit) -> Commit {
-        let is_it = |data: &CommitData| (data.parent, data.tested_head) == (Some(tip), Some(head));
-        if let Some(index) = self.commits.iter().position(is_it) {
-            return Commit(index);
+        if let Some(commit) = self.tested_merge(tip, head) {
+            return commit;
         }
         let tree = self.merged_tree(tip, head).unwrap_or_else(|| {
             let base = self.content(tip);
             let flavour = self.content(head).flavour;
             self.trees.push(Content {
                 flavour,
-                breaks_board: base.breaks_board || flavour == Flavour::Broken,
+                breaks_board: base.breaks_board
+                    || flavour == Flavour::Broken
+                    || base.has_duplicate && flavour == Flavour::Duplicating,
+                has_duplicate: base.has_duplicate || flavour == Flavour::Duplicating,
                 is_racy: base.is_racy || flavour == Flavour::Racy,
                 jobs: if let Flavour::Jobs(version) = flavour { version } else { base.jobs },
                 merge_of: Some((self.tree(tip), self.tree(head))),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::engine::PullRow;
 use crate::model::{
     Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, Inspection, LabelRefusal,
-    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Trigger, Verdict,
+    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Subject, Trigger,
+    Verdict,
 };
 
 type Sign<T> = (&'static str, fn(&T) -> bool);
@@ -22,7 +23,7 @@ const OF_STANDINGS: &[Sign<Standing>] = &[
     ("trust in doubt", |it| it.inspection == Inspection::Unknown),
     ("a retest that waits", |it| it.retest_waits),
     ("a shared head that holds a status", |it| !it.twins.is_empty()),
-    ("a wait in the queue", |it| matches!(it.merge, MergeState::Queued { ahead: 1.. })),
+    ("a wait in the queue", |it| matches!(it.merge, MergeState::Queued { ahead: 1.., .. })),
     ("a refused merge", |it| matches!(it.merge, MergeState::Refused(_))),
     ("aside: cannot start", |it| matches!(it.merge, MergeState::Aside(AsideReason::CannotStart(_)))),
     ("aside: a stuck retest", |it| it.merge == MergeState::Aside(AsideReason::RetestStuck)),
@@ -61,6 +62,8 @@ const OF_ROUNDS: &[Sign<Round>] = &[
     ("a resumed round", |it| it.plan.trigger == Trigger::Resumed),
     ("a mended target", |it| it.plan.trigger == Trigger::TargetMended),
     ("a retest for the queue", |it| it.plan.trigger == Trigger::MergeQueue),
+    ("a batch", |it| matches!(it.plan.subject, Subject::Batch(_))),
+    ("a bad entry of a batch", |it| matches!(it.plan.trigger, Trigger::Batch(_))),
     ("a round with Depends-On", |it| !it.plan.upstream.is_empty()),
     ("a tried job file", |it| it.plan.is_tried()),
     ("a kept result", keeps_a_result),

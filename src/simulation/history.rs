@@ -24,6 +24,8 @@ pub enum Flavour {
     Broken,
     /// Brings a case that fails on every other run, as chance has it.
     Racy,
+    /// Sound alone. Two such heads merge without a conflict, and break `board` together.
+    Duplicating,
     /// A head and a tip that both have this are in conflict.
     Clashing,
     /// Has a file that cannot be checked out, if it is a head.
@@ -217,6 +219,7 @@ pub struct Setup {
     pub has_labels_key: bool,
     /// There are jobs after merges and on a schedule.
     pub tests_the_target: bool,
+    pub merge_batch: usize,
     /// Present if `board` has `rerun`.
     pub harness: Option<Harness>,
 }
@@ -241,7 +244,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
     use Person::*;
     let rng = &mut Rng::with_seed(seed);
     let origins = [(Colleague, None), (Outsider, Some(Outsider)), (Colleague, Some(Outsider))];
-    let setup = Setup {
+    let mut setup = Setup {
         pulls: (0..pick(rng, &[1, 1, 1, 2, 2, 3])).map(|_| origins[pick(rng, &[0, 0, 1, 1, 1, 2])]).collect(),
         upstream_author: pick(rng, &[Colleague, Outsider]),
         approvals: pick(rng, &[0, 1, 1, 1, 2]),
@@ -252,12 +255,13 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         jobs_in_repo: rng.bool(),
         has_labels_key: rng.bool(),
         tests_the_target: rng.u8(..4) == 0,
+        merge_batch: 1,
         harness: (rng.u8(..3) == 0)
             .then(|| pick(rng, &[Harness::GoesOn, Harness::Stops, Harness::Crashes, Harness::SkipsCommand])),
     };
     // Each history leans on a few kinds of step: an even mix seldom repeats anything often enough to matter.
     let favourites: Vec<_> = (0..4).map(|_| rng.u8(..KINDS)).collect();
-    let mut steps = Vec::new();
+    let mut steps = super::batches::arrange(seed, &mut setup);
     if setup.harness.is_some() && rng.u8(..4) > 0 {
         steps.push(Step::MoveTarget(Target::Develop, Flavour::Racy));
     }

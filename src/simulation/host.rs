@@ -171,8 +171,12 @@ impl Git for SimulatedHost {
     }
 
     async fn changed_paths(&self, code: &Code) -> Result<Vec<String>> {
-        let flavour = self.state.lock().world.objects.content(Commit::of(&code.sources.commit)).flavour;
-        Ok(vec![if flavour == Flavour::Docs { "README" } else { "src" }.into()])
+        let objects = &self.state.lock().world.objects;
+        let commit = Commit::of(&code.sources.commit);
+        let changes = objects.heads_merged(Commit::of(&code.base.commit), commit).into_iter().chain([commit]);
+        Ok(changes
+            .map(|it| if objects.content(it).flavour == Flavour::Docs { "README" } else { "src" }.into())
+            .collect())
     }
 
     async fn complete(&self, draft: Draft<'_>, jobs: &[&Job]) -> Result<Completed> {

@@ -13,7 +13,7 @@ use crate::engine::{Ledger, PullRow, SavedWith};
 use crate::model::{
     Attempt, AttemptId, AttemptState, Branch, ButtonPress, CancelReason, CaseId, CaseResult, CaseRun, Definition,
     Diagnosis, Environment, Inputs, JobCard, JobName, JobOutcome, Plan, Pull, PullNumber, PullState, Purpose, Round,
-    RoundId, RoundJob, Run, Sha, Side, Snapshot, SuiteChange, Tally, Timestamp,
+    RoundId, RoundJob, Run, Sha, Side, Snapshot, Subject, SuiteChange, Tally, Timestamp,
 };
 use crate::policy::{
     Asks, BRANCH_ROUNDS_FOR_ORDER, BranchRecord, ControlResult, Disposition, OWN_ROUNDS_FOR_ORDER, PlannedJob, Record,
@@ -291,6 +291,11 @@ impl Ledger for MemoryStorage {
         Ok(rounds)
     }
 
+    fn latest_batch_round(&self, branch: &Branch) -> Result<Option<Round>> {
+        let is_it = |round: &&Round| round.plan.target == *branch && matches!(round.plan.subject, Subject::Batch(_));
+        Ok(self.0.lock().rounds.iter().rfind(is_it).cloned())
+    }
+
     fn definition(&self, digest: &Definition) -> Result<Job> {
         Ok(self.0.lock().definitions[digest].clone())
     }
@@ -358,10 +363,14 @@ impl Ledger for MemoryStorage {
 
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>> {
         let tables = self.0.lock();
-        let rounds = tables.on_target(branch).filter(|round| round.started_at >= since && round.cancelled.is_none());
+        let is_batch = |round: &Round| matches!(round.plan.subject, Subject::Batch(_));
+        let rounds = tables.rounds.iter().filter(|round| round.plan.subject.is_target() || is_batch(round));
+        let rounds = rounds.filter(|it| it.plan.target == *branch && it.started_at >= since && it.cancelled.is_none());
         let result = |round: &Round| {
             let job = round.jobs.iter().find(|job| job.card.inputs == *inputs)?;
-            Some(ControlResult { round: round.id, started_at: round.started_at, job: job.clone() })
+            let is_batch = is_batch(round);
+            let result = ControlResult { round: round.id, started_at: round.started_at, job: job.clone(), is_batch };
+            (!is_batch || job.state() == AttemptState::Passed).then_some(result)
         };
         Ok(rounds.filter_map(result).collect())
     }
@@ -387,11 +396,12 @@ impl Ledger for MemoryStorage {
             let workspace = attempt.workspace().attempt;
             let (Round { plan, .. }, card, _) = attempts.iter().find(|(.., its)| its.id == workspace)?;
             let is_whole = plan.commanded_cases().is_none_or(<[_]>::is_empty);
+            let pull = plan.subject.pull().filter(|_| !plan.subject.is_target());
             Some(CaseRun {
                 attempt: attempt.id,
                 workspace,
                 ended_at: attempt.ended_at.filter(|end| *end >= since && plan.target == *target && is_whole)?,
-                side: plan.subject.pull().filter(|_| !plan.subject.is_target()).map_or(Side::Target, Side::Pull),
+                side: pull.or(plan.subject.members().last().copied()).map_or(Side::Target, Side::Pull),
                 inputs: card.inputs.clone(),
                 environment: Environment::default(),
                 outcome: result.outcome.clone(),

@@ -6,6 +6,7 @@
 //! `AUTOTESTER_HISTORIES` sets how many are played, and `AUTOTESTER_FIRST_SEED` where they begin. A failure
 //! prints its seed and its history, shrunk, in the words that the tests of `regressions` use.
 
+mod batches;
 mod code;
 mod coverage;
 mod flake_rates;

@@ -26,6 +26,7 @@ fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
         has_labels_key: false,
         tests_the_target: false,
         harness: None,
+        merge_batch: 1,
     }
 }
 

@@ -10,11 +10,13 @@ use super::history::Person;
 use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
-    Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseOutcome, CaseResult, CaseRun, CommentId, Definition,
-    Diagnosis, EventKind, Grant, Inputs, JobName, JobOutcome, Origin, Plan, Pull, PullNumber, Purpose, Request,
-    RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
+    Attempt, AttemptId, AttemptState, Branch, ButtonPress, CaseId, CaseOutcome, CaseResult, CaseRun, CommentId,
+    Definition, Diagnosis, EventKind, Grant, Inputs, JobName, JobOutcome, Origin, Plan, Pull, PullNumber, Purpose,
+    Request, RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer, TipCauses};
+use crate::policy::{
+    Asks, BatchWork, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer, TipCauses,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
@@ -53,6 +55,10 @@ pub enum Sabotage {
     RenewAutomaticRounds,
     CallErrorsSkipped,
     HideCancelledRounds,
+    /// A batch's failed jobs are said to have passed.
+    PassEveryBatch,
+    /// A batch that has stopped is forgotten before its tip is looked at.
+    ForgetStoppedBatches,
     /// A case that fails in a rerun is said to have passed, and the target to have failed it as often.
     ExcuseRealFailures,
     /// The target is said to have a race that only the pull request has.
@@ -224,6 +230,24 @@ impl Ledger for Tampered {
         Ok(self.0.last_passing_cases(job, target)?.filter(|_| self.1 != Sabotage::HideCutCases))
     }
 
+    fn latest_batch_round(&self, branch: &Branch) -> Result<Option<Round>> {
+        let mut round = self.0.latest_batch_round(branch)?;
+        for attempt in round.iter_mut().flat_map(|round| &mut round.jobs).flat_map(|job| &mut job.attempts) {
+            if self.1 == Sabotage::PassEveryBatch && attempt.state.is_red() {
+                attempt.state = AttemptState::Passed;
+            }
+        }
+        Ok(round)
+    }
+
+    fn save_branch(&self, branch: &Branch, record: &BranchRecord) -> Result<()> {
+        let mut record = record.clone();
+        if self.1 == Sabotage::ForgetStoppedBatches && record.batching.work() == Some(&BatchWork::CheckTip) {
+            record.batching.note_tip_checked(None);
+        }
+        self.0.save_branch(branch, &record)
+    }
+
     untouched! {
         tip_causes(branch: &Branch, commit: &Sha, since: Timestamp) -> TipCauses;
         suite_changes(round: &Round) -> Vec<SuiteChange>;
@@ -236,7 +260,6 @@ impl Ledger for Tampered {
         button_presses(number: PullNumber) -> Vec<ButtonPress>;
         asks_of(number: PullNumber) -> Option<(Branch, Asks)>;
         branch(branch: &Branch) -> BranchRecord;
-        save_branch(branch: &Branch, record: &BranchRecord) -> ();
         busy_branches() -> Vec<Branch>;
         round(id: RoundId) -> Option<Round>;
         scheduled_rounds(branch: &Branch) -> Vec<Round>;

@@ -93,7 +93,13 @@ pub fn rules(setup: &Setup, operators_jobs: Version, sabotage: Option<Sabotage>)
         ..Repository::new(repo().name, JobSource::InRepo("jobs.yaml".into()))
     });
     let Setup { approvals, inspection_label, stale_on_target_change, .. } = *setup;
-    let mut rules = Repository { approvals, inspection_label, stale_on_target_change, ..DEFAULTS.clone() };
+    let mut rules = Repository {
+        approvals,
+        inspection_label,
+        stale_on_target_change,
+        merge_batch: setup.merge_batch,
+        ..DEFAULTS.clone()
+    };
     if !setup.jobs_in_repo {
         rules.jobs = JobSource::File(jobs(setup, operators_jobs, sabotage));
     }

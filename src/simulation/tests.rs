@@ -126,6 +126,12 @@ fn the_oracle_catches_excuses_that_hide_something() {
 }
 
 #[test]
+fn the_oracle_catches_batches_that_land_untested() {
+    assert_caught(Sabotage::PassEveryBatch, Promise::OnlyTheTestedIsMerged);
+    assert_caught(Sabotage::ForgetStoppedBatches, Promise::BatchesLeaveATestedTip);
+}
+
+#[test]
 fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::NeverStepAside, Promise::TheStuckDelayNoOther);
     assert_caught(Sabotage::ScheduleAsOne, Promise::SchedulesAreKept);

@@ -224,6 +224,11 @@ impl World {
         Some(&self.upstream).filter(|upstream| self.pulls[pull].has_upstream && upstream.is_open())
     }
 
+    /// Whether GitHub would grant the bot's next request to merge it.
+    pub fn will_merge(&self, pull: usize) -> bool {
+        !self.has(Hindrance::OtherCheck(pull)) && self.mishap != Some(Mishap::Refused)
+    }
+
     pub fn merge(&mut self, pull: usize) {
         self.serial += 1;
         let commit = self.objects.land(self.tip(pull), self.pulls[pull].head());

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::attempts::{WHOLE_ATTEMPT, read_attempt, read_environment};
+use super::batches::IS_BATCH;
 use super::columns::{Millis, json, time};
 use super::database::Store;
 use crate::model::{
@@ -70,19 +71,27 @@ impl Store {
         since: Timestamp,
     ) -> Result<Vec<ControlResult>> {
         let sql = format!(
-            "SELECT j.round, j.card, r.started_at FROM jobs j INDEXED BY jobs_by_inputs JOIN rounds r ON r.id = j.round
-             WHERE j.inputs = ? AND r.repo = ? AND r.target = ? AND r.started_at >= ? AND r.cancelled IS NULL AND {ON_TARGET}
+            "SELECT j.round, j.card, r.started_at, {IS_BATCH} AS is_batch
+             FROM jobs j INDEXED BY jobs_by_inputs JOIN rounds r ON r.id = j.round
+             WHERE j.inputs = ? AND r.repo = ? AND r.target = ? AND r.started_at >= ? AND r.cancelled IS NULL
+             AND ({ON_TARGET} OR {IS_BATCH})
              ORDER BY j.round"
         );
         let read = |row: &Row| {
             let job = RoundJob::new(json(row, "card")?, Vec::new());
-            Ok(ControlResult { round: row.get("round")?, started_at: time(row, "started_at")?, job })
+            Ok(ControlResult {
+                round: row.get("round")?,
+                started_at: time(row, "started_at")?,
+                job,
+                is_batch: row.get("is_batch")?,
+            })
         };
         self.search(|reader| {
             let mut results = reader.all(&sql, params![inputs, repo, branch, Millis(since)], read)?;
             for ControlResult { round, job, .. } in &mut results {
                 *job = RoundJob::new(job.card.clone(), reader.attempts_of(*round, &job.card.name)?);
             }
+            results.retain(|result| !result.is_batch || result.job.state() == AttemptState::Passed);
             Ok(results)
         })
     }

@@ -97,6 +97,10 @@ impl Ledger for RepoLedger {
         self.store.scheduled_rounds(self.repo, branch)
     }
 
+    fn latest_batch_round(&self, branch: &Branch) -> Result<Option<Round>> {
+        self.store.latest_batch_round(self.repo, branch)
+    }
+
     fn definition(&self, digest: &Definition) -> Result<Job> {
         self.store.definition(digest)
     }

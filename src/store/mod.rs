@@ -6,6 +6,7 @@
 mod attempts;
 mod backup;
 mod baselines;
+mod batches;
 mod blocking;
 mod branches;
 mod case_history;

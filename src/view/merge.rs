@@ -1,8 +1,8 @@
 //! How far an automatic merge has come, or what stops it.
 
 use super::facts::PullFacts;
-use super::prose::{Prose, code, prose, strong};
-use crate::model::{AsideReason, MergeBar, MergeState, clip};
+use super::prose::{Prose, code, prose, strong, text};
+use crate::model::{AsideReason, MergeBar, MergeState, clip, numbers};
 
 /// It is absent where nobody has asked for an automatic merge, and once the pull request is closed.
 pub fn merge_note(facts: PullFacts) -> Option<Prose> {
@@ -14,8 +14,14 @@ pub fn merge_note(facts: PullFacts) -> Option<Prose> {
             ("Automerge:", prose!["it waits until GitHub shows all three statuses green."])
         }
         MergeState::Asked => ("Automerge:", prose!["it joins the queue once it has passed and is approved."]),
-        MergeState::Queued { ahead: 0 } => ("Automerge:", prose!["first in the queue of ", target, "."]),
-        MergeState::Queued { ahead } => ("Automerge:", prose![*ahead, " ahead of it in the queue of ", target, "."]),
+        MergeState::Queued { batch, .. } if !batch.is_empty() => (
+            "Automerge:",
+            prose!["it is tested and merged into ", target, " in the batch of ", text(numbers(batch)), "."],
+        ),
+        MergeState::Queued { ahead: 0, .. } => ("Automerge:", prose!["first in the queue of ", target, "."]),
+        MergeState::Queued { ahead, .. } => {
+            ("Automerge:", prose![*ahead, " ahead of it in the queue of ", target, "."])
+        }
         MergeState::Aside(reason) => {
             ("Automerge:", prose!["it lets others in the queue of ", target, " go first, since ", why_aside(reason)])
         }

@@ -3,6 +3,7 @@
 use super::prose::{Piece, Prose, block, code, prose, text};
 use crate::model::{
     Basis, CancelReason, Plan, Purpose, RepoName, Request, RequestKind, Round, Tally, Trigger, Verdict, clip, moment,
+    numbers,
 };
 use crate::policy::outcome;
 
@@ -71,6 +72,8 @@ pub fn trigger_text(trigger: &Trigger) -> Prose {
         Trigger::TargetMoved => prose!["the target moved"],
         Trigger::TargetMended => prose!["the target was mended"],
         Trigger::MergeQueue => prose!["retest for the merge queue"],
+        Trigger::Batch(run) if run.ahead.is_empty() => prose!["tested as the first of a batch"],
+        Trigger::Batch(run) => prose!["tested in a batch, behind ", text(numbers(&run.ahead))],
         Trigger::Unblocked => prose!["a job that blocked others has passed"],
         Trigger::Requested(request) => {
             let what = match &request.kind {

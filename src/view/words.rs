@@ -37,7 +37,7 @@ pub fn trigger_word(trigger: &Trigger) -> &'static str {
         Trigger::Retry => "retry",
         Trigger::TargetMoved => "target_moved",
         Trigger::TargetMended => "target_mended",
-        Trigger::MergeQueue => "merge_queue",
+        Trigger::MergeQueue | Trigger::Batch(_) => "merge_queue",
         Trigger::Unblocked => "unblocked",
         Trigger::Requested(_) => "requested",
     }

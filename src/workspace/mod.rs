@@ -22,6 +22,7 @@ mod pruning;
 mod search;
 mod shelf;
 mod snapshot;
+mod stacking;
 mod submodules;
 mod tags;
 #[cfg(test)]

@@ -39,7 +39,7 @@ pub fn decide_branch(situation: &BranchSituation, record: &BranchRecord) -> Bran
     let firings = firings(situation, &mut record);
     effects.extend(firings.due.keys().map(|dependencies| BranchEffect::Run(Errand::Schedule(dependencies.clone()))));
     times.extend(firings.next_at);
-    let live = situation.open_rounds.iter().filter(|round| round.is_live());
+    let live = situation.open_rounds.iter().filter(|round| round.is_live() && !record.batching.awaits(round));
     for round in live.filter(|round| !awaited.contains(&round.id) || round.plan.purpose() != Purpose::Control) {
         let overdue_at = later(idle_since(round, &round.jobs).unwrap_or(situation.now), OVERDUE_AFTER);
         if is_unwanted(situation, round) {

@@ -30,6 +30,10 @@ pub enum MergeAttempt {
     Failed(String),
     /// Nothing was sent, since GitHub does not show the three statuses green.
     StatusesNotShown,
+    /// Nothing was sent, since GitHub says that a rule of the branch is in the way.
+    Blocked,
+    /// Nothing was sent, since the tip or an image is not what its batch was tested with.
+    BatchIsOutdated,
 }
 
 /// Whether asking again later may work with nothing changed, as when another required check is still running.
@@ -74,10 +78,12 @@ pub fn note_merge_attempt(
     let reason = match attempt {
         MergeAttempt::Merged(replaced) => {
             record.replaced = Some((replaced.clone(), now));
+            record.batching.note_merge();
             return;
         }
         // The pull request's next reading changes its entry. If it never does, the turn has its deadline.
         MergeAttempt::HeadMoved => return,
+        MergeAttempt::BatchIsOutdated => return record.batching.note_stopped(),
         MergeAttempt::Refused(message) if is_moving(message) => return,
         MergeAttempt::Refused(message) if is_passing_refusal(message) => AsideReason::AwaitsCheck(message.clone()),
         MergeAttempt::Refused(message) => {
@@ -85,6 +91,7 @@ pub fn note_merge_attempt(
             return;
         }
         MergeAttempt::Failed(error) => AsideReason::MergeFailed(error.clone()),
+        MergeAttempt::Blocked => AsideReason::AwaitsCheck("blocked by the branch's rules".into()),
         MergeAttempt::StatusesNotShown => AsideReason::StatusesNotShown,
     };
     let delay = delay(record, number, entry, now);

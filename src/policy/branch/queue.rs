@@ -1,4 +1,4 @@
-//! The order of a branch's merge queue. The first has the turn, and keeps it only while it gets on.
+//! The order of a branch's merge queue, which is that of the labels. The first has the turn, and keeps it only while it gets on.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use super::record::{BranchRecord, Delay, DelayState, QueueTurn};
 use super::situation::{BranchEffect, BranchSituation, Errand};
 use crate::model::{AsideReason, PullNumber, Timestamp, between, later};
 use crate::policy::asks::{QueueEntry, Readiness};
+use crate::policy::batch::{self, Turn};
 use crate::policy::verdict::{retest_stuck_at, verdict_at};
 
 /// How long the first in the queue may take over any step but the jobs of its retest.
@@ -42,8 +43,8 @@ pub(super) fn advance(
 ) -> Option<Timestamp> {
     let mut entries =
         Vec::from_iter(situation.asks.iter().filter_map(|(number, it)| Some((*number, it.queue.as_ref()?))));
-    entries.sort_by_key(|(number, entry)| (entry.joined_at, *number));
-    let entry_of = |wanted: PullNumber| entries.iter().find(|(number, _)| *number == wanted).map(|(_, entry)| *entry);
+    entries.sort_by_key(|(number, entry)| (entry.bid.label, entry.joined_at, *number));
+    let entry_of = |number| situation.entry_of(number);
     let before = record.clone();
     record.delays.retain(|number, delay| entry_of(*number) == Some(&delay.entry));
 
@@ -64,10 +65,19 @@ pub(super) fn advance(
     if order.is_empty() {
         order.extend(bring_one_back(situation, record));
     }
+    let line = Vec::from_iter(order.iter().filter_map(|number| Some((*number, entry_of(*number)?))));
+    let is_taken = before.holder().is_some() && before.holder() == order.first().copied();
+    let (turn, batch_time) = batch::advance(situation, record, &line, is_taken, effects);
+    order.sort_by_key(|number| record.batching.members_with(*number).is_empty());
+    let holder = match turn {
+        Turn::First => order.first().copied(),
+        Turn::Member(number) => Some(number),
+        Turn::Nobody => None,
+    };
     record.order = order;
 
-    let holder = record.holder().and_then(|number| Some((number, entry_of(number)?)));
-    let since = record.turn.as_ref().filter(|turn| Some(turn.number) == record.holder()).map(|turn| turn.since);
+    let since = record.turn.as_ref().filter(|turn| Some(turn.number) == holder).map(|turn| turn.since);
+    let holder = holder.and_then(|number| Some((number, entry_of(number)?)));
     record.turn = holder.map(|(number, entry)| QueueTurn {
         number,
         readiness: entry.readiness.clone(),
@@ -79,17 +89,19 @@ pub(super) fn advance(
     for (number, entry) in &entries {
         let view = |it: &BranchRecord| {
             let place = (it.ahead_of(*number), it.holder() == Some(*number), it.holder().is_none());
-            (place, it.aside_reason(*number, entry).cloned())
+            let in_batch = (it.batching.members_with(*number), it.batching.pass_of(*number));
+            (place, in_batch, it.aside_reason(*number, entry).cloned())
         };
         if view(&before) != view(record) || record.refusal_of(*number).is_some() {
             effects.push(BranchEffect::Wake(*number));
         }
     }
-    match &record.turn {
+    let own_time = match &record.turn {
         // Nothing tells the branch how a retest gets on, so it looks again now and then.
         Some(turn) => deadline(situation, turn).into_iter().chain([later(situation.now, ANSWER_WITHIN)]).min(),
         None => record.delays.values().filter_map(back_at).min(),
-    }
+    };
+    own_time.into_iter().chain(batch_time).min()
 }
 
 pub(super) fn is_in_line(record: &BranchRecord, number: PullNumber, entry: &QueueEntry) -> bool {

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{AsideReason, Inputs, JobName, Label, MergeBid, PullNumber, Sha, Timestamp};
 use crate::policy::asks::{QueueEntry, Readiness, RecheckAsk};
+use crate::policy::batch::Batching;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BranchRecord {
-    /// The merge queue, without those who have stepped aside. The first has the turn.
+    /// The merge queue, without those who have stepped aside. The first has the turn, unless a batch is under way.
     pub(super) order: Vec<PullNumber>,
     pub(super) turn: Option<QueueTurn>,
     pub(super) delays: BTreeMap<PullNumber, Delay>,
@@ -18,6 +19,8 @@ pub struct BranchRecord {
     pub(super) sent: Vec<SentMerge>,
     /// The tip that the bot's last merge replaced, and when.
     pub(super) replaced: Option<(Sha, Timestamp)>,
+    #[serde(skip_serializing_if = "Batching::is_unused")]
+    pub batching: Batching,
     pub(super) rechecks: Vec<TargetRecheck>,
     /// Up to when each job's schedule has been served.
     pub(super) served: BTreeMap<JobName, Timestamp>,
@@ -99,7 +102,12 @@ impl TargetRecheck {
 impl BranchRecord {
     /// The pull request whose turn it is to be retested and merged.
     pub fn holder(&self) -> Option<PullNumber> {
-        self.order.first().copied()
+        self.turn.as_ref().map(|turn| turn.number)
+    }
+
+    /// The merge queue, without those who have stepped aside.
+    pub fn queue(&self) -> &[PullNumber] {
+        &self.order
     }
 
     /// The identities of the controls that its rechecks wait for.

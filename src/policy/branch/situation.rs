@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Job;
 use crate::model::{Alias, CancelReason, Inputs, JobName, Label, PullNumber, Round, RoundId, Sha, Timestamp};
-use crate::policy::asks::{Asks, ControlAsk};
+use crate::policy::asks::{Asks, ControlAsk, QueueEntry};
 use crate::policy::evidence::ControlResult;
 
 pub struct BranchSituation<'a> {
@@ -23,8 +23,19 @@ pub struct BranchSituation<'a> {
     pub open_rounds: &'a [Round],
     /// The retest that the first in the queue says that it waits for.
     pub retest: Option<&'a Round>,
+    pub merge_batch: usize,
+    /// The latest round of a batch. It is looked up only while there is a batch.
+    pub batch_round: Option<&'a Round>,
+    /// Until when the queue waits for pull requests that the last sweep has found changed.
+    pub arrivals_until: Option<Timestamp>,
     /// The jobs whose schedules count here. Absent while they are not known.
     pub jobs: Option<&'a [Job]>,
+}
+
+impl<'a> BranchSituation<'a> {
+    pub(in crate::policy) fn entry_of(&self, wanted: PullNumber) -> Option<&'a QueueEntry> {
+        self.asks.iter().find(|(number, _)| *number == wanted)?.1.queue.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +52,8 @@ pub enum BranchEffect {
 pub enum Errand {
     /// Merge the first in the queue.
     Merge,
+    /// Do the work that the branch's record has for its batch.
+    Batch,
     /// Start the control with this identity.
     Control(Inputs),
     /// Find out whether the job passes at the tip, under these labels.

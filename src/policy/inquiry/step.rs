@@ -97,10 +97,14 @@ fn control(round: &Round, failure: &Failure, facts: Option<&TargetFacts>, is_ove
     // A sample is lost mostly because its workspace is gone, and then only a new build helps.
     let lost = Vec::from_iter(failure.target_samples.iter().filter(|it| is_lost(it)).map(|it| it.workspace().round));
     let result = evidence.plain_result().filter(|result| is_final(&result.job));
-    let Some(attempt) = result.filter(|result| !lost.contains(&result.round)).and_then(|result| result.job.latest())
+    let of_batch = result.filter(|result| result.is_batch).map(|result| result.round);
+    let Some(attempt) = result
+        .filter(|result| !lost.contains(&result.round) && !result.is_batch)
+        .and_then(|result| result.job.latest())
     else {
         let may_ask = failure.job.card.controls && round.plan.purpose() != Purpose::Command;
-        let rejected = evidence.rejected.get(&evidence.plain.inputs).into_iter().chain(&lost).max().copied();
+        let rejected =
+            evidence.rejected.get(&evidence.plain.inputs).into_iter().chain(&lost).chain(&of_batch).max().copied();
         let is_worth_it = may_ask && !is_overdue && lost.len() < MOST_LOST;
         return if is_worth_it { Control::Wanted { rejected } } else { Control::Impossible };
     };

@@ -4,10 +4,10 @@ use super::fixtures::{
     SamplePull, SampleRound, blocked_job, control, inspected, job, minute, names, requested, sha, short_transcript,
 };
 use crate::model::{
-    Answer, AsideReason, AttemptState, Basis, Blame, CancelReason, CauseKind, Certainty, DependencyMove, Drift,
-    Flakiness, FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar, MergeOutcome,
-    MergeState, Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId, RoundId,
-    StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
+    Answer, AsideReason, AttemptState, Basis, BatchRun, Blame, CancelReason, CauseKind, Certainty, DependencyMove,
+    Drift, Flakiness, FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar,
+    MergeOutcome, MergeState, Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId,
+    RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
 };
 use crate::policy::{self, NextStep, NextStepFacts, Parked};
 use crate::render::{IssueView, NoticeView, ReplyView, RoundView};
@@ -244,14 +244,14 @@ pub fn next_steps() -> Vec<Case<SamplePull>> {
         Released N::RetestFlaky => retried(failed(Blame::Flaky { evidence: Flakiness::PassedBefore })),
         Released N::FixOrRetest => retried(failed(Blame::Unknown { why: Unsettled::ControlsOff })),
         Released N::TellOperator => retried(errored()),
-        Released N::AwaitQueueRetest => merging(stale(StaleReason::Age), MergeState::Queued { ahead: 1 }),
+        Released N::AwaitQueueRetest => merging(stale(StaleReason::Age), MergeState::Queued { ahead: 1, batch: Vec::new() }),
         Released N::Retest => stale(StaleReason::Age),
         Released N::AddressReview => passed().with(|pull| pull.standing.review.objectors = vec!["maintainer".into(), "_reviewer_".into()]),
         Released N::GetApprovals => passed().with(|pull| pull.standing.review.needed = 2),
         Newer N::SettleTwins => with_twins(passed(), &[(12, "release")]),
         Released N::MergeByHand => passed(),
         Released N::MergeOrAskForIt => merging(passed(), MergeState::Offered),
-        Released N::AwaitMerge => merging(passed(), MergeState::Queued { ahead: 0 }),
+        Released N::AwaitMerge => merging(passed(), MergeState::Queued { ahead: 0, batch: Vec::new() }),
         Newer N::AwaitReturnToQueue => merging(stale(StaleReason::Age), MergeState::Aside(AsideReason::NoAnswer)),
         Released N::ClearMergeObstacle => merging(passed(), MergeState::Barred(MergeBar::Stacked)),
     }
@@ -269,8 +269,9 @@ pub fn merge_states() -> Vec<Case<SamplePull>> {
         Released M::Barred(Bar::DependsOn(_)) => M::Barred(Bar::DependsOn("https://example.org/blas/pull/3".into())),
         Released M::Barred(Bar::Exhausted) => M::Barred(Bar::Exhausted),
         Released M::Asked => M::Asked,
-        Released M::Queued { ahead: 0 } => M::Queued { ahead: 0 },
-        Released M::Queued { .. } => M::Queued { ahead: 2 },
+        Newer M::Queued { ahead: 1, .. } => M::Queued { ahead: 1, batch: vec![PullNumber(5), PullNumber(7)] },
+        Released M::Queued { ahead: 0, .. } => M::Queued { ahead: 0, batch: Vec::new() },
+        Released M::Queued { .. } => M::Queued { ahead: 2, batch: Vec::new() },
         Newer M::Aside(Aside::CannotStart(_)) => M::Aside(Aside::CannotStart("cannot fetch the target branch".into())),
         Newer M::Aside(Aside::RetestStuck) => M::Aside(Aside::RetestStuck),
         Newer M::Aside(Aside::NoAnswer) => M::Aside(Aside::NoAnswer),
@@ -336,6 +337,7 @@ pub fn triggers() -> Vec<Case<SamplePull>> {
         Released T::TargetMended => T::TargetMended,
         Released T::MergeQueue => T::MergeQueue,
         Newer T::Unblocked => T::Unblocked,
+        Newer T::Batch(_) => T::Batch(BatchRun { round: RoundId(3), ahead: vec![PullNumber(5)] }),
         Released T::Requested(_) => T::Requested(Request {
             origin: Origin::Review(ReviewId(1)),
             by: None,
@@ -394,7 +396,7 @@ pub fn job_files() -> Vec<Case<SamplePull>> {
 
 pub fn twins() -> Vec<Case<SamplePull>> {
     let one = |pull| with_twins(pull, &[(12, "release")]);
-    let queued = |pull| merging(pull, MergeState::Queued { ahead: 0 });
+    let queued = |pull| merging(pull, MergeState::Queued { ahead: 0, batch: Vec::new() });
     vec![
         case(Age::Newer, "two", with_twins(merging(passed(), MergeState::Offered), &[(12, "release"), (14, "@lts")])),
         case(Age::Newer, "automerge asked", one(merging(passed(), MergeState::Asked))),

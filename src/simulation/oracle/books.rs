@@ -1,5 +1,6 @@
 //! The promises, and the oracle's own books.
 
+use super::batches::Batches;
 use super::consent::Consent;
 use super::requests::Requests;
 use super::runs::{SeenLabels, TrueRound, TrueRun};
@@ -22,6 +23,7 @@ pub enum Promise {
     OnlyTheTargetsFlakesAreExcused,
     ApprovedMeansApproved,
     OnlyTheTestedIsMerged,
+    BatchesLeaveATestedTip,
     MergesAreAskedFor,
     MergesAreFollowedUp,
     NothingIsOverbooked,
@@ -84,6 +86,7 @@ pub struct Oracle {
     pub(super) setup: Setup,
     pub(super) cases: Vec<Case>,
     pub(super) rounds: Vec<TrueRound>,
+    pub(super) batches: Batches,
     /// Samples too.
     pub(super) runs: Vec<TrueRun>,
     /// When the bot first saw the schedules.
@@ -101,6 +104,7 @@ impl Oracle {
             setup: setup.clone(),
             cases: setup.pulls.iter().map(|_| Case::default()).collect(),
             rounds: Vec::new(),
+            batches: Batches::default(),
             runs: Vec::new(),
             schedules_known_since: None,
             is_schedule_shown_red: false,

@@ -114,7 +114,8 @@ impl Oracle {
             let is_failure = run.state == AttemptState::Failed
                 && (!run.is_network_failure() || self.runs.iter().any(is_earlier_failure));
             let has_result = run.state == AttemptState::Passed || is_failure;
-            (its.pull, its.target) == (round.pull, round.target)
+            (its.pull == round.pull || run.state == AttemptState::Passed && self.is_batch_of(its.id, round.pull))
+                && its.target == round.target
                 && !its.is_partial
                 && (its.purpose == Purpose::PullRequest || its.purpose == Purpose::Command && has_result)
         })

@@ -1,6 +1,7 @@
 //! Judges the bot by the promises of the design. It goes by the world's true history and by what the bot does and
 //! shows. It calls no rule of the policy, and takes nothing on the word of the bot's record.
 
+mod batches;
 mod blame;
 mod books;
 mod consent;

@@ -66,6 +66,7 @@ impl Oracle {
         let has_earned = |other: usize| {
             let seen = self.see(world, other, &self.cases[other].consent);
             self.earned_green(world, other, seen).is_some_and(|round| !self.lacks_a_job(world, round, seen.tip))
+                || self.has_passed_in_a_batch(world, other, seen)
         };
         let mut to_same_target =
             sharers(world, pull).filter(|other| world.pulls[*other].target == world.pulls[pull].target);
@@ -163,6 +164,7 @@ impl Oracle {
 
     /// Nothing holds any pull request back any more, and the bot has had all the time that it asked for.
     pub fn all_is_over(&mut self, world: &World) {
+        self.check_batches_are_over();
         for (pull, now) in world.pulls.iter().enumerate() {
             let case = &self.cases[pull];
             if now.is_merged() {

@@ -9,8 +9,8 @@ use crate::config::Job;
 use crate::engine::PullReport;
 use crate::model::{
     Admission, Attempt, AttemptState, Blame, DependencyPin, DeviceId, Gate, MergeState, Plan, PullState, Purpose,
-    Reply, Rerun, Round, RoundId, RoundJob, Sha, Standing, StatusState, Timestamp, Trigger, Unsettled, Verdict,
-    between,
+    Reply, Rerun, Round, RoundId, RoundJob, Sha, Standing, StatusState, Subject, Timestamp, Trigger, Unsettled,
+    Verdict, between,
 };
 use crate::policy::{Announcement, Explained};
 use crate::simulation::code::Commit;
@@ -93,8 +93,10 @@ impl Oracle {
         self.require(!self.rounds.iter().any(runs_on), Promise::OutdatedRoundsStop);
 
         let earned = self.earned_green(world, pull, seen);
-        let has_earned = earned.is_some();
-        let lacks_a_job = seen.is_open && earned.is_some_and(|round| self.lacks_a_job(world, round, seen.tip));
+        let is_in_a_batch = self.has_passed_in_a_batch(world, pull, seen);
+        let has_earned = earned.is_some() || is_in_a_batch;
+        let lacks_a_job =
+            seen.is_open && !is_in_a_batch && earned.is_some_and(|round| self.lacks_a_job(world, round, seen.tip));
         let case = &mut self.cases[pull];
         case.requests.note_presses(world, pull, seen.head);
         let are_answers_due = case.requests.answers_are_due(world, pull, replies, seen.is_admitted);
@@ -149,7 +151,8 @@ impl Oracle {
         let mut consent = self.cases[pull].consent.clone();
         consent.read(world, pull, self.setup.inspection_label);
         let seen = Seen { tip: world.tip(pull), ..self.see(world, pull, &consent) };
-        self.require(seen.head.sha() == *head && self.earned_merge(world, pull, seen), Promise::OnlyTheTestedIsMerged);
+        let is_tested = self.lands_in_a_batch(world, pull, seen) || self.earned_merge(world, pull, seen);
+        self.require(seen.head.sha() == *head && is_tested, Promise::OnlyTheTestedIsMerged);
         let is_allowed = self.verdict_round(pull, seen).is_some_and(|round| !round.is_tried || seen.allows_trial);
         let is_asked = seen.is_admitted && seen.is_approved && consent::asks_for_merge(world, pull);
         self.require(is_asked && is_allowed, Promise::MergesAreAskedFor);
@@ -162,7 +165,10 @@ impl Oracle {
     /// `lost_up_to` is the last attempt whose artifacts are gone.
     pub fn round_opens(&mut self, world: &World, round: &Round, jobs: &[&Job], lost_up_to: u64) {
         let truth = self.true_round(world, round, jobs);
+        let follows_a_batch = self.tests_a_batchs_tip(world, &truth);
         match (truth.purpose, truth.pull) {
+            _ if follows_a_batch => {}
+            _ if matches!(round.plan.subject, Subject::Batch(_)) => self.batch_opens(world, &round.plan, &truth),
             (Purpose::PullRequest | Purpose::Command, Some(pull)) => {
                 self.pull_round_opens(world, pull, &round.plan, &truth)
             }
