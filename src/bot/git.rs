@@ -10,9 +10,9 @@ use crate::config::{self, Job, Repository, Settings, SiteSettings};
 use crate::engine::{Completed, Draft, Git, Merged};
 use crate::model::{
     Base, Branch, Change, Code, DependencyPin, DisabledTest, Pin, Pull, PullState, RoundTags, Sha, Sources, Submodule,
-    UpstreamPull, clip, digest,
+    TreePart, UpstreamPull, clip, digest,
 };
-use crate::policy::{JobFile, JobFileError};
+use crate::policy::{self, JobFile, JobFileError};
 use crate::results::{self, DisabledList};
 use crate::runner;
 use crate::workspace::{Access, Merge, Mirrors, SubmoduleUse, Usability};
@@ -113,6 +113,7 @@ impl Git for RepoHost {
             submodules,
             labels,
             tags,
+            parts: self.parts(jobs, &[tree, &base_tree]).await?,
             work_tree: None,
         };
         let base = Base { commit: base.clone(), tree: base_tree, dependencies: pins };
@@ -132,6 +133,7 @@ impl Git for RepoHost {
             tags: RoundTags { of_commit: tags.clone(), of_base: tags.clone() },
             submodules: self.submodules(jobs, commit, commit, access).await?,
             labels: failed.sources.labels.clone(),
+            parts: self.parts(jobs, &[tree]).await?,
             ..Sources::of_commit(failed.sources.alias.clone(), pin, tree.clone())
         };
         Ok(Code { sources, dependencies: dependencies.to_vec(), base: failed.base.clone(), newly_disabled: Vec::new() })
@@ -168,6 +170,19 @@ impl RepoHost {
         let of = |commit| self.mirrors().tags(self.url(), commit);
         let (of_commit, of_base) = tokio::try_join!(of(commit), of(base))?;
         Ok(RoundTags { of_commit, of_base })
+    }
+
+    /// Each tree is listed once, and gone through once for each distinct `paths_ignore`.
+    async fn parts(&self, jobs: &[&Job], trees: &[&Sha]) -> Result<Vec<TreePart>> {
+        let mut parts = Vec::new();
+        let lists = policy::ignore_lists(jobs);
+        for &tree in BTreeSet::from_iter(trees).into_iter().filter(|_| !lists.is_empty()) {
+            let files = self.mirrors().files(self.url(), tree).await?;
+            let (tree, lists) = (tree.clone(), lists.clone());
+            let digest_each = move || Vec::from_iter(lists.iter().map(|list| policy::tree_part(&tree, &files, list)));
+            parts.extend(tokio::task::spawn_blocking(digest_each).await?);
+        }
+        Ok(parts)
     }
 
     async fn submodules(&self, jobs: &[&Job], commit: &Sha, target: &Sha, access: &Access) -> Result<Vec<Submodule>> {

@@ -62,6 +62,13 @@ pub struct Job {
     pub container: Option<Container>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rerun: Option<RerunCommand>,
+    /// Without one it sees only its dependencies, and one run serves all rounds.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub checkout: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// How some of a job's cases are run again.

@@ -88,7 +88,7 @@ pub struct JobKeys {
     pub needs: Vec<Filled>,
     /// Run only if the pull request changes one of these.
     pub paths: Vec<Inside>,
-    /// Changes to these do not count.
+    /// Changes to these neither start the job nor outdate its pass.
     pub paths_ignore: Vec<Inside>,
     /// Whether a failure blocks the pull request; true by default.
     pub required: Option<bool>,
@@ -99,6 +99,8 @@ pub struct JobKeys {
     pub retry: RetryKeys,
     /// Whether a failure is rerun on the target alone, to find whose fault it is.
     pub controls: Option<bool>,
+    /// With false, the job sees only its dependencies, and one pass and its artifacts serve all pull requests.
+    pub checkout: Option<bool>,
     /// Whether submodules are checked out.
     pub submodules: Option<bool>,
     /// Replaces the repository's list.

@@ -12,6 +12,7 @@ use super::job_file::{self, JobFile, JobKeys, StepKeys};
 use super::label_globs;
 use super::matrix::{self, MAX_JOBS};
 use super::needs::{self, Written};
+use super::no_checkout;
 use super::placeholders::{Spent, fill, has_placeholder};
 use super::values::{Inside, Short, folder_of};
 use super::yaml::{Document, Node};
@@ -95,7 +96,7 @@ impl Loader<'_> {
             }
             for cell in &cells {
                 let node = fill(&template, cell, &mut spent)?;
-                let (job, entry) = self.job(&node, cell, named_by_cell)?;
+                let (job, entry) = self.job(&node, own, cell, named_by_cell)?;
                 jobs.push(job);
                 written.push(entry);
             }
@@ -107,7 +108,7 @@ impl Loader<'_> {
         Ok(jobs)
     }
 
-    fn job(&mut self, node: &Node, cell: &Cell, named_by_cell: bool) -> Result<(Job, Written), Fault> {
+    fn job(&mut self, node: &Node, own: &Node, cell: &Cell, named_by_cell: bool) -> Result<(Job, Written), Fault> {
         let keys: JobKeys = node.read()?;
         let mut name = keys.name.ok_or_else(|| node.fault("the key `name` is missing"))?.0;
         if !named_by_cell {
@@ -135,7 +136,7 @@ impl Loader<'_> {
             None if keys.jenkins.is_some() => None,
             None => host.and_then(|host| host.containers.default.clone()),
         };
-        let job = Job {
+        let mut job = Job {
             name: name.into(),
             matrix: cell.iter().map(|(axis, choice)| ((*axis).to_owned(), choice.name.to_owned())).collect(),
             executor,
@@ -178,7 +179,9 @@ impl Loader<'_> {
                 times: rerun.times.map_or(DEFAULT_RERUNS, |times| times.0),
                 excuse: rerun.excuse.unwrap_or(true),
             }),
+            checkout: keys.checkout.unwrap_or(true),
         };
+        no_checkout::confine(&mut job, own)?;
         check_alone(&job, node)?;
         self.check_aliases(&job, node)?;
         if let SiteSettings::Known(settings) = self.site {

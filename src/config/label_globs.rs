@@ -9,7 +9,7 @@ use super::yaml::Node;
 use crate::model::Label;
 
 /// Letter case does not count, as on GitHub, and `*` crosses `/`. A label's exact name always matches it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct LabelGlobs {
     patterns: Vec<String>,

@@ -15,6 +15,7 @@ mod job_loading;
 mod label_globs;
 mod matrix;
 mod needs;
+mod no_checkout;
 mod pattern;
 mod placeholders;
 mod repository;

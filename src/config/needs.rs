@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::error::{Fault, NodeNumber, unknown};
-use super::{Job, name_glob};
+use super::{Job, name_glob, no_checkout};
 
 /// Pairs of a job and one that it needs, in a file.
 const MAX_NEEDS: usize = 2_000_000;
@@ -39,6 +39,7 @@ pub fn link(jobs: &mut [Job], written: &[Written]) -> Result<(), Fault> {
             let found = &matches[pattern];
             for &need in found.iter().filter(|&&need| need != index || found.len() == 1) {
                 check_occasions(job, &jobs[need]).map_err(fault)?;
+                no_checkout::check_need(job, &jobs[need]).map_err(fault)?;
                 needs.insert(need);
             }
             total += found.len();

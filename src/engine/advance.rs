@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::fail_fast::step_fail_fast;
 use super::inquiry::step_inquiries;
+use super::sharing::own_steps;
 use super::sink::AttemptSink;
-use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, RoundJob, Subject, Timestamp};
+use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, Subject, Timestamp};
 use crate::policy::{self, Milestone};
 
 /// That something in a round has changed.
@@ -40,11 +41,12 @@ impl RoundNews {
 pub struct Milestones(BTreeMap<RoundId, Milestone>);
 
 impl Milestones {
-    /// Afterwards each job is final, has an attempt that has not ended, or waits for a need or for evidence. If
+    /// Afterwards each job is final, has an attempt that has not ended, or waits for a need, a shared run or evidence. If
     /// all are final, the round has ended.
     pub fn advance(&mut self, round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<RoundNews> {
-        let is_cancelled = round.cancelled.is_some();
-        for attempt in round.jobs.iter_mut().filter_map(RoundJob::newest_mut).filter(|_| is_cancelled) {
+        for index in 0..round.jobs.len() {
+            let must_stop = round.cancelled.is_some() && !policy::outlasts_cancel(round, &round.jobs[index]);
+            let Some(attempt) = round.jobs[index].newest_mut().filter(|_| must_stop) else { continue };
             if !sink.stop(attempt.id) && attempt.state == AttemptState::Waiting {
                 attempt.state = AttemptState::Cancelled;
                 attempt.ended_at = Some(now);
@@ -69,7 +71,7 @@ impl Milestones {
 
 /// Tells whether any job was due for one.
 fn add_attempts(round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<bool> {
-    let steps = policy::next_steps(round);
+    let steps = own_steps(round, sink, now)?;
     for step in &steps {
         let attempt = Attempt::new(round.id, step.state, step.note.clone(), now);
         let job = &mut round.jobs[step.job];

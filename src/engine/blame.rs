@@ -48,6 +48,7 @@ pub(super) fn evidence(ledger: &dyn Ledger, round: &Round, job: &RoundJob) -> Re
         let results = ledger.control_results(target, &inputs, policy::earliest_control(round.started_at))?;
         evidence.add_results(inputs, results, failure);
     }
+    evidence.add_own_run(round, job);
     for case in policy::suspect_cases(job) {
         let runs = ledger.case_runs(name, target, &case, policy::earliest_case_run(round.started_at))?;
         evidence.case_histories.insert(case, runs);

@@ -21,6 +21,7 @@ mod merging;
 mod prepare;
 mod pull;
 mod run;
+mod sharing;
 mod sink;
 mod sweep;
 mod task;
@@ -36,6 +37,7 @@ pub use host::{Batches, Completed, Display, Draft, Forge, Git, Machines, Merged,
 pub use inquiry::step_inquiries;
 pub use ledger::{Ledger, PullRow, SavedWith};
 pub use run::wakes_for;
+pub use sharing::is_done_waiting;
 pub use sink::AttemptSink;
 pub use sweep::{Lifespan, Listing};
 pub use task::{Freshness, Task, Wake};

@@ -85,7 +85,7 @@ pub(super) async fn open_pull_round(
 ) -> Result<PullRow> {
     let Prepared { plan, jobs, changed } = prepared;
     let jobs = policy::jobs_of_round(jobs, &plan.trigger);
-    let earlier = with_jobs_of_same_tree(engine, plan, rounds)?;
+    let earlier = with_results_that_may_count(engine, plan, &jobs, rounds)?;
     let selection = JobSelection {
         changed: changed.as_deref(),
         earlier: &earlier,
@@ -114,14 +114,13 @@ pub(super) async fn open_pull_round(
     Ok(row)
 }
 
-/// An amended commit may have the tree of an earlier head, whose results then count.
-fn with_jobs_of_same_tree(engine: &Engine, plan: &Plan, rounds: &[Round]) -> Result<Vec<Round>> {
-    let tree = plan.code().map(|code| &code.sources.tree);
+/// An earlier head's results count where a job reads the same there, as after an amended commit.
+fn with_results_that_may_count(engine: &Engine, plan: &Plan, jobs: &[&Job], rounds: &[Round]) -> Result<Vec<Round>> {
     let mut earlier = Vec::new();
     for round in rounds.iter().filter(|round| round.plan.subject == plan.subject) {
         if round.plan.head == plan.head {
             earlier.push(round.clone());
-        } else if round.plan.code().is_some_and(|code| Some(&code.sources.tree) == tree) {
+        } else if policy::may_have_same_inputs(&round.plan, plan, jobs) {
             earlier.extend(engine.ledger.round(round.id)?);
         }
     }

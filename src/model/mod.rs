@@ -29,6 +29,7 @@ mod sources;
 mod standing;
 mod step;
 mod text;
+mod tree_parts;
 mod unit_state;
 
 pub use attempt::*;
@@ -60,4 +61,5 @@ pub use sources::*;
 pub use standing::*;
 pub use step::*;
 pub use text::*;
+pub use tree_parts::*;
 pub use unit_state::*;

@@ -202,6 +202,12 @@ impl Plan {
         self.job_file.as_ref().is_some_and(|used| used.tried_by.is_some())
     }
 
+    /// Whether its jobs without a checkout serve other rounds, and are served by them. Under `Depends-On` or
+    /// `try-jobs` a pull request has a say in what they run.
+    pub fn is_sharing(&self) -> bool {
+        self.repo.is_some() && self.upstream.is_empty() && !self.is_tried()
+    }
+
     /// Whether the pull request changes the job file, and the round went by the target's all the same.
     pub fn has_untried_changes(&self) -> bool {
         self.job_file.as_ref().is_some_and(|used| used.changes.is_some() && used.tried_by.is_none())

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, Inquiry, JobName, Login, Plan, PoolName, Recipe,
-    RerunRule, RoundId, Timestamp,
+    Alias, Attempt, AttemptState, Definition, ExecutorName, Inputs, Inquiry, JobName, Login, Plan, PoolName, Reads,
+    Recipe, RerunRule, RoundId, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,11 @@ impl Round {
         self.ended_at.is_none() && self.cancelled.is_none()
     }
 
+    /// Whether one run of the job serves this round and others.
+    pub fn shares(&self, job: &RoundJob) -> bool {
+        job.card.reads == Reads::Nothing && self.plan.is_sharing()
+    }
+
     pub fn job(&self, name: &JobName) -> Option<&RoundJob> {
         self.jobs.iter().find(|job| job.card.name == *name)
     }
@@ -73,6 +78,9 @@ pub struct JobCard {
     /// The commit counts towards its identity, and not only the tree.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub history: bool,
+    /// How much of the tree counts towards its identity.
+    #[serde(default, skip_serializing_if = "Reads::is_everything")]
+    pub reads: Reads,
     pub retry_after: Duration,
     pub retry_times: u32,
     pub controls: bool,

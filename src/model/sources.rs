@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alias, Branch, Label, Pull, PullNumber, Sha};
+use super::{Alias, Branch, IgnoreList, Label, Pull, PullNumber, Sha, TreePart};
 
 /// A branch of a repository, resolved to one commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct Sources {
     pub labels: Vec<Label>,
     #[serde(default, skip_serializing_if = "RoundTags::is_empty")]
     pub tags: RoundTags,
+    /// What the jobs with `paths_ignore` read of `tree`, and of the tree that a control tests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<TreePart>,
     /// Absent for the bot's rounds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work_tree: Option<WorkTree>,
@@ -119,8 +122,14 @@ impl Sources {
             submodules: Vec::new(),
             labels: Vec::new(),
             tags: RoundTags::default(),
+            parts: Vec::new(),
             work_tree: None,
         }
+    }
+
+    /// The digest of what is left of a tree without these paths, if it is known.
+    pub fn part(&self, tree: &Sha, without: &IgnoreList) -> Option<&String> {
+        self.parts.iter().find(|part| part.tree == *tree && part.without == *without).map(|part| &part.digest)
     }
 
     /// The branches of `origin` in a checkout: the target, or all those of a work tree.

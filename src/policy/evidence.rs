@@ -9,7 +9,7 @@ use super::identity::{Exposure, Identities};
 use super::round::is_final;
 use crate::model::{
     Attempt, AttemptState, CaseId, CaseRun, CauseKind, DependencyPin, Environment, Inputs, JobCard, JobName, Plan,
-    Round, RoundId, RoundJob, Run, Timestamp,
+    Reads, Round, RoundId, RoundJob, Run, Timestamp,
 };
 
 /// A run on the target speaks for a round that starts up to this much later.
@@ -99,6 +99,15 @@ impl Evidence {
         self.rejected.extend(rejected.map(|result| (inputs.clone(), result.round)));
         results.retain(|result| still_speaks(result, failure));
         self.results.insert(inputs, results);
+    }
+
+    /// A job without a checkout has nothing of the change before it, so its failure is its own control.
+    pub fn add_own_run(&mut self, round: &Round, job: &RoundJob) {
+        if job.card.reads == Reads::Nothing && job.card.controls && job.card.inputs == self.plain.inputs {
+            let own =
+                ControlResult { round: round.id, started_at: round.started_at, job: job.clone(), is_batch: false };
+            self.results.entry(job.card.inputs.clone()).or_default().push(own);
+        }
     }
 
     /// That of the job on the round's base, as it is.

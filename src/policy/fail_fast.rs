@@ -30,8 +30,10 @@ pub fn unstarted_jobs(round: &Round) -> Vec<usize> {
         [only] => matches!(only.state, AttemptState::Waiting | AttemptState::Submitting | AttemptState::Queued),
         _ => false,
     };
+    // Other rounds may be waiting for a shared job.
+    let is_its_own = |job| is_unstarted(job) && !round.shares(job);
     let applies = round.plan.fail_fast && round.is_live();
-    (0..round.jobs.len()).filter(|index| applies && is_unstarted(&round.jobs[*index])).collect()
+    (0..round.jobs.len()).filter(|index| applies && is_its_own(&round.jobs[*index])).collect()
 }
 
 /// The gating jobs that have failed in this very round, those under inquiry too. A failure that was kept from an

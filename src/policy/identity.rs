@@ -9,9 +9,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::tree_parts::reads;
 use crate::config::{Job, LabelGlobs, Settings};
 use crate::model::{
-    Code, DependencyPin, Inputs, JobCard, JobName, Label, Recipe, RerunRule, Sha, Sources, TagSet, digest,
+    Code, DependencyPin, Inputs, JobCard, JobName, Label, Reads, Recipe, RerunRule, Sha, Sources, TagSet, digest,
 };
 
 /// What the jobs of a round have before them.
@@ -19,6 +20,8 @@ use crate::model::{
 pub struct Exposure<'a> {
     pub commit: &'a Sha,
     pub tree: &'a Sha,
+    /// They know the parts of `tree`.
+    pub sources: &'a Sources,
     pub tags: Option<&'a TagSet>,
     pub dependencies: &'a [DependencyPin],
     pub labels: &'a [Label],
@@ -26,14 +29,21 @@ pub struct Exposure<'a> {
 
 impl<'a> Exposure<'a> {
     pub fn of(code: &'a Code) -> Self {
-        let Sources { commit, tree, tags, labels, .. } = &code.sources;
-        Self { commit, tree, tags: tags.of_commit.as_ref(), dependencies: &code.dependencies, labels }
+        let sources @ Sources { commit, tree, tags, labels, .. } = &code.sources;
+        Self { commit, tree, sources, tags: tags.of_commit.as_ref(), dependencies: &code.dependencies, labels }
     }
 
     /// That of a control: the round's base, with these dependency commits.
     pub fn of_base(code: &'a Code, dependencies: &'a [DependencyPin]) -> Self {
-        let Sources { tags, labels, .. } = &code.sources;
-        Self { commit: &code.base.commit, tree: &code.base.tree, tags: tags.of_base.as_ref(), dependencies, labels }
+        let sources @ Sources { tags, labels, .. } = &code.sources;
+        Self {
+            commit: &code.base.commit,
+            tree: &code.base.tree,
+            sources,
+            tags: tags.of_base.as_ref(),
+            dependencies,
+            labels,
+        }
     }
 }
 
@@ -80,6 +90,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         history,
         container,
         rerun,
+        checkout,
         required: _,
         retry: _,
         schedule: _,
@@ -120,6 +131,7 @@ pub fn recipe(job: &Job, settings: &Settings) -> Recipe {
         // With what its image held when the round began.
         "container": present(container),
         "rerun": present(rerun),
+        "no_checkout": !checkout,
     });
     Recipe(digest(&present(&keys)).into())
 }
@@ -152,7 +164,12 @@ impl<'a> Identities<'a> {
         }
         let suppliers = Vec::from_iter(card.suppliers.iter().filter_map(|name| self.cards.get(name).copied()));
         let supplies = BTreeSet::from_iter(suppliers.into_iter().map(|supplier| self.of(supplier)));
-        let Exposure { commit, tree, tags, dependencies, labels } = self.exposure;
+        let Exposure { commit, tree, sources, tags, dependencies, labels } = self.exposure;
+        let tree = match &card.reads {
+            Reads::Everything => tree.as_str(),
+            Reads::AllBut(ignored) => sources.part(tree, ignored).map_or(tree.as_str(), String::as_str),
+            Reads::Nothing => "",
+        };
         let used = dependencies.iter().filter(|dependency| card.dependencies.contains(&dependency.alias));
         let commits = BTreeMap::from_iter(used.map(|dependency| (&dependency.alias, &dependency.pin.sha)));
         let history = card.history.then(|| tags.map_or(json!(commit), |tags| json!([commit, tags])));
@@ -189,6 +206,7 @@ pub fn cards(jobs: &[&Job], settings: &Settings, code: &Code) -> Vec<JobCard> {
         dependencies: job.dependencies.iter().map(|dependency| dependency.alias.clone()).collect(),
         labels: job.labels.as_ref().map(|globs| globs.patterns().to_vec()),
         history: job.history,
+        reads: reads(job, &code.sources.parts),
         retry_after: job.retry.after,
         retry_times: job.retry.times,
         controls: job.controls,
@@ -205,4 +223,14 @@ pub fn cards(jobs: &[&Job], settings: &Settings, code: &Code) -> Vec<JobCard> {
     let mut cards = Vec::from_iter(jobs.iter().map(card));
     expose(&mut cards, Exposure::of(code));
     cards
+}
+
+/// The identities that these jobs had in releases that counted the whole tree, by their present ones.
+pub(super) fn identities_by_whole_tree(cards: &[JobCard], code: &Code) -> HashMap<Inputs, Inputs> {
+    if code.sources.parts.is_empty() {
+        return HashMap::new();
+    }
+    let sources = &Sources { parts: Vec::new(), ..code.sources.clone() };
+    let mut identities = Identities::new(cards, Exposure { sources, ..Exposure::of(code) });
+    cards.iter().map(|card| (card.inputs.clone(), identities.of(card))).collect()
 }

@@ -31,6 +31,7 @@ mod review;
 mod room;
 mod round;
 mod selection;
+mod sharing;
 mod situation;
 mod slots;
 mod start;
@@ -40,6 +41,7 @@ mod statuses;
 mod suites;
 #[cfg(test)]
 mod tests;
+mod tree_parts;
 mod trust;
 mod verdict;
 
@@ -75,12 +77,13 @@ pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_b
 pub use record::Record;
 pub use reporting::{Announcement, LabelChange, Shown, announcements, asks_meanwhile, label_changes, shown_rounds};
 pub use room::{expired_caches, fills_the_disk, keeps_workspace, share_of_disk};
-pub use round::{is_final, next_steps, with_supplier_cards};
+pub use round::{Next, is_final, next_steps, with_supplier_cards};
 #[cfg(test)]
 pub use selection::Disposition;
 pub use selection::{
     JobSelection, PlannedJob, has_path_filter, jobs_for, jobs_of_round, kept_supplies, with_needs, with_suppliers,
 };
+pub use sharing::{Share, may_take, outlasts_cancel, share};
 pub use situation::{Situation, is_fresh};
 pub use slots::{Candidate, Placement, place, place_except};
 pub use start::{Start, note_start, note_start_failed};
@@ -88,5 +91,6 @@ pub use start_order::{BRANCH_ROUNDS_FOR_ORDER, OWN_ROUNDS_FOR_ORDER, prioritise}
 pub use stations::{machine, station};
 pub use statuses::{Sharer, shown_status};
 pub use suites::{Completeness, grouped_suite_changes, suite_change};
+pub use tree_parts::{ignore_lists, may_have_same_inputs, tree_part};
 pub use trust::{inquiry, is_trust_current, may_go_on, trust_basis};
 pub use verdict::{Milestone, milestone, of_jobs};

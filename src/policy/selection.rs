@@ -3,12 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::identity::cards;
+use globset::GlobMatcher;
+
+use super::identity::{cards, identities_by_whole_tree};
 use super::round::is_final;
 use crate::config::{Job, Occasion, Settings, name_glob};
 use crate::model::{
-    Admission, Attempt, AttemptId, AttemptState, Inputs, JobCard, JobName, Plan, Request, RequestKind, Round, RoundId,
-    RoundJob, Sha, Timestamp, Trigger, between,
+    Admission, Attempt, AttemptId, AttemptState, Inputs, JobCard, JobName, Plan, Reads, Request, RequestKind, Round,
+    RoundId, RoundJob, Sha, Timestamp, Trigger, between,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +52,7 @@ pub struct JobSelection<'a> {
     pub settings: &'a Settings,
     /// Absent where path filters do not apply.
     pub changed: Option<&'a [String]>,
-    /// The pull request's earlier rounds, oldest first. Those of this head or this tree have their jobs.
+    /// The pull request's earlier rounds, oldest first. Those whose results may count have their jobs.
     pub earlier: &'a [Round],
     /// The passes whose artifacts are no longer there.
     pub lost_artifacts: &'a [AttemptId],
@@ -108,6 +110,17 @@ pub(super) fn is_touched(job: &Job, changed: Option<&[String]>) -> bool {
     !has_path_filter(job) || changed.is_none_or(|changed| changed.iter().any(counts))
 }
 
+/// The patterns of the jobs that a person has asked to be run.
+pub(super) fn named_jobs(plan: &Plan) -> Vec<GlobMatcher> {
+    let patterns = plan.trigger.request().map(|request| request.kind.patterns()).unwrap_or_default();
+    patterns.iter().filter_map(|pattern| name_glob(pattern).ok()).collect()
+}
+
+pub(super) fn is_fresh_result(job: &RoundJob, fresh_for: Option<Duration>, now: Timestamp) -> bool {
+    let age = job.latest().and_then(|attempt| attempt.ended_at).map(|ended| between(ended, now));
+    age.is_some_and(|age| fresh_for.is_none_or(|limit| age < limit))
+}
+
 impl<'a> JobSelection<'a> {
     /// For a round in which every job runs.
     pub fn plain(plan: &'a Plan, settings: &'a Settings, now: Timestamp) -> Self {
@@ -121,12 +134,13 @@ impl<'a> JobSelection<'a> {
         let earlier = self.earlier_runs();
         let results: HashMap<_, _> = earlier.iter().map(|(_, job)| (&job.card.inputs, *job)).collect();
         let red = self.red_results(&earlier);
-        let patterns = self.plan.trigger.request().map(|request| request.kind.patterns()).unwrap_or_default();
-        let globs = Vec::from_iter(patterns.iter().filter_map(|pattern| name_glob(pattern).ok()));
+        let globs = named_jobs(self.plan);
+        let cards = cards(jobs, self.settings, code);
+        let formerly = identities_by_whole_tree(&cards, code);
         let plan = |(&job, card): (&&'j Job, JobCard)| {
             let is_named = globs.iter().any(|glob| glob.is_match(job.name.as_str()));
             let has_failed = red.names.contains(&job.name) || red.identities.contains(&card.inputs);
-            let disposition = match results.get(&card.inputs) {
+            let disposition = match results.get(&card.inputs).or_else(|| results.get(formerly.get(&card.inputs)?)) {
                 _ if is_named => Disposition::Run,
                 _ if !is_touched(job, self.changed) && !has_failed => Disposition::Skip,
                 Some(result) if self.keeps(job, result, has_failed) => Disposition::Keep(result.attempts.clone()),
@@ -134,14 +148,18 @@ impl<'a> JobSelection<'a> {
             };
             PlannedJob { job, card, disposition }
         };
-        let mut planned = Vec::from_iter(jobs.iter().zip(cards(jobs, self.settings, code)).map(plan));
+        let mut planned = Vec::from_iter(jobs.iter().zip(cards).map(plan));
         let is_retest = self.plan.trigger.request().is_some_and(|request| request.kind == RequestKind::Retest);
-        if is_retest && !planned.iter().any(|it| it.disposition == Disposition::Run && self.bar(it.job).is_none()) {
-            // Everything has a fresh pass, so whoever asked wants it all run again.
-            for planned in planned.iter_mut().filter(|it| it.disposition != Disposition::Skip) {
+        let is_same_tree = |round: &Round| round.plan.code().is_some_and(|then| then.sources.tree == code.sources.tree);
+        let is_repeat = is_retest && self.earlier.iter().any(is_same_tree);
+        let is_own = |it: &PlannedJob| it.job.checkout || !self.plan.is_sharing();
+        if is_repeat && !planned.iter().any(|it| it.disposition == Disposition::Run && self.bar(it.job).is_none()) {
+            // Everything has a fresh pass, so whoever asked wants all of the pull request's own jobs run again.
+            for planned in planned.iter_mut().filter(|it| it.disposition != Disposition::Skip && is_own(it)) {
                 planned.disposition = Disposition::Run;
             }
         }
+        self.withhold_barred_supplies(&mut planned);
         self.supply_artifacts(&mut planned);
         for planned in planned.iter_mut().filter(|it| it.disposition != Disposition::Skip) {
             if let Some(reason) = self.bar(planned.job) {
@@ -161,7 +179,13 @@ impl<'a> JobSelection<'a> {
         };
         let has_run = |attempt: &Attempt| !matches!(attempt.state, AttemptState::Blocked | AttemptState::Skipped);
         let rounds = self.earlier.iter().filter(counts);
-        let mut runs = Vec::from_iter(rounds.flat_map(|round| round.jobs.iter().map(|job| (&round.plan.head, job))));
+        let mut runs = Vec::new();
+        for round in rounds {
+            // What was shared stays out of a round that shares nothing, and the other way round.
+            let may_count =
+                |job: &&RoundJob| job.card.reads != Reads::Nothing || round.shares(job) == self.plan.is_sharing();
+            runs.extend(round.jobs.iter().filter(may_count).map(|job| (&round.plan.head, job)));
+        }
         runs.retain(|(_, job)| job.attempts.iter().any(has_run));
         runs.sort_by_key(|(_, job)| job.latest().map(|attempt| attempt.id));
         runs
@@ -188,8 +212,7 @@ impl<'a> JobSelection<'a> {
     }
 
     fn keeps(&self, job: &Job, result: &RoundJob, has_failed: bool) -> bool {
-        let age = result.latest().and_then(|attempt| attempt.ended_at).map(|ended| between(ended, self.now));
-        let is_fresh = age.is_some_and(|age| self.fresh_for.is_none_or(|limit| age < limit));
+        let is_fresh = is_fresh_result(result, self.fresh_for, self.now);
         let is_red = is_final(result) && result.state().is_red();
         match (&self.plan.trigger, self.plan.trigger.request().map(|request| &request.kind)) {
             (_, Some(RequestKind::RetestAll)) => false,
@@ -210,6 +233,17 @@ impl<'a> JobSelection<'a> {
                 Some("its Jenkins job is not pinned, so it could build a head that nobody inspected")
             }
             _ => None,
+        }
+    }
+
+    /// No pass is kept that rests on a job which may not run now, since its artifacts may hold what secrets gave it.
+    fn withhold_barred_supplies(&self, planned: &mut [PlannedJob]) {
+        let barred = planned.iter().filter(|it| self.bar(it.job).is_some());
+        let withheld = with_supplied(planned, barred.map(|it| it.card.name.clone()).collect());
+        for planned in planned.iter_mut().filter(|it| withheld.contains(&it.card.name)) {
+            if matches!(planned.disposition, Disposition::Keep(_)) {
+                planned.disposition = Disposition::Run;
+            }
         }
     }
 
@@ -239,18 +273,25 @@ impl<'a> JobSelection<'a> {
     fn forbid_controls_of_tried_jobs(&self, planned: &mut [PlannedJob]) {
         let tried = self.plan.job_file.as_ref().filter(|_| self.plan.is_tried());
         let Some(changes) = tried.and_then(|used| used.changes.as_ref()) else { return };
-        let mut foreign = BTreeSet::from_iter(changes.added.iter().chain(&changes.changed).cloned());
-        let mut known = 0;
-        while foreign.len() > known {
-            known = foreign.len();
-            for PlannedJob { card, .. } in &mut *planned {
-                if foreign.contains(&card.name) || card.suppliers.iter().any(|name| foreign.contains(name)) {
-                    card.controls = false;
-                    foreign.insert(card.name.clone());
-                }
+        let foreign = with_supplied(planned, changes.added.iter().chain(&changes.changed).cloned().collect());
+        for planned in planned.iter_mut().filter(|it| foreign.contains(&it.card.name)) {
+            planned.card.controls = false;
+        }
+    }
+}
+
+/// These jobs, and all that get their artifacts, also through one another.
+fn with_supplied(planned: &[PlannedJob], mut names: BTreeSet<JobName>) -> BTreeSet<JobName> {
+    let mut known = 0;
+    while names.len() > known {
+        known = names.len();
+        for PlannedJob { card, .. } in planned {
+            if card.suppliers.iter().any(|name| names.contains(name)) {
+                names.insert(card.name.clone());
             }
         }
     }
+    names
 }
 
 /// The jobs whose last result is a failure or an error: by name on this head, and by identity on any.

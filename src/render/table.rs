@@ -37,6 +37,8 @@ struct CellView {
     result: JobCell,
     /// The head that a kept result is of, if that is another.
     kept_from: Option<String>,
+    /// The target's tip that it was merged with, if that is another.
+    kept_against: Option<String>,
     url: Option<String>,
 }
 
@@ -46,9 +48,11 @@ impl CellView {
         let kept = job.latest().filter(|_| result.kept);
         let origin = kept.and_then(|attempt| history.iter().find(|round| round.id == attempt.round));
         let other_head = origin.map(|round| &round.plan.head).filter(|head| **head != facts.round.plan.head);
+        let other_tip = origin.map(|round| &round.plan.tip).filter(|tip| **tip != facts.round.plan.tip);
         Self {
             result,
             kept_from: other_head.map(|head| head.short().into()),
+            kept_against: other_tip.map(|tip| tip.short().into()),
             url: view::telling_attempt(job).and_then(|attempt| facts.link_to(attempt)),
         }
     }

@@ -7,11 +7,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::config::Job;
 use crate::executor::{CacheUse, CacheWrites};
 use crate::model::{Admission, Plan, RepoName, SharedCaches, digest};
 use crate::store::Store;
 
-pub(super) fn cache_use(store: &Store, state_dir: &Path, plan: &Plan) -> Result<CacheUse> {
+/// Jobs without a checkout have caches apart, which no pull request's code or definition changes.
+pub(super) fn cache_use(store: &Store, state_dir: &Path, plan: &Plan, job: &Job) -> Result<CacheUse> {
+    let common = common_caches(store, state_dir, plan)?;
+    if job.checkout {
+        return Ok(common);
+    }
+    let writes = if plan.repo.is_some() && !plan.is_sharing() { CacheWrites::Discard } else { common.writes };
+    Ok(CacheUse { scope: format!("{}-no-checkout", common.scope), writes })
+}
+
+fn common_caches(store: &Store, state_dir: &Path, plan: &Plan) -> Result<CacheUse> {
     let writes = |is_trusted| if is_trusted { CacheWrites::Keep } else { CacheWrites::Discard };
     if let Some(id) = plan.repo {
         let marked = store.repo(id)?.and_then(|watched| marked_scope(state_dir, &watched.repo.name));

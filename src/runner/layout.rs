@@ -74,13 +74,18 @@ impl Layout<'_> {
     async fn check_out(&self, code: &Code, folder: &Folder) -> Result<()> {
         let mirrors = &self.context.mirrors;
         let sources = &code.sources;
-        let own = Checkout {
-            url: sources.base.url.clone(),
-            commit: sources.commit.clone(),
-            tags: self.tags(sources).await?,
-            branches: sources.origin_branches(),
-        };
-        mirrors.checkout(&own, &folder.checkout(), &folder.history()).await?;
+        if self.job.checkout {
+            let own = Checkout {
+                url: sources.base.url.clone(),
+                commit: sources.commit.clone(),
+                tags: self.tags(sources).await?,
+                branches: sources.origin_branches(),
+            };
+            mirrors.checkout(&own, &folder.checkout(), &folder.history()).await?;
+        } else {
+            tokio::fs::create_dir_all(folder.checkout()).await?;
+            tokio::fs::create_dir_all(folder.history()).await?;
+        }
         for (url, commit, into) in self.other_repositories(code, folder) {
             let tags = mirrors.tags(&url, &commit).await?;
             let other = Checkout { url, commit, tags, branches: Default::default() };
@@ -124,7 +129,9 @@ impl Layout<'_> {
             Some((git_access, repo)) => Some(git_access(repo).await?),
             None => None,
         };
-        merge_again(mirrors, &code.sources, access.as_ref()).await?;
+        if self.job.checkout {
+            merge_again(mirrors, &code.sources, access.as_ref()).await?;
+        }
         for (url, commit, _) in self.other_repositories(code, &Folder(Default::default())) {
             mirrors.fetch_commit(&url, &commit, access.as_ref()).await?;
         }

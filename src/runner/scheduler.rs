@@ -145,7 +145,7 @@ impl Scheduler {
             }
             if may_have_evidence {
                 self.inquired_at = Some(now);
-                self.resume_inquiries(rounds)?;
+                self.resume_waiting(rounds)?;
             }
             self.place(rounds, &outages).await?;
             if self.touched.is_empty() {
@@ -198,7 +198,7 @@ impl Scheduler {
             }
         }
         let context = &self.shared.context;
-        let mut sink = Sink { store: &context.store, driven: &self.driven };
+        let mut sink = Sink::new(&self.shared, &self.driven);
         let news = self.milestones.advance(round, &mut sink, context.clock.now())?;
         self.tell(news);
         if round.ended_at.is_some() {
@@ -209,13 +209,17 @@ impl Scheduler {
         Ok(())
     }
 
-    /// An inquiry or a held job may be waiting for another round's control or sample, or for a deadline.
-    fn resume_inquiries(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
+    /// An inquiry or a held job may be waiting for another round's control or sample, or for a deadline. A shared
+    /// job may be waiting for another round's run.
+    fn resume_waiting(&mut self, rounds: &mut BTreeMap<RoundId, Round>) -> Result<()> {
         let context = &self.shared.context;
-        let mut sink = Sink { store: &context.store, driven: &self.driven };
+        let mut sink = Sink::new(&self.shared, &self.driven);
         for round in rounds.values_mut() {
             let now = context.clock.now();
-            if engine::step_inquiries(round, &mut sink, now)? || engine::step_fail_fast(round, &mut sink, now)? {
+            if engine::step_inquiries(round, &mut sink, now)?
+                || engine::step_fail_fast(round, &mut sink, now)?
+                || engine::is_done_waiting(round, &sink, now)?
+            {
                 self.touched.insert(round.id);
             }
         }

@@ -2,18 +2,28 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::driver::Orders;
+use super::kept_artifacts::KeptArtifacts;
+use super::shared::Shared;
 use crate::engine::{AttemptSink, Ledger};
-use crate::model::{Attempt, AttemptId, JobName, Plan, Round, Timestamp};
+use crate::model::{Attempt, AttemptId, Inputs, JobName, Plan, Round, RoundId, RoundJob, Timestamp};
 use crate::store::{RepoLedger, Store};
 
 /// Puts a round's changes into the store, and stops attempts through their drivers.
 pub(super) struct Sink<'a> {
-    pub store: &'a Store,
-    pub driven: &'a HashMap<AttemptId, Orders>,
+    shared: &'a Shared,
+    store: &'a Store,
+    driven: &'a HashMap<AttemptId, Orders>,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(shared: &'a Shared, driven: &'a HashMap<AttemptId, Orders>) -> Self {
+        Self { shared, store: &shared.context.store, driven }
+    }
 }
 
 impl AttemptSink for Sink<'_> {
@@ -42,5 +52,25 @@ impl AttemptSink for Sink<'_> {
     fn ledger(&self, plan: &Plan) -> Result<Option<Arc<dyn Ledger>>> {
         let watched = plan.repo.map(|repo| self.store.repo(repo)).transpose()?.flatten();
         Ok(watched.map(|watched| Arc::new(RepoLedger::new(self.store.clone(), watched)) as _))
+    }
+
+    fn rounds_that_ran(&self, plan: &Plan, inputs: &Inputs) -> Result<Vec<Round>> {
+        plan.repo.map_or(Ok(Vec::new()), |repo| self.store.rounds_that_ran(repo, inputs))
+    }
+
+    /// Where the settings still have an earlier name of the repository, the shortest limit of any is a safe one.
+    fn fresh_for(&self, plan: &Plan) -> Result<Option<Duration>> {
+        let name = plan.repo.map(|repo| self.store.repo(repo)).transpose()?.flatten().map(|watched| watched.repo.name);
+        let all = &self.shared.site.settings.repositories;
+        let named = all.iter().find(|rules| Some(&rules.name) == name.as_ref());
+        Ok(named.map_or_else(|| all.iter().filter_map(|rules| rules.stale_after).min(), |rules| rules.stale_after))
+    }
+
+    fn has_artifacts(&self, pass: &Attempt) -> bool {
+        KeptArtifacts::of(pass, self.shared.context.folder(&pass.tag)).is_none_or(|kept| kept.verify().is_ok())
+    }
+
+    fn keep(&mut self, round: RoundId, job: &RoundJob) -> Result<()> {
+        self.store.keep_result(round, job)
     }
 }

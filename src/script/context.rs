@@ -37,15 +37,19 @@ const OWN_VARIABLES: [(&str, Value); 8] = [
     ("AUTOTESTER_CASES", |context| context.cases.join(" ")),
 ];
 
+/// They are empty for a job without a checkout.
+const OF_PULL_REQUESTS: [&str; 4] = ["PULLREQUESTNUM", "AUTOTESTER_PULLS", "PR_LABELS", "AUTOTESTER_CASES"];
+
 /// The documented variables, but for those that depend on where the job runs: the script sets these.
 pub fn variables(context: &Context) -> BTreeMap<String, String> {
-    let sources = context.sources;
+    let Context { job, sources, .. } = context;
     let dependencies = context.dependencies.iter().flat_map(|each| pin_variables(&each.alias, "SOURCE", &each.pin));
-    dependencies
-        .chain(pin_variables(&sources.alias, "SOURCE", sources.source()))
-        .chain(pin_variables(&sources.alias, "TARGET", &sources.base))
-        .chain(OWN_VARIABLES.map(|(name, value)| (name.to_owned(), value(context))))
-        .collect()
+    let sides = [("SOURCE", sources.source()), ("TARGET", &sources.base)].into_iter().filter(|_| job.checkout);
+    let own = OWN_VARIABLES.map(|(name, value)| {
+        let is_withheld = !job.checkout && OF_PULL_REQUESTS.contains(&name);
+        (name.to_owned(), if is_withheld { String::new() } else { value(context) })
+    });
+    dependencies.chain(sides.flat_map(|(side, pin)| pin_variables(&sources.alias, side, pin))).chain(own).collect()
 }
 
 /// Whether it is one of [`variables`]. A rerun keeps those that its workspace was built with.

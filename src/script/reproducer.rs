@@ -30,7 +30,10 @@ pub fn reproducer(failed: &Part, failure: &Failure, suppliers: &[Part]) -> Strin
     let require = |name: &String| SHELL.filled("require_secret", &[("NAME", name)]);
     let mut text: String = BTreeSet::from_iter(jobs.flat_map(|job| &job.secrets)).into_iter().map(require).collect();
     text += &SHELL.text("start");
-    text += &merged_checkout(failed.context.sources);
+    text += &define_get(failed.context.sources);
+    if failed.context.job.checkout {
+        text += &merged_checkout(failed.context.sources);
+    }
     for (index, supplier) in ordered.iter().enumerate() {
         text += &supply(supplier, index, &ordered);
     }
@@ -64,7 +67,8 @@ fn supply(supplier: &Part, index: usize, ordered: &[&Part]) -> String {
         return SHELL.filled("jenkins_supplier", &[("NAME", &quote(job.name.as_str()))]);
     }
     let patterns = Vec::from_iter(job.artifacts.globs().map(|glob| quote_glob(&glob))).join(" ");
-    SHELL.filled("supplier_start", &[("FOLDER", &supplier_folder(index))])
+    let start = if job.checkout { "supplier_start" } else { "supplier_start_empty" };
+    SHELL.filled(start, &[("FOLDER", &supplier_folder(index))])
         + &other_checkouts(&supplier.context)
         + &artifacts_for(job, ordered, "../")
         + &run(supplier, None)
@@ -111,12 +115,15 @@ fn steps(context: &Context, last_stage: Option<&str>, executor_setup: Option<&st
     text
 }
 
-/// Defines `get`, and makes the tested commit in `src`.
+fn define_get(sources: &Sources) -> String {
+    let options = if sources.base.sha.as_str().len() == 64 { "-q --object-format=sha256" } else { "-q" };
+    SHELL.filled("define_get", &[("OPTIONS", options)])
+}
+
+/// Makes the tested commit in `src`.
 fn merged_checkout(sources: &Sources) -> String {
     let base = &sources.base;
-    let options = if base.sha.as_str().len() == 64 { "-q --object-format=sha256" } else { "-q" };
-    let mut text = SHELL.filled("define_get", &[("OPTIONS", options)]);
-    text += &get("src", &base.url, [&base.sha].into_iter().chain(sources.commits_to_merge()));
+    let mut text = get("src", &base.url, [&base.sha].into_iter().chain(sources.commits_to_merge()));
     let target = quote(format!("refs/remotes/origin/{}", base.branch));
     text += &SHELL.filled("name_target", &[("REF", &target), ("COMMIT", base.sha.as_str())]);
     for head in sources.commits_to_merge() {

@@ -36,6 +36,9 @@ export AUTOTESTER_CACHE="$work/cache"; mkdir -p __FOLDERS__
 #: supplier_start
 (mkdir -p __FOLDER__/artifacts; cp -a src __FOLDER__; cd __FOLDER__
 
+#: supplier_start_empty
+(mkdir -p __FOLDER__/artifacts __FOLDER__/src; cd __FOLDER__
+
 #: supplier_end
 shopt -s globstar dotglob
 for file in __PATTERNS__; do [ ! -f "$file" ] || cp --parents -- "$file" ../artifacts; done)

@@ -23,6 +23,7 @@ pub fn job(steps: &[&str]) -> Job {
     Job {
         labels: None,
         history: false,
+        checkout: true,
         queue_timeout: None,
         container: None,
         rerun: None,

@@ -100,7 +100,14 @@ impl<'a> Site<'a> {
         loop {
             let ledger: Arc<dyn Ledger> = self.storage.clone();
             let (stopping, last_attempt) = (&mut BTreeSet::new(), &mut 0);
-            let mut sink = Sink { storage: &*self.storage, ledger: &ledger, held: Vec::new(), stopping, last_attempt };
+            let mut sink = Sink {
+                lost_up_to: 0,
+                storage: &*self.storage,
+                ledger: &ledger,
+                held: Vec::new(),
+                stopping,
+                last_attempt,
+            };
             Milestones::default().advance(&mut round, &mut sink, self.now).unwrap();
             if round.ended_at.is_some() {
                 return round;

@@ -64,6 +64,7 @@ impl Machines {
                 held: newest.filter(|it| it.state.holds_a_slot()).map(|attempt| attempt.id).collect(),
                 stopping: &mut self.stopping,
                 last_attempt: &mut self.last_attempt,
+                lost_up_to: self.lost_up_to,
             };
             for id in touched {
                 let Some(round) = self.rounds.get_mut(&id) else { continue };
@@ -76,6 +77,7 @@ impl Machines {
             for round in self.rounds.values_mut() {
                 self.touched.extend(engine::step_inquiries(round, &mut sink, now).unwrap().then_some(round.id));
                 self.touched.extend(engine::step_fail_fast(round, &mut sink, now).unwrap().then_some(round.id));
+                self.touched.extend(engine::is_done_waiting(round, &sink, now).unwrap().then_some(round.id));
             }
             self.place(around);
             self.start_or_drop_queued(around);

@@ -162,6 +162,19 @@ impl Storage for MemoryStorage {
         self.0.lock().cases.insert(attempt.id, cases.to_vec());
     }
 
+    fn rounds_that_ran(&self, inputs: &Inputs) -> Vec<Round> {
+        let has_run = |round: &&Round| {
+            let mut jobs = round.jobs.iter().filter(|job| job.card.inputs == *inputs);
+            jobs.any(|job| job.latest().is_some_and(|attempt| attempt.round == round.id))
+        };
+        self.0.lock().rounds.iter().filter(has_run).cloned().collect()
+    }
+
+    fn keep_result(&self, round: RoundId, job: &RoundJob) {
+        let mut tables = self.0.lock();
+        tables.round(round).jobs.iter_mut().find(|its| its.card.name == job.card.name).unwrap().clone_from(job);
+    }
+
     fn finish_pull(&self, number: PullNumber) {
         self.0.lock().pulls.entry(number).and_modify(|pull| pull.is_unpublished = false);
     }

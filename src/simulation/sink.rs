@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
+use super::site::STALE_AFTER;
 use super::storage::Storage;
 use crate::engine::{AttemptSink, Ledger};
-use crate::model::{Attempt, AttemptId, JobName, Plan, Round, Timestamp};
+use crate::model::{Attempt, AttemptId, Inputs, JobName, Plan, Round, RoundId, RoundJob, Timestamp};
 
 pub struct Sink<'a> {
     pub storage: &'a dyn Storage,
@@ -16,6 +18,8 @@ pub struct Sink<'a> {
     pub held: Vec<AttemptId>,
     pub stopping: &'a mut BTreeSet<AttemptId>,
     pub last_attempt: &'a mut u64,
+    /// The attempts up to this one have lost their artifacts.
+    pub lost_up_to: u64,
 }
 
 impl AttemptSink for Sink<'_> {
@@ -48,5 +52,22 @@ impl AttemptSink for Sink<'_> {
 
     fn ledger(&self, _: &Plan) -> Result<Option<Arc<dyn Ledger>>> {
         Ok(Some(self.ledger.clone()))
+    }
+
+    fn rounds_that_ran(&self, _: &Plan, inputs: &Inputs) -> Result<Vec<Round>> {
+        Ok(self.storage.rounds_that_ran(inputs))
+    }
+
+    fn fresh_for(&self, _: &Plan) -> Result<Option<Duration>> {
+        Ok(Some(STALE_AFTER))
+    }
+
+    fn has_artifacts(&self, pass: &Attempt) -> bool {
+        pass.id.0 > self.lost_up_to
+    }
+
+    fn keep(&mut self, round: RoundId, job: &RoundJob) -> Result<()> {
+        self.storage.keep_result(round, job);
+        Ok(())
     }
 }

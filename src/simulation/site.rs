@@ -15,6 +15,8 @@ use crate::config::{
 use crate::model::{DeviceId, Repo};
 use crate::policy::{self, JobFile, JobFileError};
 
+/// The default of the settings.
+pub const STALE_AFTER: Duration = Duration::from_secs(5 * 86400);
 pub const SLOTS: usize = 4;
 pub const DEVICES: [&str; 3] = ["0", "1", "2"];
 

@@ -6,7 +6,8 @@ use super::site;
 use super::world::REPO;
 use crate::engine::{Ledger, SavedWith};
 use crate::model::{
-    Attempt, ButtonPress, CancelReason, CaseResult, JobName, Plan, PullNumber, Round, RoundId, Timestamp,
+    Attempt, ButtonPress, CancelReason, CaseResult, Inputs, JobName, Plan, PullNumber, Round, RoundId, RoundJob,
+    Timestamp,
 };
 use crate::policy::PlannedJob;
 use crate::store::{RepoLedger, Store, WatchedRepo};
@@ -19,6 +20,8 @@ pub trait Storage: Send + Sync {
     fn add_attempt(&self, job: &JobName, attempt: Attempt) -> Attempt;
     fn save_attempt(&self, attempt: &Attempt);
     fn save_ended_attempt(&self, attempt: &Attempt, cases: &[CaseResult]);
+    fn rounds_that_ran(&self, inputs: &Inputs) -> Vec<Round>;
+    fn keep_result(&self, round: RoundId, job: &RoundJob);
     fn finish_pull(&self, number: PullNumber);
     fn press_button(&self, number: PullNumber, press: &ButtonPress);
 }
@@ -51,6 +54,14 @@ impl Storage for Store {
 
     fn save_ended_attempt(&self, attempt: &Attempt, cases: &[CaseResult]) {
         Store::save_ended_attempt(self, attempt, None, cases).unwrap();
+    }
+
+    fn rounds_that_ran(&self, inputs: &Inputs) -> Vec<Round> {
+        Store::rounds_that_ran(self, REPO, inputs).unwrap()
+    }
+
+    fn keep_result(&self, round: RoundId, job: &RoundJob) {
+        Store::keep_result(self, round, job).unwrap();
     }
 
     fn finish_pull(&self, number: PullNumber) {

@@ -89,7 +89,7 @@ impl Store {
         self.search(|reader| {
             let mut results = reader.all(&sql, params![inputs, repo, branch, Millis(since)], read)?;
             for ControlResult { round, job, .. } in &mut results {
-                *job = RoundJob::new(job.card.clone(), reader.attempts_of(*round, &job.card.name)?);
+                *job = RoundJob::new(job.card.clone(), reader.attempts_serving(*round, &job.card.name)?);
             }
             results.retain(|result| !result.is_batch || result.job.state() == AttemptState::Passed);
             Ok(results)

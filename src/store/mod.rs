@@ -37,6 +37,7 @@ mod retention;
 mod rounds;
 #[cfg(test)]
 pub mod samples;
+mod shared_runs;
 mod target_rounds;
 #[cfg(test)]
 mod tests;

@@ -80,6 +80,9 @@ pub struct JobCell {
     optional: bool,
     /// The result is from an earlier round.
     pub kept: bool,
+    /// Its result is that of a run which serves all rounds, or it waits for one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    shared: bool,
     /// Its failed cases are being run again.
     rerunning: bool,
     /// It passed because its failed cases are the target's flakes.
@@ -100,6 +103,7 @@ impl JobCell {
             seconds: run_time(job).map(|time| time.as_secs().max(1)),
             optional: !job.card.required,
             kept: latest.is_some_and(|attempt| attempt.round < round.id),
+            shared: round.shares(job) && latest.is_none_or(|attempt| attempt.round != round.id),
             rerunning,
             excused: is_excused(job) && job.state() == AttemptState::Passed,
         }

@@ -14,6 +14,7 @@ mod hostile;
 mod hostile_tests;
 mod layers;
 mod lineage;
+mod listing;
 mod merging;
 mod mirror;
 mod path_limits;

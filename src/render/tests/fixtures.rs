@@ -46,6 +46,7 @@ pub fn job(name: &str, state: AttemptState) -> RoundJob {
         suppliers: Vec::new(),
         labels: None,
         history: false,
+        reads: Default::default(),
         name: name.into(),
         matrix: Default::default(),
         definition: "".into(),

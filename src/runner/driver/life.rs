@@ -163,7 +163,7 @@ impl AttemptDriver {
             variables,
             secrets: Default::default(),
             device_nodes: BTreeSet::from_iter(nodes).into_iter().map(PathBuf::from).collect(),
-            cache: cache_use(&self.shared.context.store, &self.site.settings.state_dir, &self.plan)?,
+            cache: cache_use(&self.shared.context.store, &self.site.settings.state_dir, &self.plan, job)?,
             avoid_nodes: avoid_nodes.collect(),
             rerun: self.attempt.rerun.clone(),
         })

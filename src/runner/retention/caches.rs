@@ -125,10 +125,10 @@ impl<'a> Caches<'a> {
     pub async fn discard_unless_in_use(&self, folder: &CacheFolder, cache: &Cache) -> Result<bool> {
         let store = &self.shared.context.store;
         for round in store.open_rounds()? {
-            let scope = cache_use(store, &self.shared.site.settings.state_dir, &round.plan)?.scope;
-            let Some(name) = cache.name.strip_prefix(&format!("{scope}/")) else { continue };
             for job in round.jobs.iter().filter(|job| job.state().holds_a_slot()) {
-                if store.definition::<Job>(&job.card.definition)?.cache.iter().any(|used| used == name) {
+                let job: Job = store.definition(&job.card.definition)?;
+                let scope = cache_use(store, &self.shared.site.settings.state_dir, &round.plan, &job)?.scope;
+                if job.cache.iter().any(|used| cache.name == format!("{scope}/{used}")) {
                     return Ok(false);
                 }
             }

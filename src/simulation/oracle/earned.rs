@@ -1,15 +1,12 @@
 //! What a pull request has earned, worked out from the runs that really took place.
 
-use std::time::Duration;
-
 use super::books::{Oracle, Seen};
 use super::runs::{Conditions, SeenLabels, TrueRound, TrueRun};
 use crate::model::{AttemptState, Purpose, Timestamp, between};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Flavour, Version};
+use crate::simulation::site::STALE_AFTER;
 use crate::simulation::world::World;
-
-const STALE_AFTER: Duration = Duration::from_secs(5 * 86400);
 
 impl Oracle {
     /// The job file that counts for a branch at `tip`.

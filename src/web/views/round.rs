@@ -8,7 +8,7 @@ use super::cases::{CountedCase, SuiteJson};
 use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
-    Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Purpose,
+    Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Purpose, Reads,
     Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict, without_credentials,
 };
 use crate::store::Store;
@@ -51,7 +51,7 @@ impl ReportedRound {
 }
 
 fn was_run_again(job: &RoundJob, round: RoundId) -> bool {
-    job.latest().is_some_and(|attempt| attempt.round > round)
+    job.latest().is_some_and(|attempt| attempt.round > round && job.card.reads != Reads::Nothing)
 }
 
 #[derive(Serialize)]
