@@ -151,7 +151,7 @@ fn held_jobs_start_at_a_deadline_and_do_not_run_into_their_queue_timeout() {
 fn jobs_stay_held_while_the_failed_cases_run_again() {
     let report = r#"if [ -e bad ]; then echo "not ok 1 - gemm"; else echo "ok 1 - gemm"; fi > out.tap; echo 1..1 >> out.tap; [ ! -e bad ]"#;
     let jobs = format!(
-        "jobs:\n  - {{ name: quick, steps: ['{report}'], results: [{{ format: tap, path: out.tap }}], rerun: {{ run: '{report}' }} }}\n  \
+        "jobs:\n  - {{ name: quick, steps: ['{report}'], results: [{{ format: tap, path: out.tap }}], rerun: {{ run: 'echo again quick >> $SCENE/runs; {report}' }} }}\n  \
          - {{ name: slow, steps: ['true'] }}"
     );
     let scene = scene_with(&jobs, 1, "fail_fast: true");
@@ -159,7 +159,7 @@ fn jobs_stay_held_while_the_failed_cases_run_again() {
     scene.settle();
     assert_eq!(blames(&pull), ["change"]);
     let runs = scene.runs();
-    assert!(runs.len() > 2 && runs.iter().all(|run| run.ends_with("quick")), "{runs:?}");
+    assert!(runs[0] == "again quick" && runs.iter().all(|run| run.ends_with("quick")), "{runs:?}");
 }
 
 #[test]
