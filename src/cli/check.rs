@@ -101,6 +101,7 @@ fn summary(job: &Job) -> String {
         parts.push(format!("on {}", job.on.iter().map(|occasion| occasion.as_str()).collect::<Vec<_>>().join(", ")));
     }
     match job.labels.as_ref().map(LabelGlobs::patterns) {
+        _ if !job.checkout => parts.push("no checkout, so it is shared".to_owned()),
         None => {}
         Some([]) => parts.push("sees no labels".to_owned()),
         Some(patterns) => parts.push(format!("sees labels {}", patterns.join(", "))),

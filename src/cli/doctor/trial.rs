@@ -185,6 +185,7 @@ fn emptied(job: &Job) -> Job {
         dependencies: Vec::new(),
         labels: None,
         history: false,
+        checkout: true,
         queue_timeout: None,
         ..job.clone()
     }
