@@ -8,9 +8,9 @@ use super::host::RepoHost;
 use crate::engine::{Display, PullReport};
 use crate::github::Annotation;
 use crate::model::{AttemptId, Branch, Pull, PullNumber, Sha, Transcript};
-use crate::policy::Explained;
+use crate::policy::{Breakage, Explained};
 use crate::publish::Publication;
-use crate::render::{IssueView, PullFacts, RoundFacts, RoundView};
+use crate::render::{IssueView, PullFacts, RoundFacts};
 
 #[async_trait]
 impl Display for RepoHost {
@@ -60,12 +60,12 @@ impl Display for RepoHost {
         self.services.publisher.want(publication)
     }
 
-    fn show_schedule(&self, branch: &Branch, rounds: &[Explained], is_red: bool) -> Result<()> {
+    fn show_branch(&self, branch: &Branch, rounds: &[Explained], is_red: bool, breakages: &[Breakage]) -> Result<()> {
         let transcript = |attempt| self.transcript(attempt);
-        let rounds = rounds.iter().map(|explained| RoundView::new(self.facts(explained, &transcript))).collect();
-        let view = IssueView { branch: branch.clone(), is_red, rounds };
+        let rounds = Vec::from_iter(rounds.iter().map(|explained| self.facts(explained, &transcript)));
+        let view = IssueView::new(branch, &rounds, is_red, breakages);
         let publisher = &self.services.publisher;
-        publisher.want(Publication::of_schedule(&self.watched.repo_target, publisher.context(), view))
+        publisher.want(Publication::of_branch(&self.watched.repo_target, publisher.context(), view, breakages))
     }
 }
 

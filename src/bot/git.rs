@@ -160,7 +160,7 @@ impl RepoHost {
     }
 
     /// Nothing is fetched onto a full disk.
-    async fn access(&self) -> Result<Access> {
+    pub(super) async fn access(&self) -> Result<Access> {
         self.services.store.look_for_room().await?;
         let ca_file = self.services.settings.github.as_ref().and_then(|github| github.ca_file.clone());
         Ok(Access { url: self.url().into(), token: self.watched.client().git_token().await?, ca_file })
@@ -239,6 +239,10 @@ fn parse_job_file(path: &str, bytes: &[u8], rules: &Repository, settings: &Setti
 async fn tip_before(mirrors: &Mirrors, url: &str, head: &Sha, commit: &Sha, tree: &Sha) -> Result<Sha> {
     /// GitHub rebases no more.
     const MOST_COMMITS: usize = 100;
+    // The merges below would stop at a commit of its own that a later one undoes.
+    if let Some(base) = mirrors.base_of_rebase(url, head, commit).await? {
+        return Ok(base);
+    }
     let mut ancestor = commit.clone();
     let mut tip = None;
     for _ in 0..MOST_COMMITS {

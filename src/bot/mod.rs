@@ -6,6 +6,7 @@ mod dispatch;
 mod display;
 mod git;
 mod handle;
+mod history;
 mod host;
 mod observe;
 mod parts;

@@ -137,7 +137,7 @@ fn read(store: &Store) -> Result<Status> {
                 name,
                 queue,
                 batch,
-                health: String::new(),
+                health: record.health.summary(),
             });
         }
     }

@@ -12,6 +12,10 @@ pub fn explain(ledger: &dyn Ledger, round: Round) -> Result<Explained> {
     let (evidence, tip_causes) = gather(ledger, &round)?;
     let mut explained = policy::explain(round, &evidence, &tip_causes);
     explained.diagnosis.suites = ledger.suite_changes(&explained.round)?;
+    let Explained { round, diagnosis, .. } = &mut explained;
+    if !diagnosis.causes.is_empty() {
+        ledger.branch(&round.plan.target)?.health.add_traces(round, &mut diagnosis.causes);
+    }
     ledger.save_diagnosis(explained.round.id, &explained.diagnosis)?;
     Ok(explained)
 }

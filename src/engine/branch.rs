@@ -12,15 +12,16 @@ use super::task::{Freshness, Task};
 use crate::config::{Job, JobSource};
 use crate::model::{Branch, PullNumber, Sha, Timestamp, Verdict};
 use crate::policy::{
-    self, Asks, BranchDecision, BranchEffect, BranchRecord, BranchSituation, ControlAsk, Errand, Explained, Readiness,
+    self, Asks, BranchDecision, BranchEffect, BranchRecord, BranchSituation, ControlAsk, Errand, Explained,
+    HealthFacts, Readiness,
 };
 
 /// A decision on a branch, with what it went by.
 pub(super) struct Decided {
     pub decision: BranchDecision,
     pub asks: Vec<(PullNumber, Asks)>,
-    /// Each scheduled job's latest result, and whether one is red. Absent while the jobs are not known.
-    schedule: Option<(Vec<Explained>, bool)>,
+    /// Each scheduled job's latest result. Absent while the jobs are not known.
+    schedule: Option<Vec<Explained>>,
     own_controls: Vec<ControlAsk>,
     stored: BranchRecord,
 }
@@ -39,7 +40,9 @@ impl Decided {
 pub(super) async fn reconcile(engine: &Engine, branch: &Branch) -> Result<()> {
     let mut watched_tip = None;
     // A pull request that asks after this look wakes the branch again.
-    if engine.ledger.branch(branch)?.batching.watches_tip()
+    let record = engine.ledger.branch(branch)?;
+    if record.batching.watches_tip()
+        || record.health.is_watchful()
         || engine.ledger.asks_on(branch)?.iter().any(|(_, asks)| asks.recheck.is_some())
     {
         watched_tip = Some(WatchedTip(engine.host.branch_tip(branch).await?));
@@ -58,8 +61,13 @@ pub(super) async fn reconcile(engine: &Engine, branch: &Branch) -> Result<()> {
             engine.remind(task, Freshness::Stored, engine.host.now());
         }
     }
-    if let Some((rounds, is_red)) = schedule.filter(|_| !engine.rules().advisory) {
-        engine.host.show_schedule(branch, &rounds, is_red)?;
+    let health = &decision.record.health;
+    // Only a main branch has schedules, and its issue is left as it is while they are not known.
+    let has_news = schedule.is_some() || !engine.main_branches.contains(branch) && !stored.health.is_empty();
+    if has_news && !engine.rules().advisory {
+        let rounds = schedule.unwrap_or_default();
+        let is_red = rounds.iter().any(|it| health.is_still_red(&it.round, &it.diagnosis.causes));
+        engine.host.show_branch(branch, &rounds, is_red, health.breakages())?;
     }
     engine.memory.lock().branches.insert(branch.clone(), KnownBranch { watched_tip, wake_at: decision.wake_at });
     Ok(())
@@ -102,11 +110,10 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
     let mut schedule = None;
     if let Some(jobs) = jobs.as_ref().filter(|_| engine.main_branches.contains(branch)) {
         let results = policy::schedule_results(jobs, ledger.scheduled_rounds(branch)?);
-        let rounds = results.rounds.into_iter().map(|round| blame::explain(&**ledger, round));
-        schedule = Some((rounds.collect::<Result<Vec<_>>>()?, results.is_red));
+        let rounds = results.into_iter().map(|round| blame::explain(&**ledger, round));
+        schedule = Some(rounds.collect::<Result<Vec<_>>>()?);
     }
-    let mut own_controls =
-        Vec::from_iter(schedule.iter().flat_map(|(rounds, _)| rounds).flat_map(|it| it.asks.clone()));
+    let mut own_controls = Vec::from_iter(schedule.iter().flatten().flat_map(|it| it.asks.clone()));
     let batch_round = stored.batching.batch().map(|_| ledger.latest_batch_round(branch)).transpose()?.flatten();
     // A batch asks for a control only to excuse a flake. Its failures are searched out by its prefixes.
     if let Some(round) = batch_round.as_ref().filter(|round| policy::of_jobs(round) == Verdict::Running) {
@@ -125,6 +132,10 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
         Some(Readiness::Retesting(round)) => ledger.round(*round)?,
         _ => None,
     };
+    let complaints = schedule.iter().flatten().flat_map(Explained::complaints).map(|ask| ask.complaint).collect();
+    let runs = stored.health.watched_jobs().into_iter();
+    let runs =
+        runs.map(|(job, after)| Ok((job.clone(), ledger.past_runs(job, branch, after)?))).collect::<Result<_>>()?;
     let swept_at = engine.memory.lock().swept_at;
     let arrivals_until = engine.memory.lock().arrivals.awaited_until(branch);
     let situation = BranchSituation {
@@ -134,6 +145,7 @@ pub(super) fn decide(engine: &Engine, branch: &Branch, tip: Option<&Sha>) -> Res
         asks: &asks,
         own_controls: &own_controls,
         results: &results.collect::<Result<_>>()?,
+        health: &HealthFacts { complaints, runs },
         open_rounds: &ledger.open_rounds_on(branch)?,
         retest: retest.as_ref(),
         merge_batch: engine.rules().merge_batch,

@@ -9,14 +9,16 @@ use super::ledger::{PullRow, SavedWith};
 use super::task::Wake;
 use crate::config::Job;
 use crate::model::{
-    Attempt, Branch, ButtonPress, CancelReason, Code, DependencyPin, Label, Plan, Pull, PullNumber, Round, RoundId,
-    Sha, Snapshot, Standing, StatusState, Timestamp, UpstreamPull,
+    Attempt, Branch, ButtonPress, CancelReason, Code, DependencyPin, Label, LoggedCommit, Plan, Pull, PullNumber,
+    Round, RoundId, Sha, Snapshot, Standing, StatusState, Timestamp, UpstreamPull,
 };
-use crate::policy::{Announcement, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record, Shown, Stacking};
+use crate::policy::{
+    Announcement, Breakage, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record, Shown, Stacking,
+};
 
-pub trait Host: Waker + Forge + Git + Batches + Machines + Display + Send + Sync {}
+pub trait Host: Waker + Forge + Git + History + Batches + Machines + Display + Send + Sync {}
 
-impl<T: Waker + Forge + Git + Batches + Machines + Display + Send + Sync> Host for T {}
+impl<T: Waker + Forge + Git + History + Batches + Machines + Display + Send + Sync> Host for T {}
 
 pub trait Waker {
     /// By the bot's clock.
@@ -102,6 +104,15 @@ pub trait Batches {
 }
 
 #[async_trait]
+pub trait History {
+    /// The first parents of `newest`, oldest first, back to the first one that `old` has in its history too. They are
+    /// of the dependency at that address, or else the repository's own. Empty if there is no such commit.
+    async fn first_parents(&self, dependency: Option<&str>, newest: &Sha, old: &Sha) -> Result<Vec<LoggedCommit>>;
+    /// The closed and merged pull requests, at least those that have changed since then.
+    async fn closed_since(&self, since: Timestamp) -> Result<Vec<Arc<Pull>>>;
+}
+
+#[async_trait]
 pub trait Machines {
     /// Stores the round together with `with`, and has its jobs run.
     fn open_round(&self, plan: &Plan, jobs: &[PlannedJob], with: SavedWith) -> Result<RoundId>;
@@ -139,6 +150,6 @@ pub trait Display {
     /// Whether GitHub shows all three statuses green on `head`, after giving them a while to get there.
     async fn shows_green(&self, head: &Sha) -> Result<bool>;
     async fn show_pull(&self, report: PullReport<'_>) -> Result<()>;
-    /// `rounds` hold each scheduled job's latest result, newest first.
-    fn show_schedule(&self, branch: &Branch, rounds: &[Explained], is_red: bool) -> Result<()>;
+    /// `rounds` hold each scheduled job's latest result, newest first, and `is_red` is of those.
+    fn show_branch(&self, branch: &Branch, rounds: &[Explained], is_red: bool, breakages: &[Breakage]) -> Result<()>;
 }

@@ -5,12 +5,15 @@ use anyhow::{Context, Result};
 use super::blame;
 use super::ledger::Ledger;
 use super::sink::AttemptSink;
-use crate::model::{Attempt, AttemptState, Inquiry, Round, RoundJob, Timestamp};
+use crate::model::{Attempt, AttemptState, Inquiry, Rerun, Round, RoundJob, Timestamp, Trigger};
 use crate::policy::{self, Expected, InquiryStep, TargetFacts};
 
 /// Takes one step for each job that awaits evidence, and tells whether any has changed. Besides when a round
 /// advances, it is to be called when another round has changed, and as time passes.
 pub fn step_inquiries(round: &mut Round, sink: &mut impl AttemptSink, now: Timestamp) -> Result<bool> {
+    if let Trigger::Confirmation(rerun) = round.plan.trigger.clone() {
+        return step_confirmation(round, &rerun, sink, now);
+    }
     let mut has_changed = false;
     for index in 0..round.jobs.len() {
         if round.cancelled.is_some() || !policy::is_awaiting_evidence(&round.jobs[index]) {
@@ -27,6 +30,18 @@ pub fn step_inquiries(round: &mut Round, sink: &mut impl AttemptSink, now: Times
         has_changed |= take(step, &mut round.jobs[index], sink, now)?;
     }
     Ok(has_changed)
+}
+
+/// For a round that only takes samples in a control's workspace, which it shares with others.
+fn step_confirmation(round: &mut Round, rerun: &Rerun, sink: &mut impl AttemptSink, now: Timestamp) -> Result<bool> {
+    let ledger = sink.ledger(&round.plan)?.context("a search has no repository")?;
+    let Some(job) = round.jobs.first_mut().filter(|job| job.attempts.is_empty()) else { return Ok(false) };
+    if round.cancelled.is_some() || ledger.is_workspace_busy(rerun.workspace.attempt)? {
+        return Ok(false);
+    }
+    let attempt = sink.add(&job.card.name, policy::next_confirming(rerun, job, round.id, now))?;
+    if attempt.is_sample() { &mut job.samples } else { &mut job.attempts }.push(attempt);
+    Ok(true)
 }
 
 fn next_step(ledger: Option<&dyn Ledger>, round: &Round, job: &RoundJob, now: Timestamp) -> Result<InquiryStep> {

@@ -7,7 +7,7 @@ use crate::model::{
     Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
     JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing, SuiteChange, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
+use crate::policy::{Asks, BranchRecord, ControlResult, PastRun, Record, Sharer, TipCauses};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PullRow {
@@ -68,7 +68,7 @@ pub trait Ledger: Send + Sync {
     fn asks_on(&self, branch: &Branch) -> Result<Vec<(PullNumber, Asks)>>;
     fn branch(&self, branch: &Branch) -> Result<BranchRecord>;
     fn save_branch(&self, branch: &Branch, record: &BranchRecord) -> Result<()>;
-    /// The branches that have asks, or open rounds on their own code.
+    /// The branches that have asks, breakages, or open rounds on their own code.
     fn busy_branches(&self) -> Result<Vec<Branch>>;
 
     fn round(&self, id: RoundId) -> Result<Option<Round>>;
@@ -90,6 +90,9 @@ pub trait Ledger: Send + Sync {
     /// The job's last pass for a target before `before`, with its round's plan. Controls are left out, since they may
     /// go back in time, and so are rounds with a dependency's unmerged code.
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>>;
+    /// The job's latest passes and failures after that attempt in rounds for the branch, newest first. Left out are
+    /// commands, tried job files and a dependency's unmerged code.
+    fn past_runs(&self, job: &JobName, target: &Branch, after: AttemptId) -> Result<Vec<PastRun>>;
     /// The jobs with this identity in rounds on the branch's own code that started since then and were not
     /// cancelled, oldest first. A batch's pass counts as one of those.
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>>;

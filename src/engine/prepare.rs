@@ -185,11 +185,7 @@ pub(super) async fn follow_merge(
         Err(error) => Basis::BadJobFile(error.to_string()),
         Ok(_) if jobs.is_empty() => return Ok(row),
         Ok(_) => {
-            let is_same = |round: &&Round| round.plan.code().is_some_and(|code| code.sources.tree == tree);
-            let base = match rounds.iter().rfind(is_same) {
-                Some(tested) => tested.plan.tip.clone(),
-                None => host.tip_before(&pull.head, commit, &tree).await?,
-            };
+            let base = tip_before(engine, pull, commit, &tree, rounds).await?;
             let labels = policy::labels_for_jobs(engine.rules(), pull);
             let draft = Draft {
                 branch: &pull.target,
@@ -212,4 +208,21 @@ pub(super) async fn follow_merge(
     let planned = JobSelection { changed: changed.as_deref(), ..selection }.select(&jobs);
     host.open_round(&plan, &planned, SavedWith::Pull(&row))?;
     Ok(row)
+}
+
+/// The tip that a pull request replaced when it landed as `commit`, whose tree is `tree`. `rounds` are its own.
+pub(super) async fn tip_before(
+    engine: &Engine,
+    pull: &Pull,
+    commit: &Sha,
+    tree: &Sha,
+    rounds: &[Round],
+) -> Result<Sha> {
+    let has_tested_it = |round: &&Round| {
+        !round.plan.subject.is_target() && round.plan.code().is_some_and(|code| code.sources.tree == *tree)
+    };
+    match rounds.iter().rfind(has_tested_it).filter(|tested| !matches!(tested.plan.trigger, Trigger::Batch(_))) {
+        Some(tested) => Ok(tested.plan.tip.clone()),
+        None => engine.host.tip_before(&pull.head, commit, tree).await,
+    }
 }

@@ -9,7 +9,7 @@ use super::memory::AUDIT_AFTER;
 use super::task::{Freshness, Task};
 use super::{blame, images, prepare};
 use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, UpstreamPull, between};
-use crate::policy::{self, Asks, Decision, Effect, Explained, Readiness, Shown, Start};
+use crate::policy::{self, Asks, ComplaintAsk, Decision, Effect, Explained, Readiness, Shown, Start};
 
 /// Each step changes what the next decides, so a few always suffice.
 const MOST_STEPS: usize = 30;
@@ -281,7 +281,13 @@ impl Reconcile<'_> {
             recheck: standing
                 .zip(shown.gating.as_ref())
                 .and_then(|(standing, it)| policy::recheck_ask(pull, standing, it)),
+            complaints: shown.iter().flat_map(Explained::complaints).filter(ComplaintAsk::is_worth_asking).collect(),
         };
+        // Its passes may show the branch mended. The branch wakes none that asks nothing, so this cannot go round.
+        let has_ended = shown.gating.as_ref().is_some_and(|explained| explained.round.ended_at.is_some());
+        if has_ended && asks == Asks::default() && engine.ledger.branch(&pull.target)?.health.is_watchful() {
+            engine.remind(Task::Branch(pull.target.clone()), Freshness::Stored, pull.updated_at);
+        }
         let is_following = shown.after_merge.as_ref().is_some_and(|explained| explained.round.is_live());
         let updated_at = pull.updated_at;
         self.save_asks(asks)?;

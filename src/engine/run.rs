@@ -8,7 +8,7 @@ use super::advance::RoundNews;
 use super::agenda::Ending;
 use super::context::Engine;
 use super::task::{Freshness, Task, Urgency, Wake};
-use super::{batches, branch, errands, merging, pull};
+use super::{batches, branch, errands, merging, pull, search};
 use crate::model::{Subject, Timestamp};
 use crate::policy::Errand;
 
@@ -36,6 +36,7 @@ impl Engine {
             Task::Errand(branch, Errand::Recheck(job, labels)) => {
                 errands::recheck(self, branch, job, labels).await.context("cannot start a control")?
             }
+            Task::Errand(branch, Errand::Search(id)) => search::pursue(self, branch, id).await?,
             Task::Errand(branch, Errand::Schedule(group)) => errands::start_scheduled(self, branch, group).await?,
         }
         Ok(Ending::Done)

@@ -24,6 +24,7 @@ impl fmt::Display for Task {
             Self::ReadJobs(branch) => write!(f, "the job file of {branch}"),
             Self::Errand(branch, Errand::Merge | Errand::Batch) => write!(f, "the merge queue of {branch}"),
             Self::Errand(branch, Errand::Recheck(job, _)) => write!(f, "the recheck of {job} on {branch}"),
+            Self::Errand(branch, Errand::Search(_)) => write!(f, "the search for a culprit on {branch}"),
             Self::Errand(branch, Errand::Schedule(_)) => write!(f, "the schedule of {branch}"),
         }
     }

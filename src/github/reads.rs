@@ -10,7 +10,8 @@ use super::repo::{PAGE_SIZE, RepoClient, Seen};
 use super::transport::Request;
 use super::wire;
 use crate::model::{
-    Branch, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName, url_part, url_path,
+    Branch, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName, Timestamp, url_part,
+    url_path,
 };
 
 impl RepoClient {
@@ -23,7 +24,23 @@ impl RepoClient {
 
     /// One page of closed and merged pull requests, last updated first.
     pub async fn recently_closed(&self) -> Result<Vec<Arc<Pull>>> {
-        let url = self.url(&format!("pulls?state=closed&sort=updated&direction=desc&per_page={PAGE_SIZE}"));
+        self.closed_page("").await
+    }
+
+    /// Those that have changed since then, and some older ones, from ten pages at most.
+    pub async fn closed_since(&self, since: Timestamp) -> Result<Vec<Arc<Pull>>> {
+        let mut pulls = self.recently_closed().await?;
+        for page in 2..=10 {
+            if pulls.len() < (page - 1) * PAGE_SIZE || pulls.last().is_some_and(|pull| pull.updated_at < since) {
+                break;
+            }
+            pulls.extend(self.closed_page(&format!("&page={page}")).await?);
+        }
+        Ok(pulls)
+    }
+
+    async fn closed_page(&self, query: &str) -> Result<Vec<Arc<Pull>>> {
+        let url = self.url(&format!("pulls?state=closed&sort=updated&direction=desc&per_page={PAGE_SIZE}{query}"));
         let keep = |pulls: Vec<wire::Pull>| {
             pulls.into_iter().map(wire::Pull::into_model).filter(|pull| pull.state != PullState::Open).collect()
         };

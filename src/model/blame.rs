@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alias, AttemptId, CaseFinding, Cause, ExcuseBar, JobName, Sha, SuiteChange};
+use super::{Alias, AttemptId, CaseFinding, Cause, Certainty, ExcuseBar, JobName, Sha, SuiteChange, Trace};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnosis {
@@ -33,23 +33,9 @@ pub struct BlamedCause {
     /// Present if its cases were run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reruns: Option<RerunEvidence>,
-}
-
-/// How sure a blame of the change, the target or a dependency is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Certainty {
-    /// It rests on too few samples of something that could be flaky.
-    #[default]
-    Likely,
-    /// By the counts, or because such a cause does not come and go.
-    Shown,
-}
-
-impl Certainty {
-    pub fn is_likely(&self) -> bool {
-        *self == Self::Likely
-    }
+    /// Present once the branch has looked for the commit that brought it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
 }
 
 /// What the reruns of one job showed of a cause's cases.

@@ -29,6 +29,7 @@ mod sources;
 mod standing;
 mod step;
 mod text;
+mod trace;
 mod tree_parts;
 mod unit_state;
 
@@ -61,5 +62,6 @@ pub use sources::*;
 pub use standing::*;
 pub use step::*;
 pub use text::*;
+pub use trace::*;
 pub use tree_parts::*;
 pub use unit_state::*;

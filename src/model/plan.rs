@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Branch, DependencyPin, DisabledTest, Grant, JobName, Login, Pin, PullNumber, Purpose, RepoId, Request, RequestKind,
-    RoundId, Sha, Sources,
+    Rerun, RoundId, Sha, Sources,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,6 +78,10 @@ pub enum Trigger {
     Batch(BatchRun),
     /// A `run` command has made a job pass that had blocked others.
     Unblocked,
+    /// A control in the search for a culprit.
+    Search,
+    /// It only runs these cases again, on the parent of the commit that a search has found.
+    Confirmation(Box<Rerun>),
     Requested(Request),
 }
 
@@ -195,6 +199,11 @@ impl Plan {
             Basis::Ready(code) => Some(code),
             _ => None,
         }
+    }
+
+    /// Such a round may be on any old commit.
+    pub fn is_search(&self) -> bool {
+        matches!(self.trigger, Trigger::Search | Trigger::Confirmation(_))
     }
 
     /// Whether its jobs are those of the pull request's own job file.

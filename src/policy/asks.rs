@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::culprits::ComplaintAsk;
 use super::evidence::ControlSpec;
 use crate::model::{JobName, Label, MergeBid, RoundId, Sha, Timestamp};
 
@@ -11,6 +12,8 @@ pub struct Asks {
     pub queue: Option<QueueEntry>,
     pub controls: Vec<ControlAsk>,
     pub recheck: Option<RecheckAsk>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub complaints: Vec<ComplaintAsk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,4 +69,13 @@ pub struct RecheckAsk {
     pub broken_tip: Sha,
     /// When the round started.
     pub since: Timestamp,
+    /// A dependency is at fault, so the jobs may pass again without a move of the tip.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub watches_dependencies: bool,
+}
+
+impl RecheckAsk {
+    pub(super) fn may_be_mended_at(&self, tip: &Sha) -> bool {
+        *tip != self.broken_tip || self.watches_dependencies
+    }
 }

@@ -74,6 +74,7 @@ pub fn diagnose(
             blame,
             certainty,
             reruns,
+            trace: None,
             cause: group.cause.clone(),
         });
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::asks::{ControlAsk, RecheckAsk};
 use super::blame::{TipCauses, diagnose};
+use super::culprits::ComplaintAsk;
 use super::evidence::{ControlSpec, Evidence, earliest_control};
 use super::identity::{Exposure, expose};
 use super::round::{awaited_controls, is_final};
@@ -21,6 +22,14 @@ pub struct Explained {
     pub diagnosis: Diagnosis,
     /// The controls that the blame still waits for.
     pub asks: Vec<ControlAsk>,
+}
+
+impl Explained {
+    /// Its causes that the branch or a dependency has. A control that is still to come may change which.
+    pub fn complaints(&self) -> impl Iterator<Item = ComplaintAsk> {
+        let all = self.diagnosis.causes.iter().filter_map(|blamed| ComplaintAsk::of(&self.round, blamed));
+        all.filter(|it| self.asks.iter().all(|ask| ask.spec.job != it.complaint.witness))
+    }
 }
 
 /// Blames the round's causes. Controls are asked for as soon as it is red or has another verdict, and never for a
@@ -70,6 +79,7 @@ pub fn recheck_ask(pull: &Pull, standing: &Standing, gating: &Explained) -> Opti
         labels,
         broken_tip: round.plan.tip.clone(),
         since: round.started_at,
+        watches_dependencies: diagnosis.causes.iter().any(|cause| matches!(cause.blame, Blame::Dependency { .. })),
     };
     (!ask.jobs.is_empty()).then_some(ask)
 }

@@ -75,6 +75,7 @@ pub(super) fn excused_causes(round: &Round) -> Vec<BlamedCause> {
                 flaky_cases: Vec::new(),
                 certainty: Certainty::Shown,
                 reruns,
+                trace: None,
             });
         }
     }

@@ -9,6 +9,7 @@ mod causes;
 mod command;
 mod controls;
 mod counted_blame;
+mod culprits;
 mod evidence;
 mod fail_fast;
 mod flakiness;
@@ -50,10 +51,14 @@ pub use batch::{Batch, BatchWork, Member, Stacking, admission_of, can_batch, job
 pub use blame::{TipCauses, diagnose};
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
-    may_merge, note_merge_attempt, note_merge_sent, note_recheck, note_scheduled, schedule_results,
+    may_merge, note_merge_attempt, note_merge_sent, note_pursuit, note_recheck, note_scheduled, schedule_results,
 };
 pub use causes::{grouped_causes, suspects};
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
+pub use culprits::{
+    BranchTip, Breakage, BreakageId, Complaint, ComplaintAsk, HealthFacts, JobCost, LandedPull, PastRun, Progress,
+    Pursuit, Search, SearchMove, Sides, cheapest_job, dependency_landings, landings, may_bisect, oldest_tip,
+};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use fail_fast::{Course, course, own_failures, unstarted_jobs};
 pub use flakiness::{flake, is_unsteady};
@@ -61,7 +66,7 @@ pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstr
 pub use identity::cards;
 pub use inquiry::{
     Expected, InquiryStep, RunEnding, TargetFacts, closed, earliest_case_run, excuse, is_awaiting_evidence,
-    is_step_done, later_steps, next_inquiry_step, suspect_cases,
+    is_step_done, later_steps, next_confirming, next_inquiry_step, plan_samples, suspect_cases,
 };
 pub use inspection::{Arrival, first_record, is_idle};
 pub use job_file::{

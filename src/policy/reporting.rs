@@ -126,8 +126,9 @@ pub fn label_changes(rules: &Repository, snapshot: &Snapshot, decision: &Decisio
 /// before only that which is for the round that still gives its verdict.
 pub fn asks_meanwhile(decision: &Decision, asked: Option<&Asks>) -> Asks {
     let current = decision.standing.as_ref().and_then(|standing| standing.round);
-    let Asks { mut controls, recheck, .. } = asked.cloned().unwrap_or_default();
+    let Asks { mut controls, recheck, mut complaints, .. } = asked.cloned().unwrap_or_default();
     controls.retain(|ask| Some(ask.failed_round) == current);
     let recheck = recheck.filter(|ask| Some(ask.failed_round) == current);
-    Asks { queue: decision.queue_entry.clone(), controls, recheck }
+    complaints.retain(|ask| Some(ask.complaint.round) == current);
+    Asks { queue: decision.queue_entry.clone(), controls, recheck, complaints }
 }

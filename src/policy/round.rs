@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{AttemptState, CauseKind, Inquiry, JobCard, JobName, Round, RoundId, RoundJob, Timestamp};
+use crate::model::{AttemptState, CauseKind, Inquiry, JobCard, JobName, Round, RoundId, RoundJob, Timestamp, Trigger};
 
 const MOST_ERRORS: usize = 2;
 
@@ -48,7 +48,7 @@ pub fn next_steps(round: &Round) -> Vec<Next> {
         if round.cancelled.is_some() {
             step(AttemptState::Cancelled, None);
             continue;
-        } else if job.is_under_inquiry() {
+        } else if job.is_under_inquiry() || matches!(round.plan.trigger, Trigger::Confirmation(_)) {
             continue;
         }
         let by_name: &HashMap<_, _> =

@@ -35,11 +35,15 @@ pub enum Item {
         number: PullNumber,
         action: OneShot,
     },
-    Issue {
-        branch: Branch,
-        body: String,
-        is_red: bool,
-    },
+    Issue(IssueWanted),
+}
+
+pub struct IssueWanted {
+    pub branch: Branch,
+    pub body: String,
+    pub is_open: bool,
+    /// Scheduled jobs fail, of which nothing else would tell. Any other issue is written only where the App may.
+    pub is_for_schedule: bool,
 }
 
 pub struct CommentWanted {
@@ -76,7 +80,7 @@ impl Item {
             Self::Comment(comment) => comment_slot(comment.number),
             Self::Check { number, head, .. } => check_slot(*number, head),
             Self::Once { key, number, .. } => format!("once {number} {key}"),
-            Self::Issue { branch, .. } => issue_slot(branch),
+            Self::Issue(issue) => issue_slot(&issue.branch),
         }
     }
 
@@ -104,9 +108,9 @@ impl Item {
                 })
             }
             Self::Once { .. } => store.published::<bool>(repo, &slot)?.is_none().then_some(Urgency::Verdict),
-            Self::Issue { body, is_red, .. } => {
+            Self::Issue(IssueWanted { body, is_open, .. }) => {
                 let shown: IssueShown = store.published(repo, &slot)?.unwrap_or_default();
-                let differs = if *is_red { shown.digest != Some(digest(body)) } else { shown.may_be_open() };
+                let differs = if *is_open { shown.digest != Some(digest(body)) } else { shown.may_be_open() };
                 differs.then_some(Urgency::Verdict)
             }
         };

@@ -1,4 +1,4 @@
-//! All that GitHub should show of a pull request, or of a branch's scheduled runs.
+//! All that GitHub should show of a pull request, or of a branch.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::budget::Urgency;
 use super::context::PublisherContext;
-use super::item::{CommentWanted, Item, OneShot};
+use super::item::{CommentWanted, IssueWanted, Item, OneShot};
 use super::target::RepoTarget;
 use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction};
 use crate::model::{
@@ -15,8 +15,8 @@ use crate::model::{
     RepoId, RoundId, RoundJob, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict,
     digest,
 };
-use crate::policy::{Announcement, LabelChange, Sharer};
-use crate::render::{IssueView, NoticeView, PullFacts, PullView, ReplyView, RoundFacts, reservations};
+use crate::policy::{Announcement, Breakage, LabelChange, Sharer};
+use crate::render::{BreakageView, IssueView, NoticeView, PullFacts, PullView, ReplyView, RoundFacts, reservations};
 use crate::store::Store;
 
 pub struct Publication {
@@ -202,16 +202,33 @@ impl Publication {
         });
     }
 
-    pub fn of_schedule(repo_target: &Arc<RepoTarget>, context: &PublisherContext, view: IssueView) -> Self {
+    /// The tracking issue, and one comment for each culprit's pull request.
+    pub fn of_branch(
+        repo_target: &Arc<RepoTarget>,
+        context: &PublisherContext,
+        view: IssueView,
+        breakages: &[Breakage],
+    ) -> Self {
         let branch = view.branch.clone();
-        let is_red = view.is_red;
+        let tell = |breakage: &Breakage| {
+            let (number, commit) = breakage.pull_to_tell().filter(|_| repo_target.rules.notify)?;
+            let action = OneShot::Reply(context.templates.culprit(&BreakageView::new(&branch, breakage)));
+            Some(Item::Once { key: format!("culprit {commit}"), number, action })
+        };
+        let mut items = Vec::from_iter(breakages.iter().filter_map(tell));
+        items.push(Item::Issue(IssueWanted {
+            branch: branch.clone(),
+            is_open: view.is_open,
+            is_for_schedule: view.is_red,
+            body: context.templates.issue(view),
+        }));
         Self {
             repo_target: repo_target.clone(),
-            subject: Subject::Schedule(branch.clone()),
+            subject: Subject::Schedule(branch),
             head: None,
             active_at: context.clock.now(),
             is_last: false,
-            items: vec![Item::Issue { branch, body: context.templates.issue(view), is_red }],
+            items,
         }
     }
 }

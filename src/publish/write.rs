@@ -2,11 +2,11 @@
 //! knows what GitHub shows, and whatever it would create it first looks for.
 
 use super::context::PublisherContext;
-use super::item::{CommentWanted, Item, OneShot};
+use super::item::{CommentWanted, IssueWanted, Item, OneShot};
 use super::shown::{CheckShown, CommentShown, IssueShown, Refusals, StatusShown, comment_slot};
 use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, CheckUpdate, GitHubError, IssueState, Status};
-use crate::model::{Branch, CheckRunId, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
+use crate::model::{CheckRunId, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
 use crate::policy;
 
 const TRIES_WITH_ANNOTATIONS: u32 = 2;
@@ -65,7 +65,14 @@ impl Writer<'_> {
                 self.tolerate(self.action(key, *number, action).await)?;
                 self.note(&true)
             }
-            Item::Issue { branch, body, is_red } => self.issue(branch, body, *is_red).await,
+            Item::Issue(issue) if issue.is_for_schedule || !issue.is_open => self.issue(issue).await,
+            Item::Issue(issue) => {
+                let before: IssueShown = self.shown(&self.slot)?;
+                match self.tolerate(self.issue(issue).await)? {
+                    Some(()) => Ok(()),
+                    None => self.note(&IssueShown { digest: Some(digest(&issue.body)), ..before }),
+                }
+            }
         }
     }
 
@@ -182,7 +189,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn issue(&self, branch: &Branch, body: &str, is_red: bool) -> Result<()> {
+    async fn issue(&self, IssueWanted { branch, body, is_open, is_for_schedule }: &IssueWanted) -> Result<()> {
         let RepoTarget { client, login, .. } = self.repo_target;
         let marker = format!("{MARKER_PREFIX}schedule {} -->", digest(branch));
         let text = format!("{marker}\n{body}");
@@ -191,10 +198,12 @@ impl Writer<'_> {
             None => client.find_issue(login, &marker).await?,
         };
         self.note(&IssueShown { number: None, digest: None, in_doubt: true })?;
-        let number = match (known, is_red) {
+        let title =
+            if *is_for_schedule { format!("Scheduled tests fail on {branch}") } else { format!("{branch} is broken") };
+        let number = match (known, is_open) {
             (Some(number), true) => client.edit_issue(number, &text, IssueState::Open).await.map(|()| Some(number))?,
             (Some(number), false) => client.edit_issue(number, &text, IssueState::Closed).await.map(|()| None)?,
-            (None, true) => Some(client.create_issue(&format!("Scheduled tests fail on {branch}"), &text).await?),
+            (None, true) => Some(client.create_issue(&title, &text).await?),
             (None, false) => None,
         };
         self.note(&IssueShown { number, digest: number.map(|_| digest(&body)), in_doubt: false })

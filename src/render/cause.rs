@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::few::Few;
 use super::markdown::Markdown;
 use super::state_words;
-use crate::model::{Alias, Blame, BlamedCause, Drift, FlakyCase, JobName, Unsettled, clip};
+use crate::model::{Alias, Blame, BlamedCause, Drift, FlakyCase, JobName, Sha, Unsettled, clip};
 use crate::view::{self, BlameText, RoundFacts};
 
 const MOST_REMARKS: usize = 5;
@@ -28,6 +28,8 @@ pub(super) struct CauseView {
     blame_note: Markdown,
     control_url: Option<String>,
     remarks: Vec<Markdown>,
+    /// The commit that brought it, where that is known.
+    culprit: Option<Sha>,
     #[serde(flatten)]
     evidence: EvidenceView,
 }
@@ -56,7 +58,9 @@ impl CauseView {
     pub fn new(number: usize, blamed: &BlamedCause, facts: RoundFacts) -> Self {
         let BlamedCause { cause, blame, .. } = blamed;
         let text = BlameText::new(blamed, &facts.round.plan);
-        let control_page = text.control.zip(facts.dashboard);
+        // A scheduled run is its own control, and its log is linked with its failure.
+        let is_own = |attempt| facts.round.jobs.iter().any(|job| job.latest().is_some_and(|own| own.id == attempt));
+        let control_page = text.control.filter(|control| !is_own(control.attempt)).zip(facts.dashboard);
         Self {
             number,
             title: view::cause_title(cause.kind, Some(blame)),
@@ -73,6 +77,7 @@ impl CauseView {
             blame_note: text.paragraph().into(),
             control_url: control_page.map(|(control, dashboard)| format!("{dashboard}/attempts/{}", control.attempt)),
             remarks: view::cause_remarks(blamed, MOST_REMARKS).into_iter().map(Into::into).collect(),
+            culprit: blamed.trace.as_ref().and_then(|trace| Some(trace.culprit()?.commit.clone())),
             evidence: EvidenceView::new(blamed, &text),
         }
     }

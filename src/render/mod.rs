@@ -4,6 +4,7 @@
 //!
 //! Operators keep copies of the templates, so a field of a view here keeps its name and its words for good.
 
+mod breakage;
 mod cause;
 mod commands;
 mod failure;
@@ -21,12 +22,12 @@ mod templates;
 #[cfg(test)]
 mod tests;
 
+pub use breakage::BreakageView;
 pub use issue::IssueView;
 pub use notice::NoticeView;
 pub use overrides::Overrides;
 pub use pull::PullView;
 pub use reply::ReplyView;
-pub use round::RoundView;
 pub use templates::Templates;
 
 pub use crate::view::{NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, Names, PullFacts, RoundFacts, reservations};

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use handlebars::{Handlebars, Helper, HelperResult, JsonRender, Output, RenderContext, RenderErrorReason};
 use serde::Serialize;
 
+use super::breakage::BreakageView;
 use super::few::Shrink;
 use super::issue::IssueView;
 use super::markdown;
@@ -22,10 +23,12 @@ macro_rules! built_in {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../templates/", $name, ".md.hbs")))),*] };
 }
 
-const BUILT_IN: [(&str, &str); 14] = built_in!(
+const BUILT_IN: [(&str, &str); 17] = built_in!(
+    "breakage",
     "causes",
     "check",
     "comment",
+    "culprit",
     "details",
     "failure",
     "issue",
@@ -35,6 +38,7 @@ const BUILT_IN: [(&str, &str); 14] = built_in!(
     "remarks",
     "reply",
     "review_reply",
+    "tracking",
     "trigger",
     "verdict"
 );
@@ -101,7 +105,11 @@ impl Templates {
     }
 
     pub fn issue(&self, view: IssueView) -> String {
-        self.fitted("issue", view)
+        self.fitted("tracking", view)
+    }
+
+    pub fn culprit(&self, view: &BreakageView) -> String {
+        self.render("culprit", view)
     }
 
     pub fn notice(&self, view: &NoticeView) -> String {

@@ -92,6 +92,11 @@ impl Objects {
         self.add(Content { breaks_build: flavour == Flavour::Broken, ..Content::of(flavour, jobs) }, Some(tip))
     }
 
+    /// A commit on `parent` with another tree, and all the faults of `like`.
+    pub fn pile(&mut self, parent: Commit, like: Commit) -> Commit {
+        self.add(Content { merge_of: None, ..self.content(like) }, Some(parent))
+    }
+
     pub fn tree(&self, commit: Commit) -> Tree {
         self.commits[commit.0].tree
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use crate::engine::PullRow;
 use crate::model::{
     Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, Inspection, LabelRefusal,
-    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Subject, Trigger,
-    Verdict,
+    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Subject, Trace,
+    Trigger, Verdict,
 };
 
 type Sign<T> = (&'static str, fn(&T) -> bool);
@@ -79,6 +79,11 @@ const OF_CANCELS: &[Sign<CancelReason>] = &[
     ("an overdue round", |it| *it == CancelReason::Overdue),
 ];
 
+const OF_TRACES: &[Sign<Trace>] = &[
+    ("a culprit on the target", |it| it.culprit().is_some_and(|culprit| culprit.dependency.is_none())),
+    ("a culprit in the library", |it| it.culprit().is_some_and(|culprit| culprit.dependency.is_some())),
+];
+
 /// The kinds of blame, and what is noted by name where it happens.
 const OTHERS: [&str; 10] = [
     "an excuse",
@@ -103,7 +108,8 @@ impl Coverage {
         fn names<T>(signs: &[Sign<T>]) -> Vec<&'static str> {
             signs.iter().map(|(name, _)| *name).collect()
         }
-        [names(OF_ROWS), names(OF_STANDINGS), names(OF_ROUNDS), names(OF_CANCELS), OTHERS.to_vec()].concat()
+        [names(OF_ROWS), names(OF_STANDINGS), names(OF_ROUNDS), names(OF_CANCELS), names(OF_TRACES), OTHERS.to_vec()]
+            .concat()
     }
 
     fn look<T>(&mut self, signs: &[Sign<T>], at: &T) {
@@ -125,6 +131,10 @@ impl Coverage {
 
     pub fn note_cancel(&mut self, reason: &CancelReason) {
         self.look(OF_CANCELS, reason);
+    }
+
+    pub fn note_trace(&mut self, trace: &Trace) {
+        self.look(OF_TRACES, trace);
     }
 
     pub fn note_blame(&mut self, diagnosis: &Diagnosis) {

@@ -172,6 +172,11 @@ pub enum Step {
     EditJobs(Version),
     /// The dependency's branch moves to a commit that is plain or broken.
     MoveLibrary(Flavour),
+    /// A push to `develop` or to the dependency that neither breaks nor mends anything.
+    PileOnTarget,
+    PileOnLibrary,
+    /// A force-push replaces the tip of `develop` by one like it.
+    RewriteTarget,
     PushUpstream,
     MergeUpstream,
     Trust(Person, bool),
@@ -219,6 +224,7 @@ pub struct Setup {
     pub has_labels_key: bool,
     /// There are jobs after merges and on a schedule.
     pub tests_the_target: bool,
+    pub bisects: bool,
     pub merge_batch: usize,
     /// Present if `board` has `rerun`.
     pub harness: Option<Harness>,
@@ -255,6 +261,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         jobs_in_repo: rng.bool(),
         has_labels_key: rng.bool(),
         tests_the_target: rng.u8(..4) == 0,
+        bisects: false,
         merge_batch: 1,
         harness: (rng.u8(..3) == 0)
             .then(|| pick(rng, &[Harness::GoesOn, Harness::Stops, Harness::Crashes, Harness::SkipsCommand])),
@@ -262,6 +269,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
     // Each history leans on a few kinds of step: an even mix seldom repeats anything often enough to matter.
     let favourites: Vec<_> = (0..4).map(|_| rng.u8(..KINDS)).collect();
     let mut steps = super::batches::arrange(seed, &mut setup);
+    steps.extend(super::searches::arrange(seed, &mut setup));
     if setup.harness.is_some() && rng.u8(..4) > 0 {
         steps.push(Step::MoveTarget(Target::Develop, Flavour::Racy));
     }

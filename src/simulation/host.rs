@@ -21,7 +21,7 @@ use crate::model::{
     Attempt, Base, Branch, ButtonPress, CancelReason, Change, Code, DependencyPin, Gates, Pin, Plan, Pull, PullNumber,
     PullState, RoundId, Sha, Snapshot, Sources, StatusState, Timestamp, UpstreamPull, later,
 };
-use crate::policy::{Explained, JobFile, LabelChange, MergeAttempt, PlannedJob};
+use crate::policy::{Breakage, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob};
 
 pub struct SimulatedHost {
     pub state: Arc<Mutex<State>>,
@@ -308,9 +308,13 @@ impl Display for SimulatedHost {
         Ok(())
     }
 
-    fn show_schedule(&self, _: &Branch, rounds: &[Explained], is_red: bool) -> Result<()> {
+    fn show_branch(&self, branch: &Branch, rounds: &[Explained], is_red: bool, breakages: &[Breakage]) -> Result<()> {
         let State { world, oracle, coverage, .. } = &mut *self.state.lock();
-        oracle.bot_reports_schedule(world.now, rounds, is_red);
+        oracle.bot_reports_breakages(world, breakages);
+        breakages.iter().filter_map(Breakage::trace).for_each(|trace| coverage.note_trace(&trace));
+        if Target::of(branch) == Target::Develop {
+            oracle.bot_reports_schedule(world.now, rounds, is_red);
+        }
         if is_red {
             coverage.note("a red schedule");
         }

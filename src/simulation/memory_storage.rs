@@ -16,8 +16,8 @@ use crate::model::{
     RoundId, RoundJob, Run, Sha, Side, Snapshot, Subject, SuiteChange, Tally, Timestamp,
 };
 use crate::policy::{
-    Asks, BRANCH_ROUNDS_FOR_ORDER, BranchRecord, ControlResult, Disposition, OWN_ROUNDS_FOR_ORDER, PlannedJob, Record,
-    Sharer, TipCauses,
+    Asks, BRANCH_ROUNDS_FOR_ORDER, BranchRecord, ControlResult, Disposition, OWN_ROUNDS_FOR_ORDER, PastRun, PlannedJob,
+    Record, Sharer, TipCauses,
 };
 
 #[derive(Default)]
@@ -272,6 +272,8 @@ impl Ledger for MemoryStorage {
         let tables = self.0.lock();
         let open = tables.rounds.iter().filter(|round| round.ended_at.is_none() && round.plan.subject.is_target());
         let branches = tables.asks.values().map(|(branch, _)| branch).chain(open.map(|round| &round.plan.target));
+        let broken = tables.branches.iter().filter(|(_, record)| !record.health.is_empty());
+        let branches = branches.chain(broken.map(|(branch, _)| branch));
         Ok(BTreeSet::from_iter(branches).into_iter().cloned().collect())
     }
 
@@ -372,6 +374,24 @@ impl Ledger for MemoryStorage {
             .into_iter()
             .find(counts)
             .map(|(round, _, attempt)| (attempt.clone(), round.plan.clone())))
+    }
+
+    fn past_runs(&self, job: &JobName, target: &Branch, after: AttemptId) -> Result<Vec<PastRun>> {
+        let counts = |(Round { plan, .. }, _, attempt): &(&Round, _, &Attempt)| {
+            plan.target == *target
+                && plan.purpose() != Purpose::Command
+                && plan.upstream.is_empty()
+                && !plan.is_tried()
+                && matches!(attempt.state, AttemptState::Passed | AttemptState::Failed)
+                && attempt.id > after
+        };
+        let past = |(round, card, attempt): (&Round, &JobCard, &Attempt)| PastRun {
+            round: round.id,
+            plan: round.plan.clone(),
+            recipe: card.recipe.clone(),
+            run: Run::of(card, attempt),
+        };
+        Ok(self.0.lock().attempts_of(job).into_iter().filter(counts).map(past).collect())
     }
 
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>> {

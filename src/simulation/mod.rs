@@ -20,6 +20,7 @@ mod play;
 mod process;
 mod regressions;
 mod sabotage;
+mod searches;
 mod sink;
 mod site;
 mod state;

@@ -219,7 +219,9 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
         }
         Step::Deliver(pull) => wakes.push(webhook(pull, world.now)),
         Step::MoveTarget(target, flavour) => world.move_target(target, flavour),
-        Step::MoveLibrary(flavour) => world.library = world.objects.head(flavour),
+        Step::MoveLibrary(flavour) => world.library = world.objects.advance(world.library, flavour),
+        Step::PileOnLibrary => world.library = world.objects.pile(world.library, world.library),
+        Step::PileOnTarget | Step::RewriteTarget => world.pile_on_target(step == Step::RewriteTarget),
         Step::PushUpstream if world.upstream.is_open() => world.upstream.heads.push(world.objects.head(Flavour::Plain)),
         Step::MergeUpstream if world.upstream.is_open() => {
             world.library = world.objects.head(Flavour::Plain);

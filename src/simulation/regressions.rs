@@ -25,6 +25,7 @@ fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
         jobs_in_repo: false,
         has_labels_key: false,
         tests_the_target: false,
+        bisects: false,
         harness: None,
         merge_batch: 1,
     }

@@ -15,7 +15,8 @@ use crate::model::{
     Request, RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
 };
 use crate::policy::{
-    Asks, BatchWork, BranchRecord, ControlResult, Disposition, PlannedJob, Readiness, Record, Sharer, TipCauses,
+    Asks, BatchWork, BranchRecord, ControlResult, Disposition, PastRun, PlannedJob, Readiness, Record, Sharer,
+    TipCauses,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub enum Sabotage {
     RenewAutomaticRounds,
     CallErrorsSkipped,
     HideCancelledRounds,
+    /// A commit is missing from the history that a search is given.
+    HideCommits,
     /// A batch's failed jobs are said to have passed.
     PassEveryBatch,
     /// A batch that has stopped is forgotten before its tip is looked at.
@@ -269,6 +272,7 @@ impl Ledger for Tampered {
         runs(job: &JobName, pull: Option<PullNumber>) -> Vec<Run>;
         job_outcomes(target: &Branch, pull: Option<PullNumber>) -> Vec<JobOutcome>;
         last_pass(job: &JobName, target: &Branch, before: AttemptId) -> Option<(Attempt, Plan)>;
+        past_runs(job: &JobName, target: &Branch, after: AttemptId) -> Vec<PastRun>;
         control_results(branch: &Branch, inputs: &Inputs, since: Timestamp) -> Vec<ControlResult>;
     }
 }

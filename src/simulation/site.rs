@@ -102,6 +102,7 @@ pub fn rules(setup: &Setup, operators_jobs: Version, sabotage: Option<Sabotage>)
         merge_batch: setup.merge_batch,
         ..DEFAULTS.clone()
     };
+    rules.bisect = setup.bisects;
     if !setup.jobs_in_repo {
         rules.jobs = JobSource::File(jobs(setup, operators_jobs, sabotage));
     }

@@ -132,6 +132,11 @@ fn the_oracle_catches_batches_that_land_untested() {
 }
 
 #[test]
+fn the_oracle_catches_a_wrong_culprit() {
+    assert_caught(Sabotage::HideCommits, Promise::TheCulpritIsTheTrueOne);
+}
+
+#[test]
 fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::NeverStepAside, Promise::TheStuckDelayNoOther);
     assert_caught(Sabotage::ScheduleAsOne, Promise::SchedulesAreKept);

@@ -209,6 +209,15 @@ impl World {
         self.lagging_tip = None;
     }
 
+    /// Makes a commit like the tip of `develop` its new tip: on top of it, or by force in its place.
+    pub fn pile_on_target(&mut self, is_forced: bool) {
+        let tip = self.tips[Target::Develop as usize];
+        let parent = self.objects.parent(tip).filter(|_| is_forced).unwrap_or(tip);
+        self.serial += 1;
+        self.tips[Target::Develop as usize] = self.objects.pile(parent, tip);
+        self.lagging_tip = None;
+    }
+
     /// What GitHub's API says, which git never does.
     pub fn shown_tip(&self, target: Target) -> Commit {
         let lagging = self.lagging_tip.filter(|(its, _, until)| *its == target && self.now < *until);

@@ -21,7 +21,8 @@ const MOST_BASELINES: u32 = 100;
 
 /// Notes a new round that tests the target's code, and the earlier one whose tree this round finds on the target.
 pub(super) fn note_round(connection: &Connection, round: RoundId, plan: &Plan, now: Timestamp) -> Result<()> {
-    let (Some(repo), Some(code)) = (plan.repo, plan.code()) else { return Ok(()) };
+    // A search goes back in time, to commits that lack later cases.
+    let (Some(repo), Some(code)) = (plan.repo, plan.code().filter(|_| !plan.is_search())) else { return Ok(()) };
     if plan.subject.is_target() {
         let sql = "INSERT INTO baselines VALUES (?, ?, ?, ?, ?)";
         execute(connection, sql, params![round, repo, plan.target, code.sources.commit, Millis(now)])?;

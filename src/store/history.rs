@@ -10,7 +10,7 @@ use super::database::Store;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Branch, Inputs, JobName, Plan, PullNumber, RepoId, RoundJob, Run, Timestamp,
 };
-use crate::policy::ControlResult;
+use crate::policy::{ControlResult, PastRun};
 
 const ON_TARGET: &str = "r.purpose IN ('control', 'merged', 'schedule')";
 const ATTEMPTS_OF_JOB: &str = "FROM attempts a INDEXED BY attempts_by_job
@@ -60,6 +60,21 @@ impl Store {
         );
         let read = |row: &Row| Ok((read_attempt(row)?, json(row, "plan")?));
         self.search(|reader| reader.one(&sql, params![job, repo, target, before], read))
+    }
+
+    /// The job's latest passes and failures after that attempt in rounds for the branch, newest first. Left out are
+    /// commands, tried job files and a dependency's unmerged code.
+    pub fn past_runs(&self, repo: RepoId, job: &JobName, target: &Branch, after: AttemptId) -> Result<Vec<PastRun>> {
+        let sql = format!(
+            "SELECT {RUN}, a.round, r.plan, j.card -> 'recipe' AS recipe {ATTEMPTS_OF_JOB}
+             AND a.state IN ('passed', 'failed') AND r.target = ?3 AND a.id > ?4 AND r.purpose != 'command'
+             AND NOT r.has_upstream AND r.plan ->> '$.job_file.tried_by' IS NULL ORDER BY a.id DESC LIMIT 300"
+        );
+        let read = |row: &Row| {
+            let (plan, recipe) = (json(row, "plan")?, json(row, "recipe")?);
+            Ok(PastRun { round: row.get("round")?, plan, recipe, run: read_run(row)? })
+        };
+        self.search(|reader| reader.all(&sql, params![job, repo, target, after], read))
     }
 
     /// The jobs with this identity in rounds on the branch's own code that started after `since`, oldest first.

@@ -10,7 +10,7 @@ use crate::model::{
     Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
     JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, SuiteChange, Timestamp,
 };
-use crate::policy::{Asks, BranchRecord, ControlResult, Record, Sharer, TipCauses};
+use crate::policy::{Asks, BranchRecord, ControlResult, PastRun, Record, Sharer, TipCauses};
 
 pub struct RepoLedger {
     store: Store,
@@ -123,6 +123,10 @@ impl Ledger for RepoLedger {
 
     fn last_pass(&self, job: &JobName, target: &Branch, before: AttemptId) -> Result<Option<(Attempt, Plan)>> {
         self.store.last_pass(self.repo, job, target, before)
+    }
+
+    fn past_runs(&self, job: &JobName, target: &Branch, after: AttemptId) -> Result<Vec<PastRun>> {
+        self.store.past_runs(self.repo, job, target, after)
     }
 
     fn control_results(&self, branch: &Branch, inputs: &Inputs, since: Timestamp) -> Result<Vec<ControlResult>> {

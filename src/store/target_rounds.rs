@@ -11,9 +11,13 @@ const OPEN_ON_TARGET: &str = "FROM rounds INDEXED BY rounds_open
      WHERE ended_at IS NULL AND repo = ?1 AND purpose IN ('control', 'merged', 'schedule')";
 
 impl Store {
-    /// The branches that have asks, or open rounds on their own code.
+    /// The branches that have asks, breakages, or open rounds on their own code.
     pub fn busy_branches(&self, repo: RepoId) -> Result<Vec<Branch>> {
-        let sql = format!("SELECT branch FROM asks WHERE repo = ?1 UNION SELECT target {OPEN_ON_TARGET}");
+        let sql = format!(
+            "SELECT branch FROM asks WHERE repo = ?1
+             UNION SELECT name FROM branches WHERE repo = ?1 AND record -> 'health' IS NOT NULL
+             UNION SELECT target {OPEN_ON_TARGET}"
+        );
         self.all(&sql, [repo], |row| row.get(0))
     }
 

@@ -72,14 +72,14 @@ pub fn advice(facts: PullFacts) -> Option<Prose> {
         NextStep::AwaitTargetFix => {
             prose!["nothing for the author: this is retested by itself when ", target(), " is mended.", retry]
         }
-        NextStep::AwaitDependencyFix => prose![
-            "nothing for the author. It is retested when ",
-            target(),
-            " is mended; if the dependency is mended instead, add ",
-            retest(),
-            ".",
-            retry
-        ],
+        NextStep::AwaitDependencyFix => {
+            prose![
+                "nothing for the author: this is retested by itself when the dependency or ",
+                target(),
+                " is mended.",
+                retry
+            ]
+        }
         NextStep::RetestOnceMended(parked) => {
             prose!["this pull request is not at fault. Once the cause is mended, ", restart(*parked, facts)]
         }

@@ -2,6 +2,7 @@
 
 use super::cases::{bar_text, counts_text};
 use super::prose::{Piece, Prose, code, joined, prose, sentences, strong, text};
+use super::trace::trace_text;
 use crate::model::{
     Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, OnTarget, Plan, Purpose,
     RerunEvidence, Unsettled, clip, without_credentials,
@@ -195,7 +196,8 @@ fn why_unknown(why: &Unsettled, target: Prose) -> Prose {
     }
 }
 
-/// Which of a cause's tests are known to be flaky, and what has changed since the job last passed: `most` of each.
+/// The search for its commit. Then which of its tests are known to be flaky, and what has changed since the job last
+/// passed: `most` of each.
 pub fn cause_remarks(blamed: &BlamedCause, most: usize) -> Vec<Prose> {
     let flaky = blamed.flaky_cases.iter().take(most).map(|FlakyCase { name, failures, runs }| {
         prose![code(name), " is known to be flaky: it failed ", *failures, " of ", *runs, " runs."]
@@ -204,7 +206,7 @@ pub fn cause_remarks(blamed: &BlamedCause, most: usize) -> Vec<Prose> {
         let change = prose![" went from ", code(clip(before, 200)), " to ", code(clip(after, 200))];
         prose!["Since the job last passed, ", code(clip(what, 100)), change, "."]
     });
-    flaky.chain(drift).collect()
+    blamed.trace.as_ref().and_then(trace_text).into_iter().chain(flaky).chain(drift).collect()
 }
 
 #[cfg(test)]

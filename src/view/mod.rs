@@ -17,6 +17,7 @@ mod notice;
 mod place;
 mod prose;
 mod round;
+mod trace;
 mod words;
 
 pub use advice::{advice, label_refusal_note, twins_note};
@@ -35,8 +36,9 @@ pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};
 pub use place::place_url;
 pub use prose::{Piece, Prose};
 pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};
+pub use trace::{culprit_notice, trace_text};
 pub use words::{
     certainty_word, job_icon, origin_word, rerun_word, round_state_word, side_word, trigger_word, verdict_word,
 };
 
-pub use crate::policy::{Fault, outcome, round_to_report};
+pub use crate::policy::{Breakage, Fault, outcome, round_to_report};

@@ -74,6 +74,8 @@ pub fn trigger_text(trigger: &Trigger) -> Prose {
         Trigger::MergeQueue => prose!["retest for the merge queue"],
         Trigger::Batch(run) if run.ahead.is_empty() => prose!["tested as the first of a batch"],
         Trigger::Batch(run) => prose!["tested in a batch, behind ", text(numbers(&run.ahead))],
+        Trigger::Search => prose!["search for a culprit"],
+        Trigger::Confirmation(_) => prose!["reruns on a culprit's parent"],
         Trigger::Unblocked => prose!["a job that blocked others has passed"],
         Trigger::Requested(request) => {
             let what = match &request.kind {

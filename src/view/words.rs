@@ -38,6 +38,8 @@ pub fn trigger_word(trigger: &Trigger) -> &'static str {
         Trigger::TargetMoved => "target_moved",
         Trigger::TargetMended => "target_mended",
         Trigger::MergeQueue | Trigger::Batch(_) => "merge_queue",
+        Trigger::Search => "search",
+        Trigger::Confirmation(_) => "confirmation",
         Trigger::Unblocked => "unblocked",
         Trigger::Requested(_) => "requested",
     }

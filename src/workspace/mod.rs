@@ -6,6 +6,7 @@ mod dates;
 mod differences;
 mod disposal;
 mod fetch;
+mod first_parents;
 mod git;
 mod gitmodules;
 mod history;

@@ -68,11 +68,12 @@ fn ask_for_rechecks(situation: &BranchSituation, record: &BranchRecord, effects:
             effects.push(BranchEffect::Wake(number));
             continue;
         }
-        let Some(tip) = situation.tip.filter(|tip| **tip != ask.broken_tip) else { continue };
+        let Some(tip) = situation.tip.filter(|tip| ask.may_be_mended_at(tip)) else { continue };
         for job in &ask.jobs {
             let is_enough = |recheck: &TargetRecheck| match recheck.state {
                 RecheckState::Running(_) => true,
                 RecheckState::Mended => recheck.mends(job, ask),
+                RecheckState::StillBroken if ask.watches_dependencies && recheck.at < situation.swept_at => false,
                 RecheckState::StillBroken => recheck.tip == *tip,
             };
             if !record.rechecks.iter().any(|recheck| recheck.is_of(job, &ask.labels) && is_enough(recheck)) {
@@ -80,6 +81,12 @@ fn ask_for_rechecks(situation: &BranchSituation, record: &BranchRecord, effects:
             }
         }
     }
+}
+
+/// Nothing tells of a dependency's move, so each sweep asks for its recheck. That runs only under a new identity.
+pub(super) fn next_look(situation: &BranchSituation) -> Option<Timestamp> {
+    let mut asks = situation.asks.iter().filter_map(|(_, asks)| asks.recheck.as_ref());
+    asks.any(|ask| ask.watches_dependencies).then_some(situation.now)
 }
 
 /// Notes a recheck at `tip`, with the identity of its control. There is none where the job is gone or the job file

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::record::BranchRecord;
 use super::schedule::{firings, scheduled_names};
 use super::situation::{BranchEffect, BranchSituation, Errand};
-use super::{controls, queue};
+use super::{controls, health, queue};
 use crate::model::{Alias, AttemptState, CancelReason, JobName, Purpose, Round, Timestamp, later};
 use crate::policy::round::{idle_since, is_final};
 
@@ -35,7 +35,9 @@ pub fn decide_branch(situation: &BranchSituation, record: &BranchRecord) -> Bran
     let mut record = record.clone();
     let mut effects = Vec::new();
     let mut times = Vec::from_iter(queue::advance(situation, &mut record, &mut effects));
-    let awaited = controls::advance(situation, &mut record, &mut effects);
+    let mut awaited = controls::advance(situation, &mut record, &mut effects);
+    times.extend(controls::next_look(situation));
+    times.extend(health::advance(situation, &mut record, &mut effects, &mut awaited));
     let firings = firings(situation, &mut record);
     effects.extend(firings.due.keys().map(|dependencies| BranchEffect::Run(Errand::Schedule(dependencies.clone()))));
     times.extend(firings.next_at);

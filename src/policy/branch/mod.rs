@@ -2,6 +2,7 @@
 
 mod controls;
 mod decision;
+mod health;
 mod merge_answer;
 mod queue;
 mod record;
@@ -10,6 +11,7 @@ mod situation;
 
 pub use controls::note_recheck;
 pub use decision::{BranchDecision, decide_branch};
+pub use health::note_pursuit;
 pub use merge_answer::{
     MergeAttempt, is_passing_refusal, is_tip_lagging, may_merge, note_merge_attempt, note_merge_sent,
 };

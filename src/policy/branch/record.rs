@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{AsideReason, Inputs, JobName, Label, MergeBid, PullNumber, Sha, Timestamp};
 use crate::policy::asks::{QueueEntry, Readiness, RecheckAsk};
 use crate::policy::batch::Batching;
+use crate::policy::culprits::BranchHealth;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +23,8 @@ pub struct BranchRecord {
     #[serde(skip_serializing_if = "Batching::is_unused")]
     pub batching: Batching,
     pub(super) rechecks: Vec<TargetRecheck>,
+    #[serde(skip_serializing_if = "BranchHealth::is_empty")]
+    pub health: BranchHealth,
     /// Up to when each job's schedule has been served.
     pub(super) served: BTreeMap<JobName, Timestamp>,
     /// Up to when all schedules were served by a version that kept one time for the whole branch.
@@ -94,7 +97,7 @@ impl TargetRecheck {
     pub fn mends(&self, job: &JobName, ask: &RecheckAsk) -> bool {
         self.is_of(job, &ask.labels)
             && self.state == RecheckState::Mended
-            && self.tip != ask.broken_tip
+            && ask.may_be_mended_at(&self.tip)
             && self.at >= ask.since
     }
 }

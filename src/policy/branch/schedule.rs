@@ -1,4 +1,4 @@
-//! When a branch's scheduled jobs run, and whether they are red. Each job goes by itself, and waits for no other.
+//! When a branch's scheduled jobs run, and which results count. Each job goes by itself, and waits for no other.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,6 @@ use crate::config::Job;
 use crate::model::{Alias, JobName, Purpose, Round, Timestamp};
 use crate::policy::round::is_final;
 use crate::policy::selection::with_needs;
-use crate::policy::verdict::of_jobs;
 
 /// What the schedules ask for at one time.
 #[derive(Default)]
@@ -53,21 +52,15 @@ pub(super) fn scheduled_names(jobs: &[Job]) -> BTreeSet<&JobName> {
     with_needs(jobs, |job| job.schedule.is_some(), |_| true).into_iter().map(|job| &job.name).collect()
 }
 
-/// Each scheduled job's latest result.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ScheduleResults {
-    /// Newest first, each with only the jobs whose latest result it has.
-    pub rounds: Vec<Round>,
-    pub is_red: bool,
-}
-
+/// Each scheduled job's latest result: the rounds, newest first, each with only the jobs whose latest result it has.
+///
 /// `rounds` are oldest first. A job that has no schedule any more cannot mend its last failure, so it does not count.
-pub fn schedule_results(jobs: &[Job], mut rounds: Vec<Round>) -> ScheduleResults {
+pub fn schedule_results(jobs: &[Job], mut rounds: Vec<Round>) -> Vec<Round> {
     let mut unseen = scheduled_names(jobs);
     rounds.reverse();
     rounds.retain_mut(|round| {
         round.jobs.retain(|job| is_final(job) && unseen.remove(&job.card.name));
         !round.jobs.is_empty()
     });
-    ScheduleResults { is_red: rounds.iter().any(|round| !of_jobs(round).is_green()), rounds }
+    rounds
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::Job;
 use crate::model::{Alias, CancelReason, Inputs, JobName, Label, PullNumber, Round, RoundId, Sha, Timestamp};
 use crate::policy::asks::{Asks, ControlAsk, QueueEntry};
+use crate::policy::culprits::{BreakageId, HealthFacts};
 use crate::policy::evidence::ControlResult;
 
 pub struct BranchSituation<'a> {
@@ -19,6 +20,7 @@ pub struct BranchSituation<'a> {
     pub own_controls: &'a [ControlAsk],
     /// The recent runs on the branch under each identity that someone waits for, oldest first.
     pub results: &'a BTreeMap<Inputs, Vec<ControlResult>>,
+    pub health: &'a HealthFacts,
     /// The open rounds on the branch's own code.
     pub open_rounds: &'a [Round],
     /// The retest that the first in the queue says that it waits for.
@@ -58,6 +60,8 @@ pub enum Errand {
     Control(Inputs),
     /// Find out whether the job passes at the tip, under these labels.
     Recheck(JobName, Vec<Label>),
+    /// Go on with the search for this breakage's commit.
+    Search(BreakageId),
     /// Start the due jobs that have just these dependencies, and so stand or fall by the same fetches.
     Schedule(BTreeSet<Alias>),
 }

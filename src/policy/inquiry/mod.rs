@@ -1,6 +1,7 @@
 //! The inquiry into a job's failed cases: which are run again and where, what the counts say, and when they are excused.
 
 mod chance;
+mod confirming;
 mod excuse;
 mod own_runs;
 mod reach;
@@ -8,6 +9,8 @@ mod step;
 mod target_runs;
 mod weighing;
 
+pub(super) use confirming::{Confirmation, confirm, shows_a_flake};
+pub use confirming::{next_confirming, plan_samples};
 pub use excuse::{Expected, excuse, later_steps};
 pub use own_runs::{closed, suspect_cases};
 pub use reach::{RunEnding, is_step_done};

@@ -10,7 +10,7 @@ use crate::model::{
     RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
 };
 use crate::policy::{self, NextStep, NextStepFacts, Parked};
-use crate::render::{IssueView, NoticeView, ReplyView, RoundView};
+use crate::render::{IssueView, NoticeView, ReplyView};
 
 /// Whether the templates of version 0.1.0 have the right words for a state.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -337,6 +337,8 @@ pub fn triggers() -> Vec<Case<SamplePull>> {
         Released T::TargetMended => T::TargetMended,
         Released T::MergeQueue => T::MergeQueue,
         Newer T::Unblocked => T::Unblocked,
+        Newer T::Search => T::Search,
+        Newer T::Confirmation(_) => T::Confirmation(Box::new(super::traces::sample())),
         Newer T::Batch(_) => T::Batch(BatchRun { round: RoundId(3), ahead: vec![PullNumber(5)] }),
         Released T::Requested(_) => T::Requested(Request {
             origin: Origin::Review(ReviewId(1)),
@@ -626,8 +628,9 @@ pub fn replies() -> Vec<Case<ReplyView>> {
 pub fn issues() -> Vec<Case<IssueView>> {
     let issue = |is_red, pulls: Vec<SamplePull>| {
         let rounds = pulls.into_iter().map(|pull| on_target(Subject::Schedule("main".into()), pull.round.unwrap()));
-        let rounds = rounds.map(|sample| RoundView::new(sample.facts(&short_transcript)));
-        IssueView { branch: "main".into(), is_red, rounds: rounds.collect() }
+        let rounds = Vec::from_iter(rounds);
+        let rounds = Vec::from_iter(rounds.iter().map(|sample| sample.facts(&short_transcript)));
+        IssueView::new(&"main".into(), &rounds, is_red, &[])
     };
     vec![
         case(Age::Released, "red", issue(true, vec![failed_by_target(), passed()])),

@@ -142,6 +142,7 @@ impl SampleRound {
             flaky_cases: Vec::new(),
             certainty: crate::model::Certainty::Shown,
             reruns: None,
+            trace: None,
         });
         self.diagnosis.causes = blamed.collect();
         self

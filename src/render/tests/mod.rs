@@ -4,3 +4,4 @@ mod released;
 mod reruns;
 mod size;
 mod snapshots;
+mod traces;

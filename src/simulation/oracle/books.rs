@@ -28,6 +28,7 @@ pub enum Promise {
     MergesAreFollowedUp,
     NothingIsOverbooked,
     BlameHasEvidence,
+    TheCulpritIsTheTrueOne,
     WorkIsBounded,
     NoControlIsWasted,
     LostArtifactsAreRebuilt,

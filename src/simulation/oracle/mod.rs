@@ -5,6 +5,7 @@ mod batches;
 mod blame;
 mod books;
 mod consent;
+mod culprits;
 mod earned;
 mod excuses;
 mod requests;

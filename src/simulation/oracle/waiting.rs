@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::books::{Oracle, Promise};
 use super::consent;
-use super::runs::TrueRound;
+use super::runs::{TrueRound, TrueRun};
 use crate::model::{AttemptState, MergeState, Purpose, Standing, StatusState, Timestamp, Verdict, between};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Hindrance, Tag, Target, Version};
@@ -114,7 +114,13 @@ impl Oracle {
         let has_failed = ["nightly", "burn"].into_iter().filter_map(last_run).any(|run| run.state.is_red());
         let was_given_up = |round: &TrueRound| round.purpose == Purpose::Schedule && round.is_cancelled;
         let may_be_red = has_failed || self.rounds.iter().any(was_given_up) || self.lacks_machines(world);
-        let must_be_red = last_run("nightly").is_some_and(|run| run.state.is_red());
+        // A later pass in any round may show it mended.
+        let is_mended = |failure: &TrueRun| {
+            self.runs
+                .iter()
+                .any(|run| run.job == failure.job && run.id > failure.id && run.state == AttemptState::Passed)
+        };
+        let must_be_red = last_run("nightly").is_some_and(|run| run.state.is_red() && !is_mended(run));
         let is_shown_right = if self.is_schedule_shown_red { may_be_red } else { !must_be_red };
         self.require((has_run || known_since >= midnight) && is_shown_right, Promise::SchedulesAreKept);
     }

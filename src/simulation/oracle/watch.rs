@@ -172,6 +172,7 @@ impl Oracle {
             (Purpose::PullRequest | Purpose::Command, Some(pull)) => {
                 self.pull_round_opens(world, pull, &round.plan, &truth)
             }
+            _ if round.plan.is_search() => self.search_round_opens(&truth),
             (Purpose::Control, _) => self.require(self.is_control_useful(&truth), Promise::NoControlIsWasted),
             _ => {}
         }

@@ -1,0 +1,43 @@
+//! Which run shows that a breakage is mended.
+
+use super::breakage::Breakage;
+use super::listing::PastRun;
+use crate::model::{Code, DependencyMove, Purpose, Round, RoundId, Sha};
+
+/// `runs` are those of the breakage's jobs since its failure, and `open_rounds` those on the branch's own code.
+///
+/// A pass counts if it is of the tip's very tree, or if a schedule or a pull request had it later. A pull request may
+/// carry the mend itself, so its pass does not count where the branch has the cause, or is being tried by itself.
+pub(super) fn mending_round(breakage: &Breakage, runs: &[&PastRun], open_rounds: &[Round]) -> Option<RoundId> {
+    let Breakage { complaint, pursuit, .. } = breakage;
+    let tip = pursuit.tip.as_ref()?;
+    let has_any = |code: &Code, end: fn(&DependencyMove) -> &Sha| {
+        complaint.moved.iter().any(|moved| code.dependencies.iter().any(|it| it.pin.sha == *end(moved)))
+    };
+    let is_of_tip = |PastRun { plan, .. }: &PastRun, code: &Code| {
+        let has_old_dependency = has_any(code, |moved| &moved.good) || complaint.is_of_dependency() && plan.is_search();
+        code.sources.tree == tip.tree && !has_old_dependency
+    };
+    let is_base_sound = |PastRun { plan, .. }: &PastRun, code: &Code| {
+        let has_moved =
+            plan.tip != pursuit.commit || complaint.is_of_dependency() && !has_any(code, |moved| &moved.bad);
+        let denies = |other: &&PastRun| {
+            let mut its = other.plan.code().into_iter().flat_map(|code| &code.dependencies);
+            other.plan.subject.is_target()
+                && other.plan.tip == plan.tip
+                && other.run.causes.contains(&complaint.cause.signature)
+                && its.all(|pin| code.dependencies.contains(pin))
+        };
+        has_moved && !runs.iter().any(denies) && open_rounds.iter().all(|round| round.plan.tip != plan.tip)
+    };
+    let mends = |past: &PastRun, code: &Code| match past.plan.purpose() {
+        _ if is_of_tip(past, code) => true,
+        _ if past.round < complaint.round => false,
+        Purpose::Schedule => true,
+        Purpose::PullRequest => is_base_sound(past, code),
+        Purpose::Control | Purpose::Merged | Purpose::Command | Purpose::Local => false,
+    };
+    let passes = runs.iter().filter(|past| past.run.passed && past.run.attempt > complaint.failure);
+    let mending = passes.filter(|past| past.plan.code().is_some_and(|code| mends(past, code)));
+    mending.map(|past| past.round.max(complaint.round)).min()
+}
