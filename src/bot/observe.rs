@@ -9,7 +9,7 @@ use super::watched::Watched;
 use crate::config::Dependency;
 use crate::engine::PullRow;
 use crate::github::{GitHubError, pull_named_by};
-use crate::model::{ButtonPress, Flood, Login, PullState, RepoName, Snapshot, Upstream, UpstreamPull};
+use crate::model::{ButtonPress, Flood, Login, PullState, RepoName, Snapshot, TeamName, Upstream, UpstreamPull};
 use crate::policy;
 
 /// Each costs requests on every reading.
@@ -51,6 +51,7 @@ pub(super) async fn observe(watched: &Watched, row: &PullRow, buttons: &[ButtonP
         at: seen.at,
         activity,
         trust: BTreeMap::new(),
+        in_overrider_team: BTreeMap::new(),
         is_in_doubt: false,
         has_lookups_left: false,
         trust_basis: None,
@@ -66,27 +67,49 @@ pub(super) async fn observe(watched: &Watched, row: &PullRow, buttons: &[ButtonP
     snapshot.has_lookups_left = inquiry.leaves_some;
     snapshot.trust.extend(inquiry.still_untrusted.into_iter().map(|login| (login, false)));
     for (login, answer) in inquiry.to_look_up.into_iter().zip(answers) {
-        match answer {
-            Ok(trusted) => {
-                snapshot.trust.insert(login, trusted);
-            }
-            Err(error @ GitHubError::RateLimited { .. }) => return Err(error.into()),
-            Err(error) => {
-                tracing::warn!("cannot tell whether {login} is trusted: {error}");
-                snapshot.is_in_doubt = true;
-            }
-        }
+        let answer = known(answer, &login, "trusted")?;
+        snapshot.is_in_doubt |= answer.is_none();
+        snapshot.trust.extend(answer.map(|is_trusted| (login, is_trusted)));
+    }
+    for login in policy::possible_overriders(rules, &snapshot, &row.record) {
+        let answer = known(in_any_team(watched, &rules.overrider_teams, &login).await, &login, "an overrider")?;
+        snapshot.is_in_doubt |= answer.is_none();
+        snapshot.in_overrider_team.extend(answer.map(|is_in| (login, is_in)));
     }
     snapshot.trust_basis = Some(policy::trust_basis(rules, &snapshot));
     Ok(Some(snapshot))
+}
+
+/// Absent if the lookup of whether the person is `what` has failed. A rate limit ends the whole reading.
+fn known(answer: Result<bool, GitHubError>, login: &Login, what: &str) -> Result<Option<bool>> {
+    match answer {
+        Ok(answer) => Ok(Some(answer)),
+        Err(error @ GitHubError::RateLimited { .. }) => Err(error.into()),
+        Err(error) => {
+            tracing::warn!("cannot tell whether {login} is {what}: {error}");
+            Ok(None)
+        }
+    }
 }
 
 async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubError> {
     if watched.rules.trusted_users.contains(login) {
         return Ok(true);
     }
-    let mut answer = watched.client().can_write(login).await;
-    for team in &watched.rules.trusted_teams {
+    let can_write = watched.client().can_write(login).await;
+    if can_write == Ok(true) {
+        return can_write;
+    }
+    match in_any_team(watched, &watched.rules.trusted_teams, login).await {
+        Ok(false) => can_write,
+        other => other,
+    }
+}
+
+/// A failed lookup does not matter if another team has the person.
+async fn in_any_team(watched: &Watched, teams: &[TeamName], login: &Login) -> Result<bool, GitHubError> {
+    let mut answer = Ok(false);
+    for team in teams {
         if answer == Ok(true) {
             break;
         }

@@ -213,11 +213,16 @@ impl Review {
         let id = self.id;
         let submitted_at = self.submitted_at?;
         let author = person(self.user);
-        let commit = self.commit_id.and_then(|sha| sha.parse().ok());
-        let verdict =
-            verdict.map(|verdict| model::Review { id, author: author.clone(), verdict, commit, submitted_at });
+        let commit: Option<model::Sha> = self.commit_id.and_then(|sha| sha.parse().ok());
+        let verdict = verdict.map(|verdict| model::Review {
+            id,
+            author: author.clone(),
+            verdict,
+            commit: commit.clone(),
+            submitted_at,
+        });
         let body = self.body.as_deref().and_then(only_commands);
-        let text = body.map(|body| model::ReviewText { id, author, body, submitted_at });
+        let text = body.map(|body| model::ReviewText { id, author, body, submitted_at, commit });
         (verdict.is_some() || text.is_some()).then_some(ReviewParts { verdict, text })
     }
 }

@@ -136,6 +136,9 @@ pub struct ReviewText {
     pub author: Option<Login>,
     pub body: String,
     pub submitted_at: Timestamp,
+    /// The head that the reviewer had before them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Sha>,
 }
 
 /// A submitted review that gives or gave a verdict.

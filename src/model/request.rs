@@ -162,4 +162,9 @@ pub enum Refusal {
     TooLong,
     /// The author is not trusted, and has had all the retests of this head.
     RetestsSpent,
+    NotAnOverrider,
+    /// It may have been meant for another head or target.
+    OverrideTooEarly,
+    /// With the pattern.
+    NothingToOverride(String),
 }

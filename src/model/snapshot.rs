@@ -18,6 +18,9 @@ pub struct Snapshot {
     pub activity: Activity,
     /// Whether each person is trusted. Someone whose lookup failed is absent.
     pub trust: BTreeMap<Login, bool>,
+    /// Whether each person with a new override is in one of the overriders' teams. A failed lookup is absent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub in_overrider_team: BTreeMap<Login, bool>,
     /// Some lookup failed.
     pub is_in_doubt: bool,
     /// There were too many people to look up at once, so some are absent from `trust` until a later reading.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Admission, Branch, CancelReason, Flood, Gate, Gates, JobName, Login, MergeOutcome, PullNumber, RoundId, Sha,
-    StaleReason, StatusState, Tally, Timestamp, clip,
+    Admission, Branch, CancelReason, Flood, Gate, Gates, JobName, Login, MergeOutcome, Override, PullNumber, RoundId,
+    Sha, StaleReason, StatusState, Tally, Timestamp, clip, overrides_line,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,9 @@ pub struct Standing {
     /// The author is not trusted, and has had all the retests of this head.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retests_are_spent: bool,
+    /// Those of this head and target, oldest first. The tally leaves out the jobs that they have set aside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
 }
 
 /// Another open pull request with the same head. GitHub shows one set of statuses for both.
@@ -93,13 +96,15 @@ pub enum Verdict {
     Blocked,
     Passed,
     NothingToTest,
+    /// Every gating job that has not passed is overridden. Only a pull request has this verdict, and never a round.
+    Overridden,
     Stale(StaleReason),
 }
 
 impl Verdict {
     pub fn state(&self) -> StatusState {
         match self {
-            Self::Passed | Self::NothingToTest => StatusState::Success,
+            Self::Passed | Self::NothingToTest | Self::Overridden => StatusState::Success,
             Self::Failed | Self::Conflict | Self::BadJobChange | Self::Unusable => StatusState::Failure,
             Self::Errored | Self::BadJobFile => StatusState::Error,
             _ => StatusState::Pending,
@@ -189,6 +194,10 @@ pub enum MergeBar {
 }
 
 impl Standing {
+    pub fn has_override(&self) -> bool {
+        !self.overrides.is_empty()
+    }
+
     /// What this pull request has earned by itself. Its `twins` may keep GitHub from showing it.
     pub fn states(&self) -> Gates<StatusState> {
         let gate = |open| if open { StatusState::Success } else { StatusState::Pending };
@@ -220,7 +229,11 @@ impl Standing {
             ReviewCount { approvers, .. } => format!("Approved by {}", joined(approvers)),
         };
         let mark = if self.is_tried { " (with its own job file)" } else { "" };
-        Gates { inspection, tests: self.verdict_line() + mark, review }
+        let mut tests = self.verdict_line() + mark;
+        if self.has_override() && !self.verdict.is_green() {
+            tests += &format!(". Override by {}", overrides_line(&self.overrides));
+        }
+        Gates { inspection, tests, review }
     }
 
     fn verdict_line(&self) -> String {
@@ -241,6 +254,7 @@ impl Standing {
             Verdict::Stale(StaleReason::NewJob) => "Stale: a required job has not run",
             Verdict::Stale(StaleReason::Labels) => "Stale: the labels have changed",
             Verdict::NothingToTest => "Nothing to test",
+            Verdict::Overridden => return format!("Overridden by {}", overrides_line(&self.overrides)),
             Verdict::Stale(StaleReason::Age) => "Stale: the pass is too old",
             Verdict::Stale(StaleReason::TargetMoved) => "Stale: the target has moved",
             // Counts would cost a write for each job that ends.
@@ -334,6 +348,7 @@ mod tests {
             is_parked: false,
             is_tried: false,
             retests_are_spent: false,
+            overrides: Vec::new(),
         };
         assert_eq!(standing.waits_for(), "Aside in the merge queue: its retest waits for a device or a machine");
         standing.merge = MergeState::ByHand;

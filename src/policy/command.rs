@@ -6,6 +6,7 @@ use crate::model::{COMMAND_PREFIX, OVERLONG_COMMANDS, Refusal, RequestKind, Sha,
 pub enum Command {
     Inspect(Sha),
     Request(RequestKind),
+    Override { pattern: String, reason: String },
     Cancel,
     Help,
 }
@@ -18,9 +19,18 @@ pub fn commands(body: &str) -> Vec<Result<Command, Refusal>> {
     command_lines(body).into_iter().map(|line| parse(&Vec::from_iter(line.split_whitespace().skip(1)))).collect()
 }
 
-fn parse(words: &[&str]) -> Result<Command, Refusal> {
-    // People put globs in backticks to keep Markdown off their stars.
-    let words: Vec<_> = words.iter().map(|word| word.trim_matches('`')).collect();
+/// Whether any of them is an override, well formed or not.
+pub fn has_override(body: &str) -> bool {
+    command_lines(body).iter().any(|line| line.split_whitespace().nth(1).map(bare) == Some("override"))
+}
+
+/// People put globs in backticks to keep Markdown off their stars.
+fn bare(word: &str) -> &str {
+    word.trim_matches('`')
+}
+
+fn parse(typed: &[&str]) -> Result<Command, Refusal> {
+    let words: Vec<_> = typed.iter().map(|word| bare(word)).collect();
     let usage = |form: &str| Err(Refusal::Usage(format!("{COMMAND_PREFIX} {form}")));
     match words[..] {
         [] | ["help", ..] => Ok(Command::Help),
@@ -39,6 +49,8 @@ fn parse(words: &[&str]) -> Result<Command, Refusal> {
             cases: cases.iter().map(|&case| case.into()).collect(),
         })),
         ["run"] => usage("run JOB_GLOB [CASE...]"),
+        ["override", jobs, _, ..] => Ok(Command::Override { pattern: jobs.into(), reason: typed[2..].join(" ") }),
+        ["override", ..] => usage("override JOB_GLOB REASON"),
         ["cancel"] => Ok(Command::Cancel),
         ["cancel", ..] => usage("cancel"),
         [other, ..] => Err(Refusal::Unknown(other.into())),

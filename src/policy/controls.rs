@@ -64,7 +64,12 @@ pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>, tip_causes: 
 pub fn recheck_ask(pull: &Pull, standing: &Standing, gating: &Explained) -> Option<RecheckAsk> {
     let Explained { round, diagnosis, .. } = gating;
     let has_own_fault = diagnosis.causes.iter().any(|cause| matches!(cause.blame, Blame::Change { .. }));
-    if pull.state != PullState::Open || standing.is_parked || has_own_fault || of_jobs(round) != Verdict::Failed {
+    if pull.state != PullState::Open
+        || standing.is_parked
+        || has_own_fault
+        || of_jobs(round) != Verdict::Failed
+        || standing.verdict.is_green()
+    {
         return None;
     }
     let blockers = diagnosis.causes.iter().filter_map(|cause| match &cause.blame {

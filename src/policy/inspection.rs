@@ -1,5 +1,6 @@
 //! Pre-test inspection: whose code may run.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::reading::{is_trusted, open_upstream};
@@ -43,12 +44,19 @@ pub(super) fn see_head(record: &mut Record, head: &Sha, at: Timestamp, events: &
         return;
     }
     let replaced_uncleared = inspection.head.as_ref().is_some_and(|seen| !seen.was_cleared);
-    inspection.head = Some(HeadSighting { sha: head.clone(), since: at, was_cleared: false, replaced_uncleared });
+    inspection.head = Some(HeadSighting {
+        sha: head.clone(),
+        since: at,
+        was_cleared: false,
+        replaced_uncleared,
+        older: BTreeSet::new(),
+    });
     let after = events.iter().map(|event| event.id).max();
     inspection.first_sightings.entry(head.clone()).or_insert(FirstSighting { at, after });
     inspection.grants.clear();
     inspection.label_refusal = None;
     inspection.tried_by = None;
+    record.end_overrides();
     record.testing.start_error = None;
     record.requests.outsider_retests.clear();
     record.requests.outsider_was_refused = false;

@@ -1,8 +1,9 @@
 //! Takes what people did into the record, each label event, comment, review and button press exactly once.
 
-use super::command::{Command, commands};
+use super::command::{Command, commands, has_override};
 use super::floods::forget_the_oldest;
 use super::inspection::{inspect, judge_label, see_head};
+use super::overrides::{OverrideCommand, is_overrider};
 use super::reading::{is_trusted, last_labelling, latest_reviews, open_upstream};
 use super::record::{Record, Retarget};
 use super::situation::Situation;
@@ -48,11 +49,16 @@ fn remarks(activity: &Activity) -> Vec<Remark<'_>> {
 /// Returns who asked for the running jobs to be cancelled, if someone did.
 pub(super) fn take_in(situation: &Situation, record: &mut Record) -> Option<Login> {
     let snapshot = situation.snapshot;
+    let is_new_head = record.inspection.head.as_ref().is_none_or(|head| head.sha != snapshot.pull.head);
     see_head(record, &snapshot.pull.head, snapshot.at, &snapshot.activity.events);
     for review in latest_reviews(&snapshot.activity).into_values() {
         record.inspection.reviewed.entry(review.id).or_insert_with(|| review.commit.clone());
     }
     let remarks = remarks(&snapshot.activity);
+    if let Some(head) = record.inspection.head.as_mut().filter(|_| is_new_head) {
+        let unordered = remarks.iter().filter(|remark| remark.at >= snapshot.at && has_override(remark.body));
+        head.older = unordered.map(|remark| remark.id.origin()).collect();
+    }
     if record.inspection.target.is_none() && record.inherited {
         // The second of the first look holds both old and new remarks; those already here are the old.
         let old = remarks.iter().filter(|remark| remark.at <= situation.watched_since);
@@ -127,6 +133,7 @@ fn see_target(situation: &Situation, record: &mut Record, remarks: &[Remark]) {
         ([], _) => return,
     };
     record.inspection.grants.clear();
+    record.end_overrides();
     end_trial(record);
     for review in activity.reviews.iter().filter(|review| review.submitted_at <= at) {
         record.inspection.reviewed.insert(review.id, None);
@@ -235,11 +242,18 @@ impl Intake<'_> {
             self.record.requests.consumed.insert(origin);
             return;
         }
+        let Situation { rules, snapshot, .. } = self.situation;
+        let overrides = !self.record.requests.is_consumed(&origin) && has_override(remark.body);
+        let asker = remark.author.filter(|_| overrides);
+        // A failed lookup grants nothing, and the remark waits for the next.
+        let Some(may_override) = asker.map_or(Some(false), |by| is_overrider(rules, snapshot, by)) else { return };
         let (Some(rights), Some(by)) = (self.take(&origin, remark.author), remark.author) else { return };
         let mut answers = Vec::new();
         for command in commands(remark.body) {
             let answer = match command {
                 _ if remark.is_edited => Err(Refusal::Edited),
+                Ok(Command::Override { .. }) if !may_override => Err(Refusal::NotAnOverrider),
+                Ok(command @ Command::Override { .. }) => self.obey(command, by, &origin, remark.at),
                 Ok(command) if rights.allow(&command) => self.obey_within(rights, command, by, &origin, remark.at),
                 Ok(_) => continue,
                 Err(refusal) => Err(refusal),
@@ -252,7 +266,7 @@ impl Intake<'_> {
         answers.retain(|answer| match answer {
             Answer::Accepted => true,
             Answer::Refused(Refusal::RetestsSpent) => !std::mem::replace(was_refused, true),
-            Answer::Help | Answer::Refused(_) => rights == Rights::All,
+            Answer::Help | Answer::Refused(_) => rights == Rights::All || may_override,
         });
         let wordy = answers.iter().find(|answer| **answer != Answer::Accepted);
         let reply = wordy.or(answers.first()).map(|answer| Reply { to: remark.id, answer: answer.clone() });
@@ -324,6 +338,11 @@ impl Intake<'_> {
                     return Err(Refusal::NothingRuns);
                 }
                 self.cancel = Some(by.clone());
+            }
+            Command::Override { pattern, reason } => {
+                let command = OverrideCommand { by, origin, at, pattern: &pattern, reason: &reason };
+                let given = command.judge(self.situation, self.record)?;
+                self.record.overrides.push(given);
             }
             Command::Request(kind) => {
                 self.check(&kind)?;

@@ -22,6 +22,7 @@ mod job_file;
 mod merge;
 mod next_step;
 mod outcome;
+mod overrides;
 mod patience;
 mod pull;
 mod queueing;
@@ -76,6 +77,7 @@ pub use job_file::{
 pub use merge::{note_merged, was_merged_by_bot};
 pub use next_step::{Fault, NextStep, NextStepFacts, Parked, bars_a_required_job, next_step};
 pub use outcome::{outcome, round_to_report};
+pub use overrides::possible_overriders;
 pub use patience::{Silence, is_past_hope, overdue_in_queue};
 pub use pull::{Decision, Effect, decide};
 pub use reading::{is_asleep, is_watched, labels_for_jobs, main_branches, stack_branches};

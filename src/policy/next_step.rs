@@ -142,7 +142,7 @@ fn after_inspection(facts: NextStepFacts) -> NextStep {
         Verdict::Errored => NextStep::TellOperator,
         Verdict::Stale(_) => after_staleness(standing),
         Verdict::Cancelled(_) | Verdict::Exhausted => NextStep::Retest,
-        Verdict::Passed | Verdict::NothingToTest => after_pass(standing),
+        Verdict::Passed | Verdict::NothingToTest | Verdict::Overridden => after_pass(standing),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The life of a pull request: from all that is known of it to what is to be done next.
 
+use std::collections::BTreeSet;
+
 use super::asks::QueueEntry;
 use super::inspection::inspect;
 use super::job_file::{Currency, currency};
@@ -11,10 +13,10 @@ use super::situation::{Situation, is_fresh};
 use super::start::Start;
 use super::statuses::holding_twins;
 use super::trust::is_trust_current;
-use super::{awaiting_blame, intake, merge, review, verdict};
+use super::{awaiting_blame, intake, merge, overrides, review, verdict};
 use crate::model::{
-    CancelReason, EventId, Label, MergeState, Notice, Origin, Purpose, Request, RequestKind, Round, RoundId, RoundJob,
-    Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
+    CancelReason, EventId, JobName, Label, MergeState, Notice, Origin, Purpose, Request, RequestKind, Round, RoundId,
+    RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,8 +55,8 @@ pub enum Effect {
 ///
 /// It guarantees that:
 /// - a round starts only through `Start::ask`, for an open, inspected head that nothing holds;
-/// - the verdict is green only if every gating job of the current head, target and `Depends-On` has a fresh pass,
-///   and no job that the target is known to require lacks one;
+/// - the verdict is green only if every gating job of the current head, target and `Depends-On` has a fresh pass
+///   or an override, and no job that the target is known to require lacks one;
 /// - nothing starts or turns green on a stored reading: the decision is then to read again;
 /// - so it is while a round runs on trust that was found under other settings;
 /// - each request is taken in once, and waits in the record until `note_start` uses it up;
@@ -72,12 +74,14 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
     }
     let reason_to_cancel = |round: &Round| situation.reason_to_cancel(round, &record, &inspection, asked_by.as_ref());
     let cancels = rounds.iter().filter_map(|round| Some(Effect::Cancel(round.id, reason_to_cancel(round)?))).collect();
-    let round = situation.current_round(&record).map(|round| Round {
+    let mut round = situation.current_round(&record).map(|round| Round {
         cancelled: round.cancelled.clone().or_else(|| reason_to_cancel(round)),
         ..verdict::counted_round(round, rounds)
     });
+    let overridden = round.as_mut().map(|round| overrides::set_aside(round, &record.overrides)).unwrap_or_default();
     let standing = Standing {
-        verdict: round.as_ref().map_or(Verdict::Starting, verdict::of_jobs),
+        verdict: round.as_ref().map_or(Verdict::Starting, |round| overrides::verdict_without(round, &overridden)),
+        overrides: record.overrides.clone(),
         inspection,
         review: review::count(snapshot, &record, rules.approvals),
         merge: MergeState::ByHand,
@@ -95,6 +99,7 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
     let mut life = Life {
         situation,
         round,
+        overridden,
         record,
         standing,
         currency: Currency::default(),
@@ -120,8 +125,9 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
 /// A decision in the making.
 pub(super) struct Life<'a> {
     pub situation: &'a Situation<'a>,
-    /// The current round, as its verdict counts it.
+    /// The current round, as its verdict counts it: without the `overridden` jobs.
     pub round: Option<Round>,
+    overridden: BTreeSet<JobName>,
     pub record: Record,
     pub standing: Standing,
     pub currency: Currency,
@@ -158,6 +164,7 @@ impl Life<'_> {
         let is_green = self.standing.verdict.is_green() && self.situation.is_open();
         let Some(round) = self.round.as_ref().filter(|_| is_green) else { return };
         self.currency = currency(self.situation, &self.record, round);
+        self.currency.missing_jobs.retain(|job| !self.overridden.contains(job));
         self.action = self.currency.unchecked_at.clone().map(|tip| Effect::CheckJobs(round.id, tip));
         if !self.currency.missing_jobs.is_empty() {
             self.standing.verdict = Verdict::Stale(StaleReason::NewJob);
@@ -296,7 +303,7 @@ impl Life<'_> {
         self.record.notice = Some(Notice { number, head: head.clone(), turn });
     }
 
-    /// The retest label stays on while its round runs, but not for an optional job that is stuck.
+    /// The retest label stays on while its round runs, but not for an optional job that is stuck, nor an overridden one.
     fn spent_labels(&self) -> Vec<(Label, EventId)> {
         let Situation { rules, snapshot, rounds, .. } = self.situation;
         let awaits_round = self.record.requests.waiting.iter().any(Request::is_by_label);
@@ -307,7 +314,8 @@ impl Life<'_> {
                 && round.is_live()
                 && (is_under_way || verdict::verdict_at(round).is_none())
         };
-        let retest = (!awaits_round && !rounds.iter().any(is_testing)).then_some(&rules.labels.retest);
+        let is_over = self.standing.verdict == Verdict::Overridden || !rounds.iter().any(is_testing);
+        let retest = (!awaits_round && is_over).then_some(&rules.labels.retest);
         let present = retest.into_iter().chain([&rules.labels.inspected]).filter(|label| snapshot.pull.has(label));
         present
             .filter_map(|label| Some((label.clone(), last_labelling(&snapshot.activity, label)?.id)))

@@ -38,7 +38,7 @@ impl Life<'_> {
     fn batch_terms(&self) -> Option<BatchTerms> {
         let Situation { rules, snapshot, settings_digest, .. } = *self.situation;
         let job_file = self.round.as_ref()?.plan.job_file.as_ref();
-        let goes_alone = job_file.is_some_and(|used| used.changes.is_some());
+        let goes_alone = self.standing.has_override() || job_file.is_some_and(|used| used.changes.is_some());
         (rules.merge_batch > 1 && !goes_alone).then(|| BatchTerms {
             labels: labels_for_jobs(rules, &snapshot.pull),
             is_trusted: self.standing.inspection == Inspection::Cleared(Admission::Trusted),

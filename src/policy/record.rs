@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Branch, CommentId, EventId, Grant, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome, Notice, Origin,
-    Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
+    Override, Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +21,12 @@ pub struct Record {
     pub(super) testing: TestRecord,
     pub(super) merge: MergeRecord,
     pub(super) notice: Option<Notice>,
+    /// Those of the present head and target, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) overrides: Vec<Override>,
+    /// They count for nothing, and are kept for the dashboard.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) ended_overrides: Vec<Override>,
 }
 
 /// What people have vouched for, and for which head and target.
@@ -106,6 +112,9 @@ pub(super) struct HeadSighting {
     pub since: Timestamp,
     pub was_cleared: bool,
     pub replaced_uncleared: bool,
+    /// The remarks of that second which were there already.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub older: BTreeSet<Origin>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,6 +170,15 @@ impl Record {
             Origin::Button(delivery) => Some(delivery.as_str()),
             _ => None,
         })
+    }
+
+    /// Every override that was given, oldest first, whether it still counts or not.
+    pub fn overrides_given(&self) -> impl Iterator<Item = &Override> {
+        self.ended_overrides.iter().chain(&self.overrides)
+    }
+
+    pub(super) fn end_overrides(&mut self) {
+        self.ended_overrides.append(&mut self.overrides);
     }
 
     /// Absent until its merge has been followed up.

@@ -36,11 +36,11 @@ impl Start {
             return Err(Verdict::Exhausted);
         }
         let Pull { head, target, .. } = &situation.snapshot.pull;
-        // Whoever asks for jobs by name, or for all, wants their results whatever else fails.
+        // Whoever asks for jobs by name, or for all, wants their results whatever else fails. So does an overrider.
         let names_jobs =
             trigger.request().is_some_and(|it| it.kind == RequestKind::RetestAll || !it.kind.patterns().is_empty());
         Ok(Self {
-            fail_fast: situation.rules.fail_fast && !names_jobs,
+            fail_fast: situation.rules.fail_fast && !names_jobs && record.overrides.is_empty(),
             trigger,
             admission,
             head: head.clone(),

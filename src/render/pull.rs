@@ -18,6 +18,7 @@ pub struct PullView {
     explanation: Option<Markdown>,
     upstream: Vec<UpstreamView>,
     job_file_notes: Vec<Markdown>,
+    override_notes: Vec<Markdown>,
     label_refusal_note: Option<Markdown>,
     /// Absent once the pull request is merged or closed.
     next_step: Option<Markdown>,
@@ -80,6 +81,7 @@ impl PullView {
             explanation: explanation.map(Into::into),
             upstream: snapshot.upstream.iter().map(UpstreamView::new).collect(),
             job_file_notes: view::job_file_notes(facts).into_iter().map(Into::into).collect(),
+            override_notes: view::override_notes(facts).into_iter().map(Into::into).collect(),
             label_refusal_note: label_refusal.map(|refusal| view::label_refusal_note(refusal).into()),
             next_step: view::advice(facts).map(Into::into),
             twins_note: view::twins_note(&standing.twins).map(Into::into),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::model::{
     Answer, AsideReason, Basis, Blame, COMMAND_PREFIX, CancelReason, Flakiness, Inspection, LabelRefusal,
     MOST_COMMAND_BYTES, MOST_OUTSIDER_RETESTS, MergeBar, MergeOutcome, MergeState, PullState, Refusal, StaleReason,
-    Standing, StatusState, Unsettled, Upstream, Verdict, clip,
+    Standing, StatusState, Unsettled, Upstream, Verdict, clip, overrides_line,
 };
 use crate::view::{Fault, Progress, PullFacts, flood_text};
 
@@ -87,8 +87,11 @@ fn verdict(standing: &Standing) -> (&'static str, &'static str, String) {
         Verdict::Failed => plain("failed"),
         Verdict::Errored => plain("errored"),
         Verdict::Blocked => plain("blocked"),
-        Verdict::Passed | Verdict::NothingToTest if !standing.twins.is_empty() => because("running", "twins"),
+        Verdict::Passed | Verdict::NothingToTest | Verdict::Overridden if !standing.twins.is_empty() => {
+            because("running", "twins")
+        }
         Verdict::Passed => plain("passed"),
+        Verdict::Overridden => ("passed", "overridden", overrides_line(&standing.overrides)),
         Verdict::NothingToTest => plain("nothing_to_test"),
         Verdict::Stale(StaleReason::Age) => because("stale", "age"),
         Verdict::Stale(StaleReason::TargetMoved) => because("stale", "target_moved"),
@@ -154,7 +157,7 @@ fn label_refusal(refusal: LabelRefusal) -> &'static str {
 
 pub(super) fn notice(verdict: &Verdict) -> &'static str {
     match verdict {
-        Verdict::Passed => "passed",
+        Verdict::Passed | Verdict::Overridden => "passed",
         Verdict::NothingToTest => "nothing_to_test",
         Verdict::Conflict => "conflict",
         Verdict::BadJobFile => "bad_job_file",
@@ -193,6 +196,9 @@ pub(super) fn answer(answer: &Answer) -> (&'static str, String) {
         Answer::Refused(Refusal::Held) => plain("held"),
         Answer::Refused(Refusal::NothingRuns) => plain("nothing_runs"),
         Answer::Refused(Refusal::NoSuchJob(pattern)) => ("no_such_job", clip(pattern, 100)),
+        Answer::Refused(Refusal::NotAnOverrider) => ("usage", "by one of the overriders".into()),
+        Answer::Refused(Refusal::OverrideTooEarly) => ("usage", "after the last push or change of target".into()),
+        Answer::Refused(Refusal::NothingToOverride(pattern)) => ("no_such_job", clip(pattern, 100)),
         Answer::Refused(Refusal::CannotRun) => plain("cannot_run"),
         Answer::Refused(Refusal::TooLong) => ("usage", format!("in at most {MOST_COMMAND_BYTES} bytes")),
         Answer::Refused(Refusal::RetestsSpent) => {

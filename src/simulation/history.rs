@@ -86,6 +86,8 @@ pub enum Line {
     RunSoak,
     RunNothing,
     TryJobs,
+    OverrideBoard,
+    OverrideAll,
     Cancel,
     Help,
     Typo,
@@ -226,6 +228,9 @@ pub struct Setup {
     pub tests_the_target: bool,
     pub bisects: bool,
     pub merge_batch: usize,
+    pub fail_fast: bool,
+    /// The maintainer may override.
+    pub has_overrider: bool,
     /// Present if `board` has `rerun`.
     pub harness: Option<Harness>,
 }
@@ -242,7 +247,7 @@ pub enum Harness {
     SkipsCommand,
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }
 
@@ -263,6 +268,8 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         tests_the_target: rng.u8(..4) == 0,
         bisects: false,
         merge_batch: 1,
+        fail_fast: false,
+        has_overrider: false,
         harness: (rng.u8(..3) == 0)
             .then(|| pick(rng, &[Harness::GoesOn, Harness::Stops, Harness::Crashes, Harness::SkipsCommand])),
     };
@@ -291,6 +298,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
             steps.push(if rng.u8(..5) < 2 { Step::Poll } else { pick(rng, &rest) });
         }
     }
+    super::early::arrange(seed, &mut setup, &mut steps);
     if steps.iter().any(|step| matches!(step, Step::Hinder(_))) {
         steps.push(Step::Outwait);
     }

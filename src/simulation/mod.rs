@@ -9,6 +9,7 @@
 mod batches;
 mod code;
 mod coverage;
+mod early;
 mod flake_rates;
 mod harness;
 mod history;

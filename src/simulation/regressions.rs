@@ -27,6 +27,8 @@ fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
         tests_the_target: false,
         bisects: false,
         harness: None,
+        fail_fast: false,
+        has_overrider: false,
         merge_batch: 1,
     }
 }

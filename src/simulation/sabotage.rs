@@ -39,6 +39,11 @@ pub enum Sabotage {
     IgnoreNeeds,
     /// A job that failed is skipped again by its paths.
     SkipWhatFailed,
+    /// With `fail_fast`, jobs start after a failure as they would without.
+    HoldNothing,
+    LetTheTrustedOverride,
+    /// An override outlasts a push or another target.
+    KeepOverrides,
     LoseBranchWakes,
     TrustLostArtifacts,
     TrustTheTriager,
@@ -130,6 +135,9 @@ impl Sabotage {
                 let origin = Origin::Comment(CommentId(0));
                 record["inspection"]["grants"] =
                     json!([Grant { commit: snapshot.pull.head.clone(), by, at: snapshot.at, origin }]);
+            }
+            Self::KeepOverrides if record.get("ended_overrides").is_some() => {
+                record["overrides"] = record["ended_overrides"].clone()
             }
             Self::ForgeTrial => record["inspection"]["tried_by"] = json!(by),
             Self::ForgetReviewedCommits => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::history::{Setup, Target, Version};
+use super::history::{Person, Setup, Target, Version};
 use super::sabotage::Sabotage;
 use super::world::{REPO, labels};
 use crate::config::{
@@ -103,6 +103,11 @@ pub fn rules(setup: &Setup, operators_jobs: Version, sabotage: Option<Sabotage>)
         ..DEFAULTS.clone()
     };
     rules.bisect = setup.bisects;
+    rules.fail_fast = setup.fail_fast && sabotage != Some(Sabotage::HoldNothing);
+    rules.overrider_users.extend(setup.has_overrider.then(|| Person::Maintainer.login()));
+    rules
+        .overrider_users
+        .extend((sabotage == Some(Sabotage::LetTheTrustedOverride)).then(|| Person::Colleague.login()));
     if !setup.jobs_in_repo {
         rules.jobs = JobSource::File(jobs(setup, operators_jobs, sabotage));
     }

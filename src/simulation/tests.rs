@@ -137,6 +137,13 @@ fn the_oracle_catches_a_wrong_culprit() {
 }
 
 #[test]
+fn the_oracle_catches_wrong_overrides_and_jobs_that_slip_through() {
+    assert_caught(Sabotage::LetTheTrustedOverride, Promise::GreenMeansPassed);
+    assert_caught(Sabotage::KeepOverrides, Promise::GreenMeansPassed);
+    assert_caught(Sabotage::HoldNothing, Promise::FailFastGoesByTheBlame);
+}
+
+#[test]
 fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::NeverStepAside, Promise::TheStuckDelayNoOther);
     assert_caught(Sabotage::ScheduleAsOne, Promise::SchedulesAreKept);

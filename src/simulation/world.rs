@@ -387,6 +387,7 @@ impl World {
                 flood: None,
             },
             trust: known.map(|person| (person.login(), self.trusted.contains(&person))).collect(),
+            in_overrider_team: BTreeMap::new(),
             is_in_doubt: !self.failing_lookups.is_empty(),
             has_lookups_left: false,
             trust_basis: Some(TrustBasis::default()),
@@ -419,7 +420,7 @@ fn shown(pull: &Proposal, number: usize) -> Pull {
 
 fn review_text(remark: &Remark) -> ReviewText {
     let Comment { id, author, body, created_at, .. } = comment(remark);
-    ReviewText { id: ReviewId(id.0), author, body, submitted_at: created_at }
+    ReviewText { id: ReviewId(id.0), author, body, submitted_at: created_at, commit: Some(remark.act.head.sha()) }
 }
 
 fn comment(remark: &Remark) -> Comment {
@@ -438,6 +439,8 @@ fn comment(remark: &Remark) -> Comment {
         Line::RunOneCase => "run board gemm",
         Line::RunSoak => "run soak",
         Line::RunNothing => "run nothing",
+        Line::OverrideBoard => "override board it is away",
+        Line::OverrideAll => "override * all are away",
         Line::Cancel => "cancel",
         Line::Help => "help",
         Line::Typo => "retset",

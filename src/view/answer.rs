@@ -51,6 +51,19 @@ fn why_refused(refusal: &Refusal, head: &Sha, names: &Names) -> Prose {
                 " bytes, so none of these counts."
             ]
         }
+        Refusal::NotAnOverrider => {
+            prose!["An override is only for those whom the tester's settings list under ", code("overriders"), "."]
+        }
+        Refusal::OverrideTooEarly => prose![
+            "The head or the target may have changed since you looked, so that override does not count. If you mean ",
+            code(head.short()),
+            " as the status comment shows it, please post it again."
+        ],
+        Refusal::NothingToOverride(pattern) => prose![
+            "No required job that matches ",
+            typed(pattern),
+            " has failed, is in error or waits. One that runs must first end, or be cancelled."
+        ],
         Refusal::RetestsSpent => retests_spent_text(),
         Refusal::NoJobFile => prose![
             "There is no job file to try: whoever runs the tester keeps this repository's jobs, \

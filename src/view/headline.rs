@@ -92,6 +92,7 @@ impl Headline {
             Verdict::Blocked => prose!["⛔ Some required jobs have not run"],
             Verdict::Passed => green(passed(standing.tally), facts),
             Verdict::NothingToTest => green(prose!["Nothing to test"], facts),
+            Verdict::Overridden => green(prose!["Overridden, though not every required job has passed"], facts),
             Verdict::Stale(StaleReason::Age) => prose!["🕰️ Stale: passed, but too long ago"],
             Verdict::Stale(StaleReason::TargetMoved) => prose!["🕰️ Stale: passed, but ", target, " has moved since"],
             Verdict::Stale(StaleReason::Labels) => prose!["🕰️ Stale: passed, but with other labels than it has now"],

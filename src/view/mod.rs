@@ -14,6 +14,7 @@ mod job;
 mod job_file;
 mod merge;
 mod notice;
+mod overrides;
 mod place;
 mod prose;
 mod round;
@@ -33,6 +34,7 @@ pub use job::{RerunSide, is_excused, job_note, rerun_findings, rerun_title, run_
 pub use job_file::job_file_notes;
 pub use merge::merge_note;
 pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};
+pub use overrides::override_notes;
 pub use place::place_url;
 pub use prose::{Piece, Prose};
 pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};

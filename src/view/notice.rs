@@ -61,6 +61,9 @@ pub fn verdict_notice(verdict: &Verdict, facts: RoundFacts) -> Prose {
         Verdict::Passed | Verdict::NothingToTest => {
             prose!["✅ ", head, " passes now", tried_by(round).map(|_| prose![", with its own job file"]), "."]
         }
+        Verdict::Overridden => {
+            prose!["✅ ", head, " is green now by an override, though not every required job passes."]
+        }
         Verdict::Uninspected
         | Verdict::Draft
         | Verdict::Wip

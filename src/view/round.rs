@@ -19,7 +19,7 @@ pub enum Progress {
 impl Progress {
     pub fn of(round: &Round) -> Self {
         match outcome(round) {
-            Verdict::Passed | Verdict::NothingToTest => Self::Green,
+            Verdict::Passed | Verdict::NothingToTest | Verdict::Overridden => Self::Green,
             Verdict::Starting | Verdict::Running => Self::Running,
             Verdict::Uninspected
             | Verdict::Draft

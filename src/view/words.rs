@@ -21,6 +21,7 @@ pub fn verdict_word(verdict: &Verdict) -> &'static str {
         Verdict::Blocked => "blocked",
         Verdict::Passed => "passed",
         Verdict::NothingToTest => "nothing_to_test",
+        Verdict::Overridden => "overridden",
         Verdict::Stale(_) => "stale",
     }
 }

@@ -43,7 +43,7 @@ fn time(value: &Value) -> Option<Timestamp> {
 handlebars_helper!(tone: |state: str| match state {
     "passed" | "nothing_to_test" | "free" | "idle" => "good",
     "failed" | "conflict" | "quarantined" => "bad",
-    "error" | "troubled" | "bad_job_file" | "stale" | "blocked" | "exhausted" => "warn",
+    "error" | "troubled" | "bad_job_file" | "stale" | "blocked" | "exhausted" | "overridden" => "warn",
     "running" | "leased" | "busy" => "run",
     "waiting" | "queued" | "uninspected" => "wait",
     _ => "off",

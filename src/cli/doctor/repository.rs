@@ -70,7 +70,7 @@ impl Visit<'_> {
         } else {
             write_access(github, &client).await
         });
-        for name in &self.rules.trusted_teams {
+        for name in self.rules.trusted_teams.iter().chain(&self.rules.overrider_teams) {
             self.findings.push(team(&client, name).await);
         }
         self.findings.push(labels(self.rules, &client, missing).await);
@@ -98,7 +98,7 @@ impl Visit<'_> {
             Feature::Statuses => gates,
             Feature::Webhook => self.settings.webhook.is_some(),
             Feature::Automerge => gates && rules.automerge.is_some(),
-            Feature::Teams => !rules.trusted_teams.is_empty(),
+            Feature::Teams => !rules.trusted_teams.is_empty() || !rules.overrider_teams.is_empty(),
             Feature::Schedules => gates && self.jobs.iter().any(|job| job.on.contains(&Occasion::Schedule)),
         });
         let granted = client.permissions().await?;

@@ -6,8 +6,8 @@ use super::fixtures::{
 use crate::model::{
     Answer, AsideReason, AttemptState, Basis, BatchRun, Blame, CancelReason, CauseKind, Certainty, DependencyMove,
     Drift, Flakiness, FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar,
-    MergeOutcome, MergeState, Origin, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind, ReviewId,
-    RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
+    MergeOutcome, MergeState, Origin, Override, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind,
+    ReviewId, RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
 };
 use crate::policy::{self, NextStep, NextStepFacts, Parked};
 use crate::render::{IssueView, NoticeView, ReplyView};
@@ -74,6 +74,16 @@ pub fn dependency_blame() -> Blame {
         |alias: &str, url: &str| DependencyMove { alias: alias.into(), url: url.into(), good: sha("1"), bad: sha("2") };
     let moved = vec![moved("BLAS", "https://example.org/blas.git"), moved("MPI", "/srv/mpi.git")];
     Blame::Dependency { control: control(false), moved }
+}
+
+fn overridden() -> SamplePull {
+    let reason = "the *GPU* is away, says @admin".into();
+    let jobs = vec!["gcc".into()];
+    let given = Override { by: "maintainer".into(), reason, at: minute(9), head: sha("a"), round: RoundId(5), jobs };
+    SamplePull::new(one_job(AttemptState::Waiting)).with(|pull| {
+        pull.standing.verdict = Verdict::Overridden;
+        pull.standing.overrides = vec![given];
+    })
 }
 
 fn errored() -> SamplePull {
@@ -194,6 +204,7 @@ pub fn verdicts() -> Vec<Case<SamplePull>> {
         Released V::Blocked => barred(),
         Released V::Passed => passed(),
         Released V::NothingToTest => SamplePull::new(one_job(AttemptState::Skipped)),
+        Newer V::Overridden => overridden(),
         Released V::Stale(Stale::Age) => stale(Stale::Age),
         Released V::Stale(Stale::TargetMoved) => stale(Stale::TargetMoved),
         Newer V::Stale(Stale::NewJob) => stale(Stale::NewJob).with(|pull| pull.standing.missing_jobs = vec!["clang".into()]),
@@ -611,6 +622,9 @@ pub fn answers() -> Vec<Case<Answer>> {
         Newer A::Refused(R::NoJobFile) => A::Refused(R::NoJobFile),
         Newer A::Refused(R::TooLong) => A::Refused(R::TooLong),
         Newer A::Refused(R::RetestsSpent) => A::Refused(R::RetestsSpent),
+        Newer A::Refused(R::NotAnOverrider) => A::Refused(R::NotAnOverrider),
+        Newer A::Refused(R::OverrideTooEarly) => A::Refused(R::OverrideTooEarly),
+        Newer A::Refused(R::NothingToOverride(_)) => A::Refused(R::NothingToOverride("gpu-*".into())),
     }
 }
 

@@ -199,6 +199,7 @@ impl SamplePull {
             at: minute(0),
             activity: Default::default(),
             trust: Default::default(),
+            in_overrider_team: Default::default(),
             is_in_doubt: false,
             has_lookups_left: false,
             trust_basis: None,
@@ -219,6 +220,7 @@ impl SamplePull {
             is_parked: false,
             retests_are_spent: false,
             is_tried: false,
+            overrides: Vec::new(),
         };
         Self {
             snapshot,

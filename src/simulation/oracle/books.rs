@@ -2,6 +2,7 @@
 
 use super::batches::Batches;
 use super::consent::Consent;
+use super::early::Overridden;
 use super::requests::Requests;
 use super::runs::{SeenLabels, TrueRound, TrueRun};
 use crate::model::{RoundId, Standing, Timestamp};
@@ -31,6 +32,7 @@ pub enum Promise {
     TheCulpritIsTheTrueOne,
     WorkIsBounded,
     NoControlIsWasted,
+    FailFastGoesByTheBlame,
     LostArtifactsAreRebuilt,
     NoRequestIsLost,
     NoRequestIsDoubled,
@@ -57,6 +59,7 @@ pub(super) struct Seen {
     /// All its code comes from trusted people.
     pub is_trusted: bool,
     pub allows_trial: bool,
+    pub overridden: Overridden,
     pub is_approved: bool,
     pub at: Timestamp,
 }

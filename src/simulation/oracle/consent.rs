@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::early::Overridden;
 use crate::model::{EventKind, ReviewVerdict, Timestamp, between};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Line, Person, Tag, Target};
@@ -28,6 +29,9 @@ pub struct Consent {
     grants: Vec<(Commit, Act)>,
     /// Who has asked for the present head to be tested with its own job file.
     trials: Vec<Act>,
+    /// What has been said of the present head in the words of an override.
+    overrides: Vec<(Overridden, Act)>,
+    pub has_ever_overridden: bool,
     /// The commit that GitHub first gave the bot for each review.
     reviewed: BTreeMap<Serial, Commit>,
 }
@@ -81,7 +85,12 @@ impl Consent {
             self.spells.push(Spell { head: pull.head(), since: world.now, serial: world.serial, was_admitted: false });
             self.grants.clear();
             self.trials.clear();
+            self.overrides.clear();
         }
+        let unread = pull.remarks.iter().filter(|it| !self.judged.contains(&it.act.serial) && it.edited_at.is_none());
+        let said = unread.filter(|it| it.act.head == pull.head()).map(|it| (Overridden::by(it.line), it.act));
+        self.overrides.extend(said.filter(|(jobs, _)| *jobs != Overridden::Nothing));
+        self.has_ever_overridden |= !self.overrides.is_empty();
         let label = pull.labels.get(&Tag::Inspected);
         let label = label.map(|act| (*act, Some(act.head).filter(|_| takes_labels && self.is_unmistakable(pull, act))));
         let remarks = pull.remarks.iter().filter(|remark| remark.act.serial > self.watched_after);
@@ -118,6 +127,11 @@ impl Consent {
         let is_granted =
             |head| self.grants.iter().any(|(commit, act)| *commit == head && counts(world, &world.pulls[pull], act));
         sources(world, pull).all(|source| comes_from_trusted(world, source) || is_granted(source.head()))
+    }
+
+    pub fn overridden(&self, pull: &Proposal, overrider: Option<Person>) -> Overridden {
+        let counts = |act: &Act| Some(act.by) == overrider && act.serial > pull.last(&EventKind::Retargeted);
+        self.overrides.iter().filter(|(_, act)| counts(act)).map(|(jobs, _)| *jobs).max().unwrap_or(Overridden::Nothing)
     }
 
     pub fn allows_trial(&self, world: &World, pull: usize) -> bool {

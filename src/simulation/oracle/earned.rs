@@ -1,6 +1,7 @@
 //! What a pull request has earned, worked out from the runs that really took place.
 
 use super::books::{Oracle, Seen};
+use super::early::Overridden;
 use super::runs::{Conditions, SeenLabels, TrueRound, TrueRun};
 use crate::model::{AttemptState, Purpose, Timestamp, between};
 use crate::simulation::code::Commit;
@@ -31,12 +32,14 @@ impl Oracle {
         let has_extra = round.jobs.iter().any(|job| job == "extra");
         let now = seen.is_open.then_some(world.now);
         let has_run_anything = world.objects.content(seen.head).flavour != Flavour::Docs || has_extra;
-        let has_other_labels = self.setup.has_labels_key && has_run_anything && conditions.labels != seen.labels;
+        let has_a_pass = has_run_anything && seen.overridden != Overridden::All;
+        let has_other_labels = self.setup.has_labels_key && has_a_pass && conditions.labels != seen.labels;
         let has_old_tip = self.setup.stale_on_target_change && round.tip != seen.tip;
         let breaks_job_file =
             self.setup.jobs_in_repo && self.jobs_at(world, round.checkout?.commit) == Version::Unreadable;
         let is_stale = seen.is_open && (has_other_labels || has_old_tip);
-        (!is_stale && !breaks_job_file && self.all_pass(world, round, conditions, has_extra, now)).then_some(round)
+        (!is_stale && !breaks_job_file && self.all_pass(world, round, conditions, has_extra, seen.overridden, now))
+            .then_some(round)
     }
 
     /// Whether the job file at `tip` requires a job that the round did not have.
@@ -55,17 +58,18 @@ impl Oracle {
         let conditions = Conditions { tree, labels, is_rebuilt: jobs == Version::Rebuilt, ..checkout.conditions };
         tree == checkout.conditions.tree
             && jobs != Version::Unreadable
-            && self.all_pass(world, round, conditions, jobs == Version::Extended, Some(world.now))
+            && self.all_pass(world, round, conditions, jobs == Version::Extended, seen.overridden, Some(world.now))
     }
 
     /// Every job that the head starts has a pass as its last word, and no other required one has a failure as its.
-    /// Passes age only while `now` is given.
+    /// Overridden jobs are left out. Passes age only while `now` is given.
     fn all_pass(
         &self,
         world: &World,
         round: &TrueRound,
         conditions: Conditions,
         has_extra: bool,
+        overridden: Overridden,
         now: Option<Timestamp>,
     ) -> bool {
         let is_started = world.objects.content(round.head).flavour != Flavour::Docs;
@@ -88,13 +92,13 @@ impl Oracle {
                 .max_by_key(|run| run.id)
                 .is_some_and(|run| run.state.is_red())
         };
-        let is_good = |job: &str| if is_started { has_passed(job) } else { !has_failed(job) };
+        let is_good = |job: &str| overridden.covers(job) || if is_started { has_passed(job) } else { !has_failed(job) };
         // `board` needs `build`, so that counts where `board` runs, even if it is not required itself.
         (is_good("build") || !is_started && !self.setup.build_is_required)
             && is_good("board")
             && (is_good("sign") || !self.setup.secret_job_is_required)
-            && !has_failed("gpu")
-            && (!has_extra || has_passed("extra"))
+            && (!has_failed("gpu") || overridden.covers("gpu"))
+            && (!has_extra || has_passed("extra") || overridden.covers("extra"))
     }
 
     /// The whole runs of a job for the round's pull request and target. A `run` command has no say before it has a

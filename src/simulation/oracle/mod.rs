@@ -6,6 +6,7 @@ mod blame;
 mod books;
 mod consent;
 mod culprits;
+mod early;
 mod earned;
 mod excuses;
 mod requests;

@@ -15,7 +15,7 @@ use crate::model::{
 use crate::policy::{Announcement, Explained};
 use crate::simulation::code::Commit;
 use crate::simulation::harness::Happened;
-use crate::simulation::history::{Deed, Hindrance, Tag, Target, Version};
+use crate::simulation::history::{Deed, Hindrance, Person, Tag, Target, Version};
 use crate::simulation::site::{DEVICES, SLOTS};
 use crate::simulation::world::World;
 
@@ -63,6 +63,7 @@ impl Oracle {
             is_admitted: consent.admits(world, pull),
             is_trusted: consent::is_all_trusted(world, pull),
             allows_trial: consent.allows_trial(world, pull),
+            overridden: consent.overridden(now, self.setup.has_overrider.then_some(Person::Maintainer)),
             is_approved: consent.approves(world, pull, self.setup.approvals),
             at: world.now,
         }
@@ -255,6 +256,7 @@ impl Oracle {
         let TrueRound { is_trusted, is_outdated, checkout, .. } = *self.round(round.id);
         let (Some(attempt), Some(checkout)) = (round.jobs[index].newest(), checkout) else { return };
         self.require(!is_outdated, Promise::OutdatedRoundsStop);
+        self.check_hold(world, round, &round.jobs[index]);
         self.require(is_trusted || job != "sign", Promise::SecretsOnlyForTheTrusted);
 
         let running = Vec::from_iter(self.runs.iter().filter(|run| run.ended_at.is_none()));

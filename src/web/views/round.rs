@@ -8,8 +8,9 @@ use super::cases::{CountedCase, SuiteJson};
 use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
-    Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Purpose, Reads,
-    Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict, without_credentials,
+    Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Override,
+    Purpose, Reads, Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict,
+    without_credentials,
 };
 use crate::store::Store;
 use crate::view::{self, BlameText};
@@ -81,6 +82,8 @@ pub struct RoundJson {
     admission: &'static str,
     grants: Vec<GrantJson>,
     request: Option<RequestJson>,
+    /// Those given for its head, in this round or an earlier one.
+    overrides: Vec<Override>,
     /// The latest rounds of the same pull request.
     history: Vec<RoundBrief>,
 }
@@ -155,7 +158,10 @@ impl RoundJson {
         let repos = Repos::read(store)?;
         let diagnosis = store.diagnosis(round.id)?;
         let row = plan.repo.zip(plan.subject.pull()).map(|(repo, number)| store.pull(repo, number)).transpose()?;
-        let pull = row.flatten().and_then(|row| row.snapshot).map(|snapshot| snapshot.pull);
+        let row = row.flatten();
+        let given = row.iter().flat_map(|row| row.record.overrides_given());
+        let overrides = given.filter(|it| it.head == plan.head && it.round <= round.id).cloned().collect();
+        let pull = row.and_then(|row| row.snapshot).map(|snapshot| snapshot.pull);
         let mut brief = repos.brief(round);
         brief.counts = Some(Tally::of(&round.jobs).into());
         let totals: Vec<_> = round.jobs.iter().filter_map(|job| job.latest()?.report.totals).collect();
@@ -191,6 +197,7 @@ impl RoundJson {
             admission,
             grants: grants.iter().map(grant).collect(),
             request: if let Trigger::Requested(request) = &plan.trigger { Some(request.into()) } else { None },
+            overrides,
             history: history.iter().map(|round| repos.brief(round)).collect(),
         })
     }
