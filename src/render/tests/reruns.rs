@@ -44,7 +44,7 @@ fn counted(blame: Blame, cases: Vec<CaseFinding>, bar: Option<ExcuseBar>) -> Sam
 
 /// It ran from one minute to another.
 fn placed(mut attempt: Attempt, id: u64, from: u64, to: u64) -> Attempt {
-    attempt.id = AttemptId(id.try_into().unwrap());
+    attempt.id = AttemptId(id);
     attempt.placed_at = Some(minute(from));
     attempt.started_at = Some(minute(from));
     attempt.ended_at = attempt.state.has_ended().then(|| minute(to));
@@ -152,20 +152,21 @@ pub fn cases() -> Vec<Case<SamplePull>> {
 
 #[test]
 fn only_a_place_in_the_repository_is_a_link() {
-    let link = |file: &str| {
+    let link = |file: &str, line| {
         let mut pull = failed(change());
         let Basis::Ready(code) = &mut pull.round_mut().plan.basis else { unreachable!() };
         code.sources.submodules.push(Submodule { path: "ext/blt".into(), url: String::new(), sha: sha("1") });
         let cause = &mut pull.diagnosis_mut().causes[0].cause;
         cause.file = Some(file.into());
-        cause.line = Some(7);
+        cause.line = line;
         let comment = Templates::load(None).unwrap().comment(pull.with_facts(PullView::new));
         let start = format!("](https://git.example.org/example/kernels/blob/{}/", sha("a"));
         Some(comment.split_once(&start)?.1.split_once(')')?.0.to_owned())
     };
-    assert_eq!(link("./src/a (b)#?é.c").unwrap(), "src/a%20%28b%29%23%3F%C3%A9.c#L7");
-    assert_eq!(link("ext/blt.md").unwrap(), "ext/blt.md?plain=1#L7");
+    assert_eq!(link("./src/a (b)#?é.c", Some(7)).unwrap(), "src/a%20%28b%29%23%3F%C3%A9.c#L7");
+    assert_eq!(link("ext/blt.md", Some(7)).unwrap(), "ext/blt.md?plain=1#L7");
+    assert_eq!([link("src/a.c", None), link("a.c", None)], [Some("src/a.c".into()), None]);
     for outside in ["/usr/include/stdio.h", "../deps/a.c", "src/../../a.c", "ext/blt/a.c", ""] {
-        assert_eq!(link(outside), None, "{outside}");
+        assert_eq!(link(outside, Some(7)), None, "{outside}");
     }
 }
