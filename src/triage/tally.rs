@@ -93,6 +93,10 @@ impl Tally {
         let SightedCause { cause, output: (above, below), .. } = sighting;
         let follows = |lines| self.last_explanation.is_some_and(|last| last > self.test_start && line - last <= lines);
         if rank == Rank::Symptom && follows(SYMPTOM_LINES) && !self.entries.contains_key(&cause.signature) {
+            // A result file will have that case as crashed.
+            if sighting.case.is_some() {
+                self.explain(cause.signature.clone());
+            }
             return None;
         }
         if follows(*above as u64) {

@@ -147,5 +147,7 @@ fn catch2_names_the_case_that_crashed_and_explains_a_case_by_its_section() {
     let log = format!("1/1 Test #1: unit ...***Exception: SegFault 0.01 sec\n{crash}");
     check(&log, &["crash t.cpp:4 grid crashed: SIGSEGV - Segmentation violation signal"]);
     assert_eq!(cause_of(&inside("grid", "crashed: SegFault")).signature, signature(&log));
+    let after_assertion = triage(format!("u: a.c:3: f: Assertion `n' failed.\n{crash}"));
+    assert_eq!((after_assertion.causes.len(), after_assertion.explained.contains(&signature(&log))), (1, true));
     assert!(triage(report("  CHECK( n )")).explained.contains(&cause_of(&inside("grid", "no")).signature));
 }

@@ -80,6 +80,7 @@ fn link_errors_have_a_place() {
             "./t: /lib/libc.so.6: version `GLIBC_9' not found (required by ./t)",
             "link - libc.so.6: version `GLIBC_9' not found",
         ),
+        ("ld.lld: error: undefined symbol: dot\n>>> referenced by libk.so", "link - undefined reference to `dot'"),
         ("ImportError: /x/ext.so: undefined symbol: dgemm_", "link - undefined symbol: dgemm_"),
     ]);
 }
