@@ -237,7 +237,11 @@ fn fail(
     site: &Installation,
 ) {
     let faults = Vec::from_iter(gathered.faults.iter().map(|fault| clip(&site.masker.mask(fault), LONGEST_TEXT)));
-    let explanations = explanations(gathered.log_causes.clone(), &gathered.explained, case_causes, exit);
+    // The log may name only the CTest test, where the results name the case inside it.
+    let echoes = gathered.results.failed.iter().filter_map(|case| triage::echo_of_case(case, &site.masker));
+    let echoes = BTreeSet::from_iter(echoes);
+    let log_causes = gathered.log_causes.iter().filter(|cause| !echoes.contains(&cause.signature)).cloned().collect();
+    let explanations = explanations(log_causes, &gathered.explained, case_causes, exit);
     let report = &mut attempt.report;
     let step = report.failed_step.as_ref().map_or("", |step| &step.name);
     let failing = report.findings.iter().filter(|finding| fails(job, finding));

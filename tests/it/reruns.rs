@@ -253,3 +253,29 @@ fn a_local_run_reruns_on_its_one_side_and_excuses_nothing() {
     assert_has(&String::from_utf8_lossy(&ran.stdout), "2 of 3");
     assert_eq!(scene.read("ledger"), "local build\n".to_owned() + &"local racy\n".repeat(3));
 }
+
+/// Prints what CTest does for a script that runs two GoogleTest programs under `set -e`.
+const TWO_PROGRAMS: &str = r#"
+status=Passed output=
+for name in racy z; do
+  case $AUTOTESTER_GTEST_INCLUDE in '' | '*' | *"s.$name"*) ;; *) continue ;; esac
+  sh harness $name && end='      OK' || end=' FAILED '
+  output="$output[==========] Running 1 test from 1 test suite.\n[ RUN      ] s.$name\n[ $end ] s.$name (0 ms)\n"
+  output="$output[==========] 1 test from 1 test suite ran. (0 ms total)\n"
+  [ "$end" != ' FAILED ' ] || { status=Failed; break; }
+done
+[ $status = Passed ] && kind=run failure= || kind=fail failure='<failure message="Failed"/>'
+test='<testcase name="%s" classname="%s" time="0" status="%s">%s<system-out>%b</system-out></testcase>'
+printf "<testsuite>$test$test</testsuite>" both both $kind "$failure" "$output" last last run '' '' >junit.xml
+[ $status = Passed ]
+"#;
+
+#[test]
+fn the_targets_run_shows_what_a_script_inside_a_ctest_test_has_cut_off() {
+    let jobs =
+        JOBS.replace(r#"sh harness $(cat "$AUTOTESTER_CASES_FILE")"#, "sh both").replace("sh harness", "sh both");
+    let scene = project(&jobs, "pfp");
+    scene.repo.commit("main", [("both", TWO_PROGRAMS)]);
+    assert_told(&tested(&scene, &[("racy", "fp")]), "success", &["flaky"]);
+    assert_told(&tested(&scene, &[("racy", "fp"), ("z", "f")]), "failure", &["change", "flaky"]);
+}

@@ -20,7 +20,17 @@ pub struct Expected {
 }
 
 impl Expected {
-    /// Inner cases are left to their program, which tells by itself whether it was cut off.
+    /// Of the CTest tests that failed, those that lack an inner case. A script may have stopped between two programs.
+    fn programs_that_lack_a_case(&self) -> impl Iterator<Item = &str> {
+        let own = BTreeSet::from_iter(self.own.iter().map(|result| &result.case));
+        let failed = self.own.iter().filter(|result| result.outcome == CaseOutcome::FailedInside);
+        let failed = BTreeSet::from_iter(failed.map(|result| result.case.name.as_str()));
+        let missing =
+            self.elsewhere.iter().filter(move |it| it.outcome != CaseOutcome::Skipped && !own.contains(&it.case));
+        missing.filter_map(|result| result.case.within()).filter(move |program| failed.contains(program))
+    }
+
+    /// For the cases that the result files name.
     fn is_met(&self) -> bool {
         fn that_ran(results: &[CaseResult]) -> BTreeSet<&str> {
             let listed = results.iter().filter(|it| it.case.within().is_none() && it.outcome != CaseOutcome::Skipped);
@@ -43,7 +53,7 @@ pub fn excuse(job: &RoundJob, findings: Vec<CaseFinding>, expected: &Expected) -
     let watched = Vec::from_iter(findings.iter().map(|finding| finding.case.clone()));
     let steps = whole_steps(&failure);
     if steps.is_empty() && is_nothing_cut_off(&failure, reach, expected) {
-        let programs = programs_to_finish(&failure, reach);
+        let programs = programs_to_finish(&failure, reach, expected);
         if programs.is_empty() {
             return InquiryStep::Note(Inquiry::Excused(findings));
         } else if failure.budget(&failure.own_samples).left() > 0 {
@@ -79,14 +89,15 @@ fn is_nothing_cut_off(failure: &Failure, reach: &Reach, expected: &Expected) -> 
 }
 
 /// The CTest tests that were cut off, and have not passed with all their inner cases since.
-fn programs_to_finish(failure: &Failure, reach: &Reach) -> Vec<CaseId> {
+fn programs_to_finish(failure: &Failure, reach: &Reach, expected: &Expected) -> Vec<CaseId> {
     let has_passed_whole = |program: &CaseId| {
         failure.own_samples.iter().any(|sample| {
             selected_cases(sample).is_some_and(|cases| cases.contains(program))
                 && sample.report.passed_cases.contains(program)
         })
     };
-    reach.cut_programs.iter().map(|name| CaseId::program(name)).filter(|program| !has_passed_whole(program)).collect()
+    let cut = reach.cut_programs.iter().map(String::as_str).chain(expected.programs_that_lack_a_case());
+    BTreeSet::from_iter(cut).into_iter().map(CaseId::program).filter(|program| !has_passed_whole(program)).collect()
 }
 
 /// The attempt with which an excused job goes on. It has passed already if nothing is left to run or to collect.
