@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
+use indexmap::IndexMap;
+
 use super::causes::{MOST_CAUSES, groups, shared_axes};
 use super::counted_blame::{conclusion, excused_causes, firmness, rerun_evidence};
 use super::evidence::{ControlSpec, Evidence, has_same_tools};
 use super::inquiry::{ALWAYS, TargetRuns};
-use super::round::{is_final, with_supplier_cards};
+use super::round::{awaited_controls, is_final, with_supplier_cards};
 use crate::model::{
     Attempt, AttemptState, Blame, BlamedCause, Cause, CauseKind, Certainty, Code, Conclusion, ControlRun,
     DependencyMove, DependencyPin, Diagnosis, Doubt, Drift, FailedCase, Flakiness, FlakyCase, Inputs, JobName,
@@ -20,6 +22,17 @@ pub type TipCauses = BTreeSet<(Signature, JobName)>;
 /// Whether a cause of this kind comes back on every run of the same code, so that one run on each side proves it.
 pub(super) fn is_repeatable(kind: CauseKind) -> bool {
     matches!(kind, CauseKind::Configure | CauseKind::Compile | CauseKind::Link)
+}
+
+/// The jobs that `explain` wants evidence about: a few for each cause, and those that wait for a control.
+pub fn suspects(round: &Round) -> Vec<&RoundJob> {
+    const PER_CAUSE: usize = 8;
+    let mut suspects = IndexMap::<_, _>::from_iter(awaited_controls(round).map(|(job, _)| (&job.card.name, job)));
+    for mut group in groups(round).into_iter().take(MOST_CAUSES) {
+        group.jobs.sort_by_key(|job| (Reverse(firmness(job, &group.cause)), !job.card.controls));
+        suspects.extend(group.jobs.into_iter().take(PER_CAUSE).map(|job| (&job.card.name, job)));
+    }
+    suspects.into_values().collect()
 }
 
 /// The round's causes with their blame, and the controls that the blame rests on or waits for.

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use super::counted_blame::firmness;
-use super::round::{awaited_controls, is_final};
+use super::round::is_final;
 use crate::model::{Attempt, AttemptState, Cause, Inquiry, JobName, Round, RoundJob};
 
 /// Causes beyond these get no control and no place in the comment.
@@ -58,17 +57,6 @@ pub fn grouped_causes(round: &Round) -> Vec<(Cause, Vec<&JobName>)> {
         .into_iter()
         .map(|group| (group.cause, group.jobs.iter().map(|job| &job.card.name).collect()))
         .collect()
-}
-
-/// The jobs that `explain` wants evidence about: a few for each cause, and those that wait for a control.
-pub fn suspects(round: &Round) -> Vec<&RoundJob> {
-    const PER_CAUSE: usize = 8;
-    let mut suspects = IndexMap::<_, _>::from_iter(awaited_controls(round).map(|(job, _)| (&job.card.name, job)));
-    for mut group in groups(round).into_iter().take(MOST_CAUSES) {
-        group.jobs.sort_by_key(|job| (Reverse(firmness(job, &group.cause)), !job.card.controls));
-        suspects.extend(group.jobs.into_iter().take(PER_CAUSE).map(|job| (&job.card.name, job)));
-    }
-    suspects.into_values().collect()
 }
 
 /// The axis values that all the failing jobs have, and some job that passed has not.

@@ -40,12 +40,12 @@ mod trust;
 mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
-pub use blame::TipCauses;
+pub use blame::{TipCauses, suspects};
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
     may_merge, note_merge_attempt, note_merge_sent, note_recheck, note_scheduled, schedule_results,
 };
-pub use causes::{grouped_causes, suspects};
+pub use causes::grouped_causes;
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use flakiness::{flake, is_unsteady};

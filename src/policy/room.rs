@@ -29,6 +29,13 @@ pub fn expired_caches(caches: &[(Timestamp, u64)], limits: Retention, now: Times
     newest_first
 }
 
+/// Whether an attempt that has just ended keeps its workspace: a failure's for people, and a control's for the reruns
+/// of those whom it serves. A rerun has none of its own.
+pub fn keeps_workspace(attempt: &Attempt, card: &JobCard, is_control: bool) -> bool {
+    let is_for_reruns = attempt.state == AttemptState::Passed && is_control && card.rerun.is_some();
+    attempt.rerun.is_none() && (attempt.state == AttemptState::Failed || is_for_reruns)
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -42,11 +49,4 @@ mod tests {
         let limits = Retention { age: Duration::from_secs(14 * 86_400), size: 100 };
         assert_eq!(expired_caches(&caches, limits, day(20)), [3, 1, 0]);
     }
-}
-
-/// Whether an attempt that has just ended keeps its workspace: a failure's for people, and a control's for the reruns
-/// of those whom it serves. A rerun has none of its own.
-pub fn keeps_workspace(attempt: &Attempt, card: &JobCard, is_control: bool) -> bool {
-    let is_for_reruns = attempt.state == AttemptState::Passed && is_control && card.rerun.is_some();
-    attempt.rerun.is_none() && (attempt.state == AttemptState::Failed || is_for_reruns)
 }
