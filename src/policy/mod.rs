@@ -54,7 +54,7 @@ pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
     may_merge, note_merge_attempt, note_merge_sent, note_pursuit, note_recheck, note_scheduled, schedule_results,
 };
-pub use causes::{grouped_causes, suspects};
+pub use causes::grouped_causes;
 pub use controls::{Explained, explain, is_worth_controls, plan_control, recheck_ask};
 pub use culprits::{
     BranchTip, Breakage, BreakageId, Complaint, ComplaintAsk, HealthFacts, JobCost, LandedPull, PastRun, Progress,
