@@ -49,7 +49,7 @@ mod verdict;
 
 pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
 pub use batch::{Batch, BatchWork, Member, Stacking, admission_of, can_batch, jobs_of_batch, may_join};
-pub use blame::{TipCauses, diagnose};
+pub use blame::{TipCauses, diagnose, suspects};
 pub use branch::{
     BranchDecision, BranchEffect, BranchRecord, BranchSituation, Errand, MergeAttempt, decide_branch, is_tip_lagging,
     may_merge, note_merge_attempt, note_merge_sent, note_pursuit, note_recheck, note_scheduled, schedule_results,
