@@ -154,7 +154,8 @@ pub fn place_except<'a>(
     placements
 }
 
-/// A new control lets other jobs go first, unless it explains a failure in a round that is still open.
+/// A new control lets other jobs go first, unless it explains a failure in a round that is still open. A search
+/// always does, since no blame waits for it.
 fn yields(round: &Round, all: &[&Round], now: Timestamp) -> bool {
     let is_explained = |other: &&Round| {
         let has_failed = |job: &&RoundJob| job.latest().is_some_and(|it| it.state == AttemptState::Failed);
@@ -164,7 +165,7 @@ fn yields(round: &Round, all: &[&Round], now: Timestamp) -> bool {
     };
     round.plan.subject == Subject::Control
         && between(round.started_at, now) < CONTROL_PATIENCE
-        && !all.iter().any(is_explained)
+        && (round.plan.is_search() || !all.iter().any(is_explained))
 }
 
 fn usable(settings: &Settings, outages: &[Outage], pool: &PoolName) -> Vec<DeviceId> {

@@ -206,7 +206,12 @@ pub fn cause_remarks(blamed: &BlamedCause, most: usize) -> Vec<Prose> {
         let change = prose![" went from ", code(clip(before, 200)), " to ", code(clip(after, 200))];
         prose!["Since the job last passed, ", code(clip(what, 100)), change, "."]
     });
-    blamed.trace.as_ref().and_then(trace_text).into_iter().chain(flaky).chain(drift).collect()
+    let mut trace = blamed.trace.clone();
+    if let (Some(trace), Blame::Dependency { .. }) = (&mut trace, &blamed.blame) {
+        // The blame has given them already.
+        trace.ranges.clear();
+    }
+    trace.as_ref().and_then(trace_text).into_iter().chain(flaky).chain(drift).collect()
 }
 
 #[cfg(test)]

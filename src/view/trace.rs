@@ -6,7 +6,7 @@ use crate::policy::Breakage;
 
 /// Absent where there is neither a range nor a search to tell of.
 pub fn trace_text(Trace { ranges, outcome }: &Trace) -> Option<Prose> {
-    let came = (!ranges.is_empty()).then(|| prose!["It came with ", ranges_text(ranges), "."]);
+    let came = came_with(ranges);
     let text = match outcome {
         SearchOutcome::NotSearched => came?,
         SearchOutcome::Running => sentences([came, Some(prose!["The commit is being searched for."])]),
@@ -17,8 +17,7 @@ pub fn trace_text(Trace { ranges, outcome }: &Trace) -> Option<Prose> {
                 SearchLimit::Tools => "the two ends ran with different fingerprints",
                 SearchLimit::Time => "the search ran out of time",
             };
-            let ranges = if narrowed.is_empty() { ranges } else { narrowed };
-            prose!["It came with ", ranges_text(ranges), ". No commit is named, since ", why, "."]
+            sentences([came_with(narrowed).or(came), Some(prose!["No commit is named, since ", why, "."])])
         }
         SearchOutcome::OldPassFails(commit, likeness) => prose![
             "No commit is named: the job once passed at ",
@@ -38,12 +37,12 @@ pub fn trace_text(Trace { ranges, outcome }: &Trace) -> Option<Prose> {
     Some(text)
 }
 
-fn ranges_text(ranges: &[CommitRange]) -> Prose {
+fn came_with(ranges: &[CommitRange]) -> Option<Prose> {
     let range = |CommitRange { dependency, good, bad }: &CommitRange| {
         let alias = dependency.as_ref().map(|alias| prose![code(alias), " "]);
         prose![alias, code(format!("{}..{}", good.short(), bad.short()))]
     };
-    joined(ranges.iter().map(range), " or ")
+    (!ranges.is_empty()).then(|| prose!["It came with ", joined(ranges.iter().map(range), " or "), "."])
 }
 
 fn culprit_text(landing: &Landing, certainty: Certainty) -> Prose {

@@ -135,7 +135,8 @@ fn a_moved_dependency_is_blamed_with_its_range() {
     retest(&scene, &pull);
     assert_blamed(&pull, &["dependency"]);
     assert_has(&status_comment(&pull), &format!("{}..{}", &good[..7], &bad[..7]));
-    assert_eq!(scene.runs(), ["control build", "control build", "pull_request build"]);
+    // The third control is the search's, on the commit in between.
+    assert_eq!(scene.runs(), ["control build", "control build", "control build", "pull_request build"]);
 }
 
 #[test]

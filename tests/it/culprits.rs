@@ -367,3 +367,25 @@ fn an_app_that_may_not_write_issues_still_names_the_commit_and_asks_only_once() 
     assert!(scene.hub.requests().iter().all(|exchange| !exchange.request.path.ends_with("/issues")));
     assert_eq!(scene.repo.issues().len(), 0);
 }
+
+#[test]
+fn the_runs_after_merges_spare_the_search_all_but_the_parent() {
+    let scene =
+        Scene::new("jobs: [{ name: quick, steps: ['true'] }, { name: board, on: [merged], steps: 'cc -c *.c' }]");
+    scene.repo.commit("main", [("base.c", SOUND)]);
+    scene.settle();
+    let merged = |file: &str, code: &str| {
+        let pull = scene.repo.propose("maintainer", [(file, code)]);
+        pull.merge("maintainer");
+        scene.settle();
+        pull
+    };
+    merged("one.c", SOUND);
+    let culprit = merged("two.c", &unsound("lost"));
+    let later = merged("three.c", SOUND);
+    assert_named(&later, &[&culprit.merge_commit().unwrap()]);
+    assert_eq!((controls(&scene).len(), posts(&culprit).len()), (1, 1));
+    assert!(scene.repo.issues()[0].is_open());
+    merged("two.c", SOUND);
+    assert!(!scene.repo.issues()[0].is_open());
+}

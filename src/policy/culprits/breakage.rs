@@ -1,10 +1,17 @@
 //! One cause that a branch or a dependency has, from the first complaint until it is mended.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::bisection::Search;
 use super::complaint::Complaint;
-use crate::model::{Cause, CauseKind, JobName, PullNumber, RoundId, SearchOutcome, Sha, Signature, Timestamp, Trace};
+use crate::model::{
+    AttemptId, Cause, CauseKind, JobName, PullNumber, RoundId, SearchOutcome, Sha, Signature, Timestamp, Trace,
+};
+
+/// So many of the first complaint's jobs are watched for a mend, beside the witness of each complaint.
+const MOST_JOBS_WATCHED: usize = 8;
 
 /// The round of its first complaint, and its cause.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +21,8 @@ pub struct BreakageId(RoundId, Signature);
 pub struct Breakage {
     pub(super) complaint: Complaint,
     pub(super) pursuit: Pursuit,
+    /// The jobs whose passes can show it mended, each with the failure after which they count.
+    pub(super) watched: BTreeMap<JobName, AttemptId>,
     /// The round that has shown it mended.
     pub(super) mended_by: Option<RoundId>,
     /// When it was found, or mended.
@@ -52,8 +61,16 @@ pub enum Progress {
 impl Breakage {
     pub(super) fn new(complaint: &Complaint, now: Timestamp) -> Self {
         let Complaint { commit, jobs, .. } = complaint.clone();
+        let watched = jobs.iter().take(MOST_JOBS_WATCHED).chain([&complaint.witness]);
+        let watched = watched.map(|job| (job.clone(), complaint.failure)).collect();
         let pursuit = Pursuit { commit, jobs, tip: None, progress: Progress::Unlisted };
-        Self { complaint: complaint.clone(), pursuit, mended_by: None, since: now, is_tracked: false }
+        Self { complaint: complaint.clone(), pursuit, watched, mended_by: None, since: now, is_tracked: false }
+    }
+
+    /// Takes in a later complaint that it answers.
+    pub(super) fn hear(&mut self, complaint: &Complaint) {
+        self.watched.entry(complaint.witness.clone()).or_insert(complaint.failure);
+        self.complaint.merged_pull = self.complaint.merged_pull.or(complaint.merged_pull);
     }
 
     pub fn id(&self) -> BreakageId {

@@ -20,9 +20,6 @@ use crate::policy::verdict::of_jobs;
 const TRACKED_FOR: Duration = Duration::from_secs(30 * 86400);
 const KEPT_FOR: Duration = Duration::from_secs(86400);
 
-/// The runs of so many of a breakage's jobs are looked at for its mend.
-const MOST_JOBS_WATCHED: usize = 8;
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct BranchHealth {
@@ -56,11 +53,9 @@ impl BranchHealth {
     /// The jobs whose passes could show a mend, each with the attempt after which its runs matter.
     pub fn watched_jobs(&self) -> BTreeMap<&JobName, AttemptId> {
         let mut jobs = BTreeMap::<_, AttemptId>::new();
-        for Breakage { complaint, .. } in self.breakages.iter().filter(|it| !it.is_mended()) {
-            for job in complaint.jobs.iter().take(MOST_JOBS_WATCHED).chain([&complaint.witness]) {
-                let after = jobs.entry(job).or_insert(complaint.failure);
-                *after = complaint.failure.min(*after);
-            }
+        for (job, failure) in self.breakages.iter().filter(|it| !it.is_mended()).flat_map(|it| &it.watched) {
+            let after = jobs.entry(job).or_insert(*failure);
+            *after = AttemptId::min(*after, *failure);
         }
         jobs
     }
@@ -128,13 +123,11 @@ impl BranchHealth {
         self.breakages.retain(|breakage| {
             let kept_for = if breakage.is_tracked && !breakage.is_mended() { TRACKED_FOR } else { KEPT_FOR };
             let is_recent = between(breakage.since, now) < kept_for || !breakage.pursuit.is_over();
-            is_recent && breakage.complaint.jobs.iter().any(exists) || complaints.iter().any(|it| breakage.answers(it))
+            is_recent && breakage.watched.keys().any(exists) || complaints.iter().any(|it| breakage.answers(it))
         });
         for complaint in complaints {
             match self.breakages.iter_mut().find(|breakage| breakage.answers(complaint)) {
-                Some(Breakage { complaint: first, .. }) => {
-                    first.merged_pull = first.merged_pull.or(complaint.merged_pull)
-                }
+                Some(breakage) => breakage.hear(complaint),
                 None => self.breakages.push(Breakage::new(complaint, now)),
             }
         }
@@ -144,8 +137,7 @@ impl BranchHealth {
     /// for a person to look into.
     pub(in crate::policy) fn review(&mut self, facts: &HealthFacts, open_rounds: &[Round], now: Timestamp) {
         for breakage in self.breakages.iter_mut().filter(|it| !it.is_mended()) {
-            let runs = Vec::from_iter(breakage.complaint.jobs.iter().filter_map(|job| facts.runs.get(job)).flatten());
-            breakage.mended_by = mending_round(breakage, &runs, open_rounds);
+            breakage.mended_by = mending_round(breakage, &facts.runs, open_rounds);
             if breakage.is_mended() {
                 breakage.since = now;
             } else if let Progress::Over(Trace { outcome, .. }) = &breakage.pursuit.progress {

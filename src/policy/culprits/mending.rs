@@ -1,15 +1,23 @@
 //! Which run shows that a breakage is mended.
 
+use std::collections::BTreeMap;
+
 use super::breakage::Breakage;
 use super::listing::PastRun;
-use crate::model::{Code, DependencyMove, Purpose, Round, RoundId, Sha};
+use crate::model::{Code, DependencyMove, JobName, Purpose, Round, RoundId, Sha};
 
-/// `runs` are those of the breakage's jobs since its failure, and `open_rounds` those on the branch's own code.
+/// `runs` are those of the watched jobs, and `open_rounds` those on the branch's own code.
 ///
 /// A pass counts if it is of the tip's very tree, or if a schedule or a pull request had it later. A pull request may
 /// carry the mend itself, so its pass does not count where the branch has the cause, or is being tried by itself.
-pub(super) fn mending_round(breakage: &Breakage, runs: &[&PastRun], open_rounds: &[Round]) -> Option<RoundId> {
-    let Breakage { complaint, pursuit, .. } = breakage;
+pub(super) fn mending_round(
+    breakage: &Breakage,
+    runs: &BTreeMap<JobName, Vec<PastRun>>,
+    open_rounds: &[Round],
+) -> Option<RoundId> {
+    let Breakage { complaint, pursuit, watched, .. } = breakage;
+    let since = |(job, failure)| runs.get(job).into_iter().flatten().filter(move |past| past.run.attempt > failure);
+    let runs = Vec::from_iter(watched.iter().map(|(job, failure)| (job, *failure)).flat_map(since));
     let tip = pursuit.tip.as_ref()?;
     let has_any = |code: &Code, end: fn(&DependencyMove) -> &Sha| {
         complaint.moved.iter().any(|moved| code.dependencies.iter().any(|it| it.pin.sha == *end(moved)))
@@ -37,7 +45,7 @@ pub(super) fn mending_round(breakage: &Breakage, runs: &[&PastRun], open_rounds:
         Purpose::PullRequest => is_base_sound(past, code),
         Purpose::Control | Purpose::Merged | Purpose::Command | Purpose::Local => false,
     };
-    let passes = runs.iter().filter(|past| past.run.passed && past.run.attempt > complaint.failure);
+    let passes = runs.iter().filter(|past| past.run.passed);
     let mending = passes.filter(|past| past.plan.code().is_some_and(|code| mends(past, code)));
     mending.map(|past| past.round.max(complaint.round)).min()
 }

@@ -35,6 +35,10 @@ fn strictly(templates: &Templates, name: &str, view: &impl Serialize) -> String 
 fn as_released(text: String) -> String {
     let place = format!("https://git.example.org/example/kernels/blob/{}/CMakeLists.txt#L7", sha("a"));
     text.replace("Each cause has a reproducer below.", "Each failed job below has a reproducer.")
+        .replace(
+            ": this is retested by itself when the dependency or `main` is mended.",
+            ". It is retested when `main` is mended; if the dependency is mended instead, add `AT: RETEST`.",
+        )
         .replace(&format!("[`CMakeLists.txt:7`]({place})"), "`CMakeLists.txt:7`")
 }
 
