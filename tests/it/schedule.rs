@@ -25,7 +25,7 @@ fn watched(scene: Scene) -> Scene {
 
 #[test]
 fn one_issue_is_kept_current_and_closed_when_the_branch_is_green() {
-    let scene = watched(Scene::new(JOBS));
+    let scene = watched(Scene::with_rules(JOBS, "bisect: false"));
     night(&scene, SOUND);
     assert_eq!(scene.repo.issues().len(), 0);
     night(&scene, &unsound("first"));
