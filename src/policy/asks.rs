@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::culprits::ComplaintAsk;
 use super::evidence::ControlSpec;
-use crate::model::{JobName, Label, MergeBid, RoundId, Sha, Timestamp};
+use crate::model::{JobName, Label, MergeBid, RoundId, Sha, Signature, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Asks {
@@ -57,6 +57,12 @@ pub struct ControlAsk {
     pub since: Timestamp,
     /// The latest run that was looked at, and says nothing about this failure.
     pub rejected: Option<RoundId>,
+    /// What it is to explain. Absent for an inquiry's, which only this very job can serve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Signature>,
+    /// The job is a cell of a matrix that has not ended, so others may yet fail alike.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_early: bool,
 }
 
 /// That a round failed through the target's fault, and is worth another go when these jobs pass there.

@@ -9,7 +9,7 @@ use super::evidence::{ControlSpec, Evidence, earliest_control};
 use super::identity::{Exposure, expose};
 use super::round::{awaited_controls, is_final};
 use super::selection::{Disposition, PlannedJob};
-use super::verdict::of_jobs;
+use super::verdict::{is_under_way, of_jobs};
 use crate::config::Job;
 use crate::model::{
     Blame, Code, Diagnosis, JobCard, JobName, Pull, PullState, Purpose, Round, Standing, Unsettled, Verdict,
@@ -43,13 +43,23 @@ pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>, tip_causes: 
         let evidence = evidence.get(&spec.job)?;
         let is_answered = evidence.result(&spec).is_some_and(|result| is_final(&result.job));
         let rejected = evidence.rejected.get(&spec.inputs).copied();
-        (!is_answered).then_some(ControlAsk { failed_round: round.id, spec, since, rejected })
+        let blamed = diagnosis.causes.iter().find(|blamed| blamed.jobs.contains(&spec.job));
+        let cause = blamed.map(|blamed| blamed.cause.signature.clone());
+        let is_early = is_under_way(&round) && round.job(&spec.job).is_some_and(|job| !job.card.matrix.is_empty());
+        (!is_answered).then_some(ControlAsk { failed_round: round.id, spec, since, rejected, cause, is_early })
     };
     let mut asks =
         Vec::from_iter(wanted.into_iter().filter(|_| will_ask && verdict != Verdict::Running).filter_map(ask));
     for (job, rejected) in awaited_controls(&round).filter(|_| round.is_live()) {
         let spec = evidence.get(&job.card.name).map(|evidence| evidence.plain.clone());
-        asks.extend(spec.map(|spec| ControlAsk { failed_round: round.id, spec, since, rejected }));
+        asks.extend(spec.map(|spec| ControlAsk {
+            failed_round: round.id,
+            spec,
+            since,
+            rejected,
+            cause: None,
+            is_early: false,
+        }));
     }
     for cause in diagnosis.causes.iter_mut().filter(|_| !will_ask) {
         if let Blame::Unknown { why: why @ Unsettled::ControlPending } = &mut cause.blame {
@@ -64,11 +74,12 @@ pub fn explain(round: Round, evidence: &HashMap<JobName, Evidence>, tip_causes: 
 pub fn recheck_ask(pull: &Pull, standing: &Standing, gating: &Explained) -> Option<RecheckAsk> {
     let Explained { round, diagnosis, .. } = gating;
     let has_own_fault = diagnosis.causes.iter().any(|cause| matches!(cause.blame, Blame::Change { .. }));
+    let is_overridden = standing.has_override() && standing.tally.failed == 0;
     if pull.state != PullState::Open
         || standing.is_parked
         || has_own_fault
         || of_jobs(round) != Verdict::Failed
-        || standing.verdict.is_green()
+        || is_overridden
     {
         return None;
     }

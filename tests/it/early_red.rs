@@ -87,6 +87,29 @@ fn the_notice_waits_ten_minutes_from_the_first_red() {
 }
 
 #[test]
+fn pull_requests_share_a_control_whichever_cell_fails_first() {
+    let jobs = "
+jobs:
+  - name: '{{cell}}'
+    matrix: { cell: [a, b] }
+    steps:
+      - run: |
+          while [ -e $SCENE/hold-$PULLREQUESTNUM-{{cell}} ]; do sleep 0.05; done
+          echo 'gemm.c:7:3: error: no member named lanes'; exit 1";
+    let scene = scene_with(jobs, 6, "bisect: false");
+    let holds = ["hold-1-b", "hold-2-a", "hold--a", "hold--b"];
+    holds.iter().for_each(|hold| scene.write(hold, ""));
+    let pulls = scene.repo.propose_many("maintainer", 2);
+    poll_until(&scene, "both are red", || pulls.iter().all(|pull| states(pull)[1] == "failure"));
+    holds[..2].iter().for_each(|hold| scene.remove(hold));
+    poll_until(&scene, "both have ended", || pulls.iter().all(|pull| status_comment(pull).contains("2 of 2 required")));
+    holds[2..].iter().for_each(|hold| scene.remove(hold));
+    scene.settle();
+    assert_eq!([blames(&pulls[0]), blames(&pulls[1])], [["target"], ["target"]]);
+    assert_eq!(scene.runs().iter().filter(|run| run.starts_with("control")).count(), 1);
+}
+
+#[test]
 fn fail_fast_spares_what_has_not_started_and_a_retest_runs_it() {
     let scene = scene_with(JOBS, 1, "fail_fast: true");
     scene.write("hold-control-quick", "");

@@ -212,3 +212,20 @@ fn a_build_that_stays_in_the_queue_past_its_limit_is_taken_out_and_is_an_error()
     assert_has(&status_comment(&pull), "did not start within its `queue_timeout` of 1s");
     assert!(jenkins.server.state().requests.iter().any(|path| path.contains("cancelItem")));
 }
+
+#[test]
+fn fail_fast_takes_a_build_out_of_the_queue() {
+    let scene = Scene::new(&format!("{LEGACY}  - {{ name: quick, executor: local, steps: ['[ ! -e bad ]'] }}\n"));
+    let jenkins = Jenkins::start(&scene, held());
+    jenkins.server.state().busy = true;
+    let executors = format!("executors:\n  local: {{ kind: local, sandbox: none }}\n  jenkins: {}", jenkins.executor());
+    scene.configure(&executors, "fail_fast: true");
+    let pull = scene.repo.propose("maintainer", [("bad", "")]);
+    eventually("the build is cancelled", || {
+        scene.poll();
+        jenkins.server.state().builds.iter().any(|build| build.cancelled)
+    });
+    scene.settle();
+    assert_eq!(verdict(&pull), "failure");
+    assert_has(&status_comment(&pull), "`legacy` (cancelled): spared by");
+}

@@ -8,7 +8,7 @@ use crate::model::{AttemptState, Inputs, JobName, Label, RoundId, Sha, Timestamp
 use crate::policy::asks::ControlAsk;
 use crate::policy::counted_blame::has_only_flaked;
 use crate::policy::evidence::{ControlResult, earliest_control, usable_result};
-use crate::policy::round::is_final;
+use crate::policy::round::{is_final, is_stuck};
 
 /// Starts the controls that are asked for and wakes those whose answer has come.
 /// Returns the rounds that somebody still waits for.
@@ -19,9 +19,17 @@ pub(super) fn advance(
 ) -> BTreeSet<RoundId> {
     let mut awaited = BTreeSet::new();
     let of_pulls = situation.asks.iter().flat_map(|(number, it)| it.controls.iter().map(|ask| (Some(*number), ask)));
-    for (asker, ask) in of_pulls.chain(situation.own_controls.iter().map(|ask| (None, ask))) {
+    let asks = Vec::from_iter(of_pulls.chain(situation.own_controls.iter().map(|ask| (None, ask))));
+    let is_running =
+        |ask: &&ControlAsk| answer(situation, ask).is_some_and(|it| !is_final(&it.job) && !is_stuck(&it.job));
+    let mut served = Vec::from_iter(asks.iter().map(|(_, ask)| *ask).filter(is_running));
+    for (asker, ask) in asks {
         match answer(situation, ask) {
-            None => effects.push(BranchEffect::Run(Errand::Control(ask.spec.inputs.clone()))),
+            None if served.iter().any(|other| gives_way(ask, other)) => effects.extend(asker.map(BranchEffect::Wake)),
+            None => {
+                served.push(ask);
+                effects.push(BranchEffect::Run(Errand::Control(ask.spec.inputs.clone())));
+            }
             Some(result) if is_final(&result.job) => effects.extend(asker.map(BranchEffect::Wake)),
             Some(result) => awaited.extend([result.round]),
         }
@@ -29,6 +37,12 @@ pub(super) fn advance(
     settle_rechecks(situation, record, &mut awaited);
     ask_for_rechecks(situation, record, effects);
     awaited
+}
+
+/// Which cell of a matrix fails first is chance. So an early ask waits while another job's control looks into the same
+/// cause, since that one will serve it too once that job has failed in its own round.
+fn gives_way(ask: &ControlAsk, other: &ControlAsk) -> bool {
+    ask.is_early && ask.cause == other.cause && ask.spec.job != other.spec.job
 }
 
 fn runs<'a>(
