@@ -28,6 +28,7 @@ impl Project {
         ];
         let kernels = hub.create_repo("example/kernels", kernels);
         kernels.grant("maintainer", Access::Write);
+        kernels.grant("reviewer", Access::Write);
         let vecmath = [("vecmath.h", source!("vecmath/vecmath.h")), ("vecmath.c", source!("vecmath/vecmath.c"))];
         Self { kernels, vecmath: hub.create_repo("example/vecmath", vecmath) }
     }
@@ -57,6 +58,7 @@ impl Story<'_> {
         let dot = self.an_outsider_breaks_one_backend()?;
         self.the_fix_passes_and_is_merged(&dot)?;
         self.a_flake_is_excused_and_a_bug_is_not()?;
+        self.a_batch_has_one_bad_entry()?;
         self.a_dependency_breaks_the_link()?;
         Ok(self.steps)
     }
@@ -182,21 +184,52 @@ impl Story<'_> {
         Ok(())
     }
 
+    fn a_batch_has_one_bad_entry(&mut self) -> Result<()> {
+        let changes = [("Add a norm", "norm", "norm"), ("Add a sum", "sum", "sum"), ("Add a 1-norm", "norm1", "norm")];
+        let pulls = changes.map(|(title, file, function)| {
+            let code = format!("double {function}(double x) {{ return x; }}\n");
+            let commit = Commit::from([(format!("src/{file}.c"), code)]).message(title);
+            let pull = self.project.kernels.propose("maintainer", commit);
+            pull.describe(title, "");
+            pull.approve("reviewer");
+            pull
+        });
+        self.bot.settle()?;
+        pulls.iter().for_each(|pull| pull.label("maintainer", "AT: AUTOMERGE"));
+        let is_left_out = Beat {
+            heading: "A batch has one bad entry",
+            story: "Three changes pass alone and are tested as one for automerge. The third clashes, and the other two are merged.",
+            states: ["success", "failure", "success"],
+            labels: &["AT: AUTOMERGE"],
+            says: &["in a batch, behind", "norm", "<!-- autotester:blame change -->"],
+        };
+        self.tell(&pulls[2], is_left_out)?;
+        ensure!(pulls[..2].iter().all(|pull| pull.merge_commit().is_some()), "the sound entries were not merged");
+        Ok(())
+    }
+
     fn a_dependency_breaks_the_link(&mut self) -> Result<()> {
         let Project { kernels, vecmath } = self.project;
         let good = vecmath.tip("main");
         let renamed = source!("vecmath/vecmath.c").replace("vm_madd", "vm_multiply_add");
-        let bad = vecmath.commit("main", Commit::from([("vecmath.c", renamed)]).message("Spell out vm_madd"));
+        vecmath.commit("main", Commit::from([("README", "Vector mathematics.\n")]).message("Add a README"));
+        let culprit = vecmath.commit("main", Commit::from([("vecmath.c", renamed)]).message("Spell out vm_madd"));
+        let bad = vecmath.commit("main", Commit::from([("NEWS", "Nothing yet.\n")]).message("Add a list of news"));
         let wider = source!("kernels/backend.h").replace("THREADS 4", "THREADS 8");
         let pull = kernels.propose("maintainer", Commit::from([("src/backend.h", wider)]).message("Use eight threads"));
         pull.describe("Use eight threads", "");
         let range = format!("{}..{}", &good[..7], &bad[..7]);
         let is_innocent = Beat {
             heading: "A dependency breaks the next one",
-            story: "vecmath has renamed a function, and a harmless change fails to link. Two control runs show why.",
+            story: "A harmless change fails to link. Control runs blame vecmath, and find which of its commits renamed a function.",
             states: ["success", "failure", "pending"],
             labels: &[],
-            says: &["vm_madd", &range, "<!-- autotester:blame dependency -->"],
+            says: &[
+                "vm_madd",
+                &range,
+                "<!-- autotester:blame dependency -->",
+                &format!("autotester:culprit {culprit}"),
+            ],
         };
         self.tell(&pull, is_innocent)
     }

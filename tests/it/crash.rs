@@ -2,6 +2,8 @@
 //!
 //! `AUTOTESTER_KILLS` says how often, and `AUTOTESTER_SEED` picks the moments, the failures and the deeds.
 
+mod branches;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

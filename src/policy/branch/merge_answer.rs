@@ -1,16 +1,12 @@
 //! What each end of an attempt to merge means for the queue.
 
-use std::time::Duration;
-
 use super::queue::{delay, is_in_line, step_aside};
 use super::record::{BranchRecord, DelayState, SentMerge};
-use crate::model::{AsideReason, PullNumber, Sha, Timestamp, between};
+use crate::model::{AsideReason, PullNumber, Sha, Timestamp};
 use crate::policy::asks::{QueueEntry, Readiness};
 
 /// An entry keeps the turn for this many tries that fail.
 const QUICK_TRIES: u32 = 3;
-/// How long GitHub may go on showing the tip from before a merge. After that, someone has put the branch back.
-const TIP_LAG: Duration = Duration::from_secs(60);
 /// Enough for every merged pull request to be followed up before its merge is forgotten.
 const SENT_KEPT: usize = 50;
 
@@ -49,11 +45,6 @@ pub fn may_merge(record: &BranchRecord, number: PullNumber, entry: &QueueEntry) 
     record.holder() == Some(number)
         && matches!(entry.readiness, Readiness::Ready(_))
         && is_in_line(record, number, entry)
-}
-
-/// Whether `tip` is what GitHub showed before the bot's last merge, so that a pass on it says nothing any more.
-pub fn is_tip_lagging(record: &BranchRecord, tip: &Sha, now: Timestamp) -> bool {
-    record.replaced.as_ref().is_some_and(|(replaced, at)| replaced == tip && between(*at, now) < TIP_LAG)
 }
 
 /// To be stored before the merge is asked for, so that it is known as the bot's after a crash.

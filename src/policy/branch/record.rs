@@ -1,13 +1,17 @@
 //! What the bot remembers of a target branch. Only `policy` can change it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AsideReason, Inputs, JobName, Label, MergeBid, PullNumber, Sha, Timestamp};
+use crate::model::{AsideReason, Inputs, JobName, Label, MergeBid, PullNumber, Sha, Timestamp, between};
 use crate::policy::asks::{QueueEntry, Readiness, RecheckAsk};
 use crate::policy::batch::Batching;
 use crate::policy::culprits::BranchHealth;
+
+/// How long GitHub may go on showing the tip from before a merge. After that, someone has put the branch back.
+const TIP_LAG: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -147,4 +151,9 @@ impl BranchRecord {
     pub(in crate::policy) fn mends(&self, ask: &RecheckAsk) -> bool {
         ask.jobs.iter().all(|job| self.rechecks.iter().any(|recheck| recheck.mends(job, ask)))
     }
+}
+
+/// Whether `tip` is what GitHub showed before the bot's last merge, so that a pass on it says nothing any more.
+pub fn is_tip_lagging(record: &BranchRecord, tip: &Sha, now: Timestamp) -> bool {
+    record.replaced.as_ref().is_some_and(|(replaced, at)| replaced == tip && between(*at, now) < TIP_LAG)
 }
