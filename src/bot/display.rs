@@ -8,7 +8,7 @@ use super::host::RepoHost;
 use crate::engine::{Display, PullReport};
 use crate::github::Annotation;
 use crate::model::{AttemptId, Branch, Pull, PullNumber, Sha, Transcript};
-use crate::policy::{Breakage, Explained};
+use crate::policy::{self, Breakage, Explained};
 use crate::publish::Publication;
 use crate::render::{IssueView, PullFacts, RoundFacts};
 
@@ -35,6 +35,7 @@ impl Display for RepoHost {
         let target = &self.watched.repo_target;
         let transcript = |attempt| self.transcript(attempt);
         let facts_of = |explained| self.facts(explained, &transcript);
+        let red_group = shown.group.as_ref().filter(|group| policy::outcome(&group.round).is_red());
         let mut publication = match report.standing {
             Some(standing) => {
                 let facts = PullFacts {
@@ -44,12 +45,12 @@ impl Display for RepoHost {
                     names: &target.names,
                     is_advisory: target.rules.advisory,
                     round: shown.gating.as_ref().map(facts_of),
-                    commands: &Vec::from_iter(shown.commands.iter().map(facts_of)),
+                    commands: &Vec::from_iter(red_group.into_iter().chain(&shown.commands).map(facts_of)),
                     after_merge: shown.after_merge.as_ref().map(facts_of),
                     rounds,
                 };
                 let mut publication = Publication::of_pull(target, context, facts, report.read_at);
-                publication.add_announcements(facts, &report.announcements);
+                publication.add_announcements(facts, shown.group.as_ref().map(facts_of), &report.announcements);
                 publication.add_check(context, facts, report.tests_shown, annotations);
                 publication
             }

@@ -5,6 +5,7 @@ mod batches;
 mod dispatch;
 mod display;
 mod git;
+mod groups;
 mod handle;
 mod history;
 mod host;

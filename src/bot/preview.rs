@@ -59,6 +59,7 @@ fn describe(decision: &Decision) -> String {
         Effect::Cancel(round, _) => format!("would cancel round {round}"),
         Effect::Start(_) => "would start a round".into(),
         Effect::CheckJobs(..) => "would compare its pass with the present job file".into(),
+        Effect::Enqueue(_) => "would add it to GitHub's merge queue".into(),
         Effect::FollowMerge(_) => "would follow up its merge".into(),
     };
     let mut parts: Vec<String> = decision.effects.iter().map(describe_effect).collect();

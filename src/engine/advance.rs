@@ -8,7 +8,7 @@ use super::fail_fast::step_fail_fast;
 use super::inquiry::step_inquiries;
 use super::sharing::own_steps;
 use super::sink::AttemptSink;
-use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, Subject, Timestamp};
+use crate::model::{Attempt, AttemptState, Branch, Plan, RepoId, Round, RoundId, Sha, Subject, Timestamp};
 use crate::policy::{self, Milestone};
 
 /// That something in a round has changed.
@@ -17,6 +17,7 @@ pub struct RoundNews {
     pub repo: Option<RepoId>,
     pub subject: Subject,
     pub target: Branch,
+    pub head: Sha,
     /// How many the round has.
     pub jobs: usize,
     /// Somebody may be waiting for it. Anything else is only progress.
@@ -25,11 +26,12 @@ pub struct RoundNews {
 
 impl RoundNews {
     pub fn progress(round: &Round) -> Self {
-        let Plan { repo, subject, target, .. } = &round.plan;
+        let Plan { repo, subject, target, head, .. } = &round.plan;
         Self {
             repo: *repo,
             subject: subject.clone(),
             target: target.clone(),
+            head: head.clone(),
             jobs: round.jobs.len(),
             is_milestone: false,
         }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::context::{Engine, Setting};
 use super::ledger::{Ledger, PullRow};
-use crate::model::{Pull, Purpose, Round, Snapshot, Timestamp};
+use crate::model::{MergeGroup, Pull, Purpose, Round, Snapshot, Timestamp};
 use crate::policy::{self, Decision, Situation};
 
 /// What the ledger does not know.
@@ -30,6 +30,7 @@ pub fn decide_pull(
     let asks = ledger.asks_of(*number)?;
     let gating = rounds.iter().rfind(|round| round.plan.purpose() == Purpose::PullRequest);
     let diagnosis = gating.map(|round| ledger.diagnosis(round.id)).transpose()?.unwrap_or_default();
+    let group = group_of(setting, ledger, &snapshot.pull)?;
     let situation = Situation {
         rules: &setting.rules,
         settings_digest: &setting.settings_digest,
@@ -45,9 +46,18 @@ pub fn decide_pull(
         twins: &twins,
         branch: &ledger.branch(target)?,
         recheck: asks.as_ref().and_then(|(_, asks)| asks.recheck.as_ref()),
+        group: group.as_ref(),
         is_stacked: circumstances.is_stacked,
     };
     Ok((policy::decide(&situation, &row.record), rounds))
+}
+
+/// The latest group that GitHub's merge queue has made for the pull request as it is now.
+pub(super) fn group_of(setting: &Setting, ledger: &dyn Ledger, pull: &Pull) -> Result<Option<MergeGroup>> {
+    if !setting.rules.github_merge_queue {
+        return Ok(None);
+    }
+    Ok(ledger.latest_group_of(pull.number)?.filter(|group| policy::is_group_of(pull, group)))
 }
 
 impl Engine {

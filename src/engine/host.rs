@@ -6,6 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::ledger::{PullRow, SavedWith};
+use super::queue_host::GitHubQueue;
 use super::task::Wake;
 use crate::config::Job;
 use crate::model::{
@@ -16,9 +17,9 @@ use crate::policy::{
     Announcement, Breakage, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob, Record, Shown, Stacking,
 };
 
-pub trait Host: Waker + Forge + Git + History + Batches + Machines + Display + Send + Sync {}
+pub trait Host: Waker + Forge + Git + History + Batches + GitHubQueue + Machines + Display + Send + Sync {}
 
-impl<T: Waker + Forge + Git + History + Batches + Machines + Display + Send + Sync> Host for T {}
+impl<T: Waker + Forge + Git + History + Batches + GitHubQueue + Machines + Display + Send + Sync> Host for T {}
 
 pub trait Waker {
     /// By the bot's clock.

@@ -5,7 +5,8 @@ use anyhow::Result;
 use crate::config::Job;
 use crate::model::{
     Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
-    JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing, SuiteChange, Timestamp,
+    JobOutcome, MergeGroup, Plan, Pull, PullNumber, QueueBranch, RepoId, Round, RoundId, Run, Sha, Snapshot, Standing,
+    SuiteChange, Timestamp,
 };
 use crate::policy::{Asks, BranchRecord, ControlResult, PastRun, Record, Sharer, TipCauses};
 
@@ -70,6 +71,15 @@ pub trait Ledger: Send + Sync {
     fn save_branch(&self, branch: &Branch, record: &BranchRecord) -> Result<()>;
     /// The branches that have asks, breakages, or open rounds on their own code.
     fn busy_branches(&self) -> Result<Vec<Branch>>;
+
+    fn group(&self, commit: &Sha) -> Result<Option<MergeGroup>>;
+    fn save_group(&self, group: &MergeGroup) -> Result<()>;
+    /// The branches of the groups that are not known to be gone.
+    fn live_groups(&self) -> Result<Vec<QueueBranch>>;
+    /// Of the groups that were made for the pull request, one that is live, or else the one that was stored last.
+    fn latest_group_of(&self, number: PullNumber) -> Result<Option<MergeGroup>>;
+    /// Oldest first.
+    fn rounds_of_group(&self, commit: &Sha) -> Result<Vec<Round>>;
 
     fn round(&self, id: RoundId) -> Result<Option<Round>>;
     /// Oldest first. Ended rounds of other heads than `head` come without their jobs, but for a merge's.

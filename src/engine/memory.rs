@@ -8,7 +8,7 @@ use super::arrivals::Arrivals;
 use super::ledger::PullRow;
 use super::task::Freshness;
 use crate::config::{Job, Repository};
-use crate::model::{Branch, Flood, Pull, PullNumber, PullState, Sha, Snapshot, Timestamp, between};
+use crate::model::{Branch, Flood, Pull, PullNumber, PullState, QueueBranch, Sha, Snapshot, Timestamp, between};
 use crate::policy;
 
 /// `updated_at` counts whole seconds, so only a reading that began this long after it has surely seen all.
@@ -29,6 +29,8 @@ pub(super) struct Memory {
     pub arrivals: Arrivals,
     pub branches: BTreeMap<Branch, KnownBranch>,
     pub job_files: BTreeMap<Branch, KnownJobFile>,
+    /// The groups of GitHub's merge queue. Absent until they have been listed.
+    pub queue_branches: Option<Vec<QueueBranch>>,
     /// What the ledger holds has been read and woken, as each process does once.
     pub is_taken_up: bool,
     /// When the latest sweep began.

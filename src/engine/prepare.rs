@@ -10,15 +10,47 @@ use super::images::pinned;
 use super::ledger::{PullRow, SavedWith};
 use crate::config::{Job, Occasion};
 use crate::model::{Basis, JobsStamp, Plan, Pull, Round, Sha, Subject, Trigger};
-use crate::policy::{self, JobSelection, PresentJobs, Record, Start};
+use crate::policy::{self, JobSelection, PlannedJob, PresentJobs, Record, Start};
 
 /// A round whose jobs are yet to be selected.
 pub(super) struct Prepared {
     pub plan: Plan,
     /// Those of the round, with their images pinned.
-    jobs: Arc<[Job]>,
+    pub jobs: Arc<[Job]>,
     /// Absent where no job filters by path.
-    changed: Option<Vec<String>>,
+    pub changed: Option<Vec<String>>,
+}
+
+impl Prepared {
+    /// For a plan on which nothing can run.
+    pub fn obstructed(plan: Plan) -> Self {
+        Self { plan, jobs: Arc::default(), changed: None }
+    }
+
+    /// Which jobs run, in what order, and which keep a result of the `earlier` rounds.
+    pub async fn select(&self, engine: &Engine, earlier: &[Round]) -> Result<Vec<PlannedJob<'_>>> {
+        let Self { plan, jobs, changed } = self;
+        let jobs = policy::jobs_of_round(jobs, &plan.trigger);
+        let selection = JobSelection {
+            changed: changed.as_deref(),
+            earlier,
+            fresh_for: engine.rules().stale_after,
+            ..JobSelection::plain(plan, &engine.setting.settings, engine.host.now())
+        };
+        let mut planned = selection.select(&jobs);
+        let mut lost = Vec::new();
+        for pass in Vec::from_iter(policy::kept_supplies(&planned)) {
+            if !engine.host.has_artifacts(pass).await {
+                lost.push(pass.id);
+            }
+        }
+        if !lost.is_empty() {
+            planned = JobSelection { lost_artifacts: &lost, ..selection }.select(&jobs);
+        }
+        let pull = plan.subject.pull();
+        policy::prioritise(&mut planned, &engine.ledger.job_outcomes(&plan.target, pull)?, pull);
+        Ok(planned)
+    }
 }
 
 /// Absent where no job wants to know, or there is no change to filter by.
@@ -48,7 +80,7 @@ pub(super) async fn pull_round(engine: &Engine, pull: &Pull, start: &Start) -> R
         job_file,
         ..start.plan(engine.setting.repo.id, pull.number, tip.clone(), basis, engine.rules().log_tail)
     };
-    let obstructed = |plan| Ok(Some(Prepared { plan, jobs: Arc::default(), changed: None }));
+    let obstructed = |plan| Ok(Some(Prepared::obstructed(plan)));
     let (merged, of_target) = futures::try_join!(host.merge(&tip, &pull.head), engine.job_file(&tip))?;
     let (commit, tree) = match merged {
         Merged::Clean { commit, tree } => (commit, tree),
@@ -83,27 +115,10 @@ pub(super) async fn open_pull_round(
     row: &PullRow,
     rounds: &[Round],
 ) -> Result<PullRow> {
-    let Prepared { plan, jobs, changed } = prepared;
+    let Prepared { plan, jobs, .. } = prepared;
     let jobs = policy::jobs_of_round(jobs, &plan.trigger);
     let earlier = with_results_that_may_count(engine, plan, &jobs, rounds)?;
-    let selection = JobSelection {
-        changed: changed.as_deref(),
-        earlier: &earlier,
-        fresh_for: engine.rules().stale_after,
-        ..JobSelection::plain(plan, &engine.setting.settings, engine.host.now())
-    };
-    let mut planned = selection.select(&jobs);
-    let mut lost = Vec::new();
-    for pass in Vec::from_iter(policy::kept_supplies(&planned)) {
-        if !engine.host.has_artifacts(pass).await {
-            lost.push(pass.id);
-        }
-    }
-    if !lost.is_empty() {
-        planned = JobSelection { lost_artifacts: &lost, ..selection }.select(&jobs);
-    }
-    let pull = plan.subject.pull();
-    policy::prioritise(&mut planned, &engine.ledger.job_outcomes(&plan.target, pull)?, pull);
+    let planned = prepared.select(engine, &earlier).await?;
     let mut row = row.clone();
     if let Some(snapshot) = &mut row.snapshot {
         snapshot.tip = Some(plan.tip.clone());

@@ -3,13 +3,17 @@
 use anyhow::{Context, Result, bail};
 
 use super::context::Engine;
+use super::decide::group_of;
 use super::host::PullReport;
 use super::ledger::PullRow;
 use super::memory::AUDIT_AFTER;
 use super::task::{Freshness, Task};
 use super::{blame, images, prepare};
-use crate::model::{Branch, Gate, Pull, PullNumber, PullState, Round, Snapshot, Timestamp, UpstreamPull, between};
-use crate::policy::{self, Asks, ComplaintAsk, Decision, Effect, Explained, Readiness, Shown, Start};
+use crate::model::{
+    Branch, EnqueueAnswer, Gate, Handover, MergeGroup, Pull, PullNumber, PullState, Round, Snapshot, Timestamp,
+    UpstreamPull, between,
+};
+use crate::policy::{self, Announcement, Asks, ComplaintAsk, Decision, Effect, Explained, Readiness, Shown, Start};
 
 /// Each step changes what the next decides, so a few always suffice.
 const MOST_STEPS: usize = 30;
@@ -116,6 +120,12 @@ impl Reconcile<'_> {
                 // Meanwhile the branch must not go by what no longer holds.
                 let asked = self.stored_asks.as_ref().map(|(_, asks)| asks);
                 self.save_asks(policy::asks_meanwhile(&decision, asked))?;
+                // GitHub takes only what it shows as green.
+                if matches!(effect, Effect::Enqueue(_))
+                    && let Some(shown) = self.explain(&decision, &rounds)?
+                {
+                    self.report(&decision, &rounds, shown).await?;
+                }
                 let acted = self.act(effect, &rounds).await;
                 may_act = matches!(acted, Ok(Acted::Done));
                 deferred_error = acted.err();
@@ -149,7 +159,7 @@ impl Reconcile<'_> {
         Ok(())
     }
 
-    /// Stores the row, and wakes the pull requests that share statuses with it if those are concerned.
+    /// Stores the row, and wakes the merge groups, and the pull requests that share statuses with it if need be.
     fn save(&mut self) -> Result<()> {
         if self.row == self.stored {
             return Ok(());
@@ -168,6 +178,7 @@ impl Reconcile<'_> {
         }
         ledger.save_pull(&self.row)?;
         self.stored.clone_from(&self.row);
+        self.engine.wake_groups();
         for head in heads {
             for twin in ledger.sharers(&head)?.iter().filter(|twin| twin.number != self.row.number) {
                 self.engine.wake(Task::Pull(twin.number), Freshness::Stored);
@@ -201,6 +212,7 @@ impl Reconcile<'_> {
                 let round = rounds.iter().find(|it| it.id == *round).context("the round is gone")?;
                 prepare::check_jobs(engine, &mut self.row.record, round, tip).await.map(|()| Acted::Done)
             }
+            Effect::Enqueue(handover) => return self.enqueue(handover).await.map(|()| Acted::Done),
             Effect::FollowMerge(commit) => {
                 self.row = prepare::follow_merge(engine, &self.row, &pull, commit, rounds).await?;
                 engine.wake(Task::Branch(pull.target), Freshness::Stored);
@@ -217,16 +229,43 @@ impl Reconcile<'_> {
         acted
     }
 
+    /// An effect may have waited so long that the leave for it has been taken back.
+    async fn is_still_due(&mut self, effect: Effect) -> Result<bool> {
+        if policy::is_fresh(self.read_at(), self.engine.host.now()) {
+            return Ok(true);
+        }
+        self.read().await?;
+        let (decision, _) = self.engine.decide(&self.row, self.read_at())?;
+        Ok(decision.record == self.row.record && decision.effects == [effect])
+    }
+
+    async fn enqueue(&mut self, handover: &Handover) -> Result<()> {
+        let host = &self.engine.host;
+        let head = &handover.bid.head;
+        let shows_green = host.shows_green(head).await?;
+        if self.is_still_due(Effect::Enqueue(handover.clone())).await? {
+            let answer =
+                if shows_green { host.enqueue(self.row.number, head).await? } else { EnqueueAnswer::StatusesNotShown };
+            policy::note_enqueue_answer(&mut self.row.record, handover, answer, host.now());
+        }
+        Ok(())
+    }
+
+    fn group(&self) -> Result<Option<MergeGroup>> {
+        group_of(&self.engine.setting, &*self.engine.ledger, &self.snapshot()?.pull)
+    }
+
+    fn group_round(&self) -> Result<Option<Round>> {
+        let Some(group) = self.group()? else { return Ok(None) };
+        let round = group.standing.round.map(|round| self.engine.ledger.round(round)).transpose()?.flatten();
+        Ok(round.and_then(|round| policy::group_round_to_explain(&group, round)))
+    }
+
     async fn start(&mut self, pull: &Pull, start: &Start) -> Result<Acted> {
         let engine = self.engine;
         let Some(prepared) = prepare::pull_round(engine, pull, start).await? else { return Ok(Acted::Impossible) };
-        if !policy::is_fresh(self.read_at(), engine.host.now()) {
-            // The fetch took so long that the leave to start may have been taken back.
-            self.read().await?;
-            let (decision, _) = engine.decide(&self.row, self.read_at())?;
-            if decision.record != self.row.record || decision.effects != [Effect::Start(start.clone())] {
-                return Ok(Acted::Done);
-            }
+        if !self.is_still_due(Effect::Start(start.clone())).await? {
+            return Ok(Acted::Done);
         }
         let rounds = engine.ledger.rounds_of_pull(pull.number, &pull.head)?;
         self.row = prepare::open_pull_round(engine, &prepared, &self.row, &rounds).await?;
@@ -240,7 +279,8 @@ impl Reconcile<'_> {
         let standing = decision.standing.as_ref();
         let red_round = standing.filter(|standing| standing.verdict.is_red()).and_then(|standing| standing.round);
         let before = red_round.map(|round| engine.ledger.diagnosis(round)).transpose()?;
-        let shown = policy::shown_rounds(pull, standing, rounds).try_map(|round| {
+        let shown = Shown { group: self.group_round()?, ..policy::shown_rounds(pull, standing, rounds) };
+        let shown = shown.try_map(|round| {
             if policy::is_worth_controls(pull, &round) {
                 blame::explain(&*engine.ledger, round)
             } else {
@@ -263,6 +303,12 @@ impl Reconcile<'_> {
             rounds.iter().filter(|round| round.is_live()).for_each(|round| engine.host.release(round.id));
         }
         let tests_shown = policy::shown_status(rules, &engine.ledger.sharers(&pull.head)?, Gate::Tests);
+        let red_group = self.group()?.zip(shown.group.as_ref());
+        let red_group = red_group.and_then(|(group, round)| policy::red_group(&group, round, engine.host.now()));
+        let group_notice_at = red_group.as_ref().and_then(|red| red.notice_at);
+        let mut announcements = policy::announcements(rules, pull, decision, rounds);
+        let due = red_group.filter(|red| rules.notify && red.notice_at.is_none());
+        announcements.extend(due.map(|red| Announcement::RedGroup(red.verdict)));
         let report = PullReport {
             snapshot,
             record: &decision.record,
@@ -270,7 +316,7 @@ impl Reconcile<'_> {
             tests_shown: tests_shown.map(|(state, _)| state),
             rounds,
             shown: &shown,
-            announcements: policy::announcements(rules, pull, decision, rounds),
+            announcements,
             labels: policy::label_changes(rules, snapshot, decision),
             read_at: self.reading.map(|reading| reading.began),
         };
@@ -292,7 +338,7 @@ impl Reconcile<'_> {
         let updated_at = pull.updated_at;
         self.save_asks(asks)?;
         let mut memory = engine.memory.lock();
-        memory.remember(rules, &self.row, decision.wake_at);
+        memory.remember(rules, &self.row, decision.wake_at.into_iter().chain(group_notice_at).min());
         memory.following.remove(&self.row.number);
         memory.following.extend(is_following.then_some((self.row.number, updated_at)));
         Ok(())

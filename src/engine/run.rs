@@ -8,7 +8,7 @@ use super::advance::RoundNews;
 use super::agenda::Ending;
 use super::context::Engine;
 use super::task::{Freshness, Task, Urgency, Wake};
-use super::{batches, branch, errands, merging, pull, search};
+use super::{batches, branch, errands, groups, merging, pull, search};
 use crate::model::{Subject, Timestamp};
 use crate::policy::Errand;
 
@@ -28,6 +28,7 @@ impl Engine {
             }
             Task::Errand(branch, Errand::Batch) => return batches::run(self, branch).await,
             Task::Branch(branch) => branch::reconcile(self, branch).await?,
+            Task::Group(commit) => groups::reconcile(self, commit).await?,
             Task::ReadJobs(branch) => errands::read_jobs(self, branch).await?,
             Task::Errand(branch, Errand::Merge) => return merging::merge_first(self, branch).await,
             Task::Errand(branch, Errand::Control(inputs)) => {
@@ -50,6 +51,10 @@ pub fn wakes_for(news: &RoundNews, now: Timestamp) -> Vec<Wake> {
     let urgency = if news.is_milestone { Urgency::News } else { Urgency::Progress(delay) };
     let is_the_branchs = news.subject.is_target() || matches!(news.subject, Subject::Batch(_));
     let branch = (is_the_branchs && news.is_milestone).then(|| Task::Branch(news.target.clone()));
-    let tasks = news.subject.pull().map(Task::Pull).into_iter().chain(branch);
-    tasks.map(|task| Wake { urgency, ..Wake::news(repo, task, Freshness::Stored, now) }).collect()
+    let mut tasks = Vec::from_iter(news.subject.pull().map(Task::Pull).into_iter().chain(branch));
+    if let (Subject::Group(members), true) = (&news.subject, news.is_milestone) {
+        // Its own pull request asks for its controls.
+        tasks.extend(members.last().copied().map(Task::Pull).into_iter().chain([Task::Group(news.head.clone())]));
+    }
+    tasks.into_iter().map(|task| Wake { urgency, ..Wake::news(repo, task, Freshness::Stored, now) }).collect()
 }

@@ -72,6 +72,7 @@ impl Engine {
         };
         self.wake_pulls(listing, &tips, Audits { most, only_overdue: !is_first });
         self.wake_branches(&tips);
+        let deferred_error = self.sweep_groups().await.err().or(deferred_error);
         self.find_unseen_merges().await?;
         deferred_error.map_or(Ok(()), Err)
     }

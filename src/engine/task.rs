@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::{Branch, PullNumber, RepoId, Timestamp};
+use crate::model::{Branch, PullNumber, RepoId, Sha, Timestamp};
 use crate::policy::Errand;
 
 /// No two of the same run at once.
@@ -14,6 +14,8 @@ pub enum Task {
     /// Read the repository's own job file at the branch's tip.
     ReadJobs(Branch),
     Errand(Branch, Errand),
+    /// A group of GitHub's merge queue, by its commit.
+    Group(Sha),
 }
 
 impl fmt::Display for Task {
@@ -21,6 +23,7 @@ impl fmt::Display for Task {
         match self {
             Self::Pull(number) => write!(f, "pull request {number}"),
             Self::Branch(branch) | Self::Errand(branch, Errand::Control(_)) => write!(f, "the branch {branch}"),
+            Self::Group(commit) => write!(f, "the merge group at {}", commit.short()),
             Self::ReadJobs(branch) => write!(f, "the job file of {branch}"),
             Self::Errand(branch, Errand::Merge | Errand::Batch) => write!(f, "the merge queue of {branch}"),
             Self::Errand(branch, Errand::Recheck(job, _)) => write!(f, "the recheck of {job} on {branch}"),

@@ -9,6 +9,7 @@ mod error;
 mod limits;
 mod listing;
 mod manifest;
+mod merge_queue;
 mod reads;
 mod repo;
 #[cfg(all(test, feature = "demo"))]
@@ -31,6 +32,7 @@ pub use self::depends_on::pull_named_by;
 pub use self::error::GitHubError;
 use self::error::{Result, optional};
 pub use self::manifest::{NewApp, convert_manifest};
+pub use self::merge_queue::BranchRule;
 pub use self::repo::{RepoClient, Seen};
 use self::transport::Transport;
 pub use self::writes::{IssueState, MergeAnswer, Reaction, Status};

@@ -153,9 +153,14 @@ impl Sources {
         }
     }
 
-    /// The commits to merge onto the base, in order. A head that is the base itself needs no merge.
+    /// Where the merges begin: the base, unless the code is a commit that GitHub has merged already.
+    pub fn start(&self) -> &Sha {
+        if self.source().sha == self.commit { &self.commit } else { &self.base.sha }
+    }
+
+    /// The commits to merge onto the start, in order. A head that is the start itself needs no merge.
     pub fn commits_to_merge(&self) -> impl Iterator<Item = &Sha> {
-        self.changes.iter().map(|change| &change.head.sha).filter(|head| **head != self.base.sha)
+        self.changes.iter().map(|change| &change.head.sha).filter(|head| *head != self.start())
     }
 }
 

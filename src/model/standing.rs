@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Admission, Branch, CancelReason, Flood, Gate, Gates, JobName, Login, MergeOutcome, Override, PullNumber, RoundId,
-    Sha, StaleReason, StatusState, Tally, Timestamp, clip, overrides_line,
+    Admission, Branch, CancelReason, Flood, Gate, Gates, JobName, Login, MergeOutcome, Override, PullNumber,
+    QueuePlace, RoundId, Sha, StaleReason, StatusState, Tally, Timestamp, clip, overrides_line,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,6 +116,37 @@ impl Verdict {
         matches!(self, Self::Conflict | Self::BadJobFile | Self::BadJobChange | Self::Unusable)
     }
 
+    /// The description of the tests' status, with the `tally` of the required jobs.
+    pub fn line(&self, tally: Tally) -> String {
+        match self {
+            Self::Uninspected => "Waiting for inspection",
+            Self::Draft => "Waiting: this is a draft",
+            Self::Wip => "Waiting: work in progress",
+            Self::Unwatched => "This target branch is not tested",
+            Self::Flooded(_) => "Too many comments, reviews or events to read",
+            Self::Starting | Self::Running => "Testing",
+            Self::Troubled(_) => "Cannot start yet; see the comment",
+            Self::Exhausted => "Waiting for a retest to be asked for",
+            Self::Cancelled(_) => "Cancelled",
+            Self::Conflict => "Conflicts with the target branch",
+            Self::BadJobFile => "The target branch's job file is broken",
+            Self::BadJobChange => "This pull request breaks the job file",
+            Self::Unusable => "This commit cannot be checked out",
+            Self::Stale(StaleReason::NewJob) => "Stale: a required job has not run",
+            Self::Stale(StaleReason::Labels) => "Stale: the labels have changed",
+            Self::NothingToTest => "Nothing to test",
+            Self::Overridden => "Overridden",
+            Self::Stale(StaleReason::Age) => "Stale: the pass is too old",
+            Self::Stale(StaleReason::TargetMoved) => "Stale: the target has moved",
+            // Counts would cost a write for each job that ends.
+            Self::Failed if tally.unfinished() > 0 => "A required job failed; others are still running",
+            Self::Failed | Self::Errored | Self::Blocked | Self::Passed => {
+                return format!("Required jobs: {tally}");
+            }
+        }
+        .into()
+    }
+
     pub fn is_green(&self) -> bool {
         self.state() == StatusState::Success
     }
@@ -155,6 +186,8 @@ pub enum MergeState {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         batch: Vec<PullNumber>,
     },
+    /// It is in GitHub's own queue, on its way there, or has been thrown out.
+    GitHubQueue(QueuePlace),
     /// It lets those behind it go first, and comes back by itself.
     Aside(AsideReason),
     /// For good, until the head, the label or the approvals change.
@@ -229,41 +262,15 @@ impl Standing {
             ReviewCount { approvers, .. } => format!("Approved by {}", joined(approvers)),
         };
         let mark = if self.is_tried { " (with its own job file)" } else { "" };
-        let mut tests = self.verdict_line() + mark;
+        let mut tests = self.verdict.line(self.tally);
+        if self.verdict == Verdict::Overridden {
+            tests += &format!(" by {}", overrides_line(&self.overrides));
+        }
+        tests += mark;
         if self.has_override() && !self.verdict.is_green() {
             tests += &format!(". Override by {}", overrides_line(&self.overrides));
         }
         Gates { inspection, tests, review }
-    }
-
-    fn verdict_line(&self) -> String {
-        match &self.verdict {
-            Verdict::Uninspected => "Waiting for inspection",
-            Verdict::Draft => "Waiting: this is a draft",
-            Verdict::Wip => "Waiting: work in progress",
-            Verdict::Unwatched => "This target branch is not tested",
-            Verdict::Flooded(_) => "Too many comments, reviews or events to read",
-            Verdict::Starting | Verdict::Running => "Testing",
-            Verdict::Troubled(_) => "Cannot start yet; see the comment",
-            Verdict::Exhausted => "Waiting for a retest to be asked for",
-            Verdict::Cancelled(_) => "Cancelled",
-            Verdict::Conflict => "Conflicts with the target branch",
-            Verdict::BadJobFile => "The target branch's job file is broken",
-            Verdict::BadJobChange => "This pull request breaks the job file",
-            Verdict::Unusable => "This commit cannot be checked out",
-            Verdict::Stale(StaleReason::NewJob) => "Stale: a required job has not run",
-            Verdict::Stale(StaleReason::Labels) => "Stale: the labels have changed",
-            Verdict::NothingToTest => "Nothing to test",
-            Verdict::Overridden => return format!("Overridden by {}", overrides_line(&self.overrides)),
-            Verdict::Stale(StaleReason::Age) => "Stale: the pass is too old",
-            Verdict::Stale(StaleReason::TargetMoved) => "Stale: the target has moved",
-            // Counts would cost a write for each job that ends.
-            Verdict::Failed if self.tally.unfinished() > 0 => "A required job failed; others are still running",
-            Verdict::Failed | Verdict::Errored | Verdict::Blocked | Verdict::Passed => {
-                return format!("Required jobs: {}", self.tally);
-            }
-        }
-        .into()
     }
 
     /// Names the twins, if there are any.
@@ -292,6 +299,11 @@ impl Standing {
             }
             MergeState::Queued { ahead, .. } => format!("In the merge queue, behind {ahead}"),
             MergeState::Aside(reason) => format!("Aside in the merge queue: {}", aside_line(reason)),
+            MergeState::GitHubQueue(place) if place.is_out() => "Out of GitHub's merge queue".into(),
+            MergeState::GitHubQueue(QueuePlace::Entering | QueuePlace::Delayed(_)) => {
+                "Waiting to join GitHub's merge queue".into()
+            }
+            MergeState::GitHubQueue(_) => "In GitHub's merge queue".into(),
             MergeState::Refused(_) => "GitHub refused the merge".into(),
         };
         match (self.unmet_gate_line(), self.twins_line()) {

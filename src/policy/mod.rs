@@ -14,6 +14,7 @@ mod evidence;
 mod fail_fast;
 mod flakiness;
 mod floods;
+mod group;
 mod identity;
 mod inquiry;
 mod inspection;
@@ -64,6 +65,10 @@ pub use evidence::{ControlResult, Evidence, earliest_control, usable_result};
 pub use fail_fast::{Course, course, own_failures, unstarted_jobs};
 pub use flakiness::{flake, is_unsteady};
 pub use floods::{awaits_a_person, prolific_authors, trim_activity, watched_upstream};
+pub use group::{
+    GroupDecision, GroupMember, GroupSituation, GroupStart, claims, decide_group, fit_to_group, group_round_to_explain,
+    is_group_of, note_enqueue_answer, red_group, shown_on_commit,
+};
 pub use identity::cards;
 pub use inquiry::{
     Expected, InquiryStep, RunEnding, TargetFacts, closed, earliest_case_run, excuse, is_awaiting_evidence,

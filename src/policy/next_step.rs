@@ -184,6 +184,7 @@ fn after_staleness(standing: &Standing) -> NextStep {
         | MergeState::Offered
         | MergeState::Barred(_)
         | MergeState::Asked
+        | MergeState::GitHubQueue(_)
         | MergeState::Refused(_)
         | MergeState::Merged(_)
         | MergeState::Closed => NextStep::Retest,
@@ -198,10 +199,11 @@ fn after_pass(standing: &Standing) -> NextStep {
     } else if !standing.twins.is_empty() {
         return NextStep::SettleTwins;
     }
-    match standing.merge {
+    match &standing.merge {
         MergeState::ByHand => NextStep::MergeByHand,
         MergeState::Offered => NextStep::MergeOrAskForIt,
-        MergeState::Queued { .. } => NextStep::AwaitMerge,
+        MergeState::GitHubQueue(place) if place.is_out() => NextStep::ClearMergeObstacle,
+        MergeState::Queued { .. } | MergeState::GitHubQueue(_) => NextStep::AwaitMerge,
         MergeState::Aside(_) => NextStep::AwaitReturnToQueue,
         MergeState::Barred(_) | MergeState::Asked | MergeState::Refused(_) => NextStep::ClearMergeObstacle,
         MergeState::Merged(_) | MergeState::Closed => NextStep::Nothing,

@@ -15,8 +15,8 @@ use super::statuses::holding_twins;
 use super::trust::is_trust_current;
 use super::{awaiting_blame, intake, merge, overrides, review, verdict};
 use crate::model::{
-    CancelReason, EventId, JobName, Label, MergeState, Notice, Origin, Purpose, Request, RequestKind, Round, RoundId,
-    RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
+    CancelReason, EventId, Handover, JobName, Label, MergeState, Notice, Origin, Purpose, Request, RequestKind, Round,
+    RoundId, RoundJob, Sha, StaleReason, Standing, StatusState, Timestamp, Trigger, Turn, Verdict,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +48,8 @@ pub enum Effect {
     CheckJobs(RoundId, Sha),
     /// Compare the merged commit with what was tested, and run the post-merge jobs on it.
     FollowMerge(Sha),
+    /// Have GitHub put the pull request into its merge queue, once that shows the statuses.
+    Enqueue(Handover),
 }
 
 /// Decides all that is to be done about a pull request. It goes by state and never by why it was asked, so asking
@@ -116,7 +118,11 @@ pub fn decide(situation: &Situation, record: &Record) -> Decision {
     life.start_if_due();
     life.refuse_flood();
     life.name_twins();
-    life.queue_for_merge();
+    if rules.github_merge_queue {
+        life.queue_on_github();
+    } else {
+        life.queue_for_merge();
+    }
     life.hold_unchecked_green();
     life.announce();
     life.into_decision(cancels)
@@ -326,7 +332,7 @@ impl Life<'_> {
     fn needs_reading(&self) -> bool {
         let turns_green = self.standing.verdict.is_green()
             && self.standing.round.is_some_and(|round| !self.situation.was_green(round));
-        let acts = matches!(self.action, Some(Effect::Start(_) | Effect::FollowMerge(_)));
+        let acts = matches!(self.action, Some(Effect::Start(_) | Effect::FollowMerge(_) | Effect::Enqueue(_)));
         let Situation { rules, snapshot, rounds, .. } = *self.situation;
         let runs_on_old_trust = rounds.iter().any(Round::is_live) && !is_trust_current(rules, snapshot);
         (turns_green || acts || runs_on_old_trust) && !is_fresh(self.situation.read_at, self.situation.now)

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Branch, CommentId, EventId, Grant, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome, Notice, Origin,
-    Override, Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
+    Branch, CommentId, EventId, Grant, Handover, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome,
+    Notice, Origin, Override, Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +103,19 @@ pub(super) struct MergeRecord {
     /// The tested tree, if the bot has asked for the merge.
     pub sent_tree: Option<Sha>,
     pub outcome: Option<MergeOutcome>,
+    /// The last request that GitHub's merge queue has taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handover_delay: Option<HandoverDelay>,
+}
+
+/// That GitHub's merge queue has not taken a request, for a reason that passes by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct HandoverDelay {
+    pub handover: Handover,
+    pub reason: String,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

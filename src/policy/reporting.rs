@@ -5,8 +5,8 @@ use super::pull::Decision;
 use super::verdict::{counted_round, of_jobs};
 use crate::config::Repository;
 use crate::model::{
-    Event, EventId, EventKind, Label, MergeOutcome, Notice, Pull, PullState, Purpose, Request, Round, Sha, Snapshot,
-    Standing, Trigger, Turn, Verdict, digest,
+    Event, EventId, EventKind, GroupVerdict, Label, MergeOutcome, Notice, Pull, PullState, Purpose, Request, Round,
+    Sha, Snapshot, Standing, Trigger, Turn, Verdict, digest,
 };
 
 /// The comment shows the rounds of at most this many different `run` commands.
@@ -20,11 +20,13 @@ pub struct Shown<T> {
     /// The latest round of each different `run` command on this head, newest first.
     pub commands: Vec<T>,
     pub after_merge: Option<T>,
+    /// That of its group in GitHub's merge queue, while it runs or is red. The comment shows only a red one.
+    pub group: Option<T>,
 }
 
 impl<T> Shown<T> {
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.gating.iter().chain(&self.commands).chain(&self.after_merge)
+        self.gating.iter().chain(&self.commands).chain(&self.after_merge).chain(&self.group)
     }
 
     pub fn try_map<U, E>(self, mut change: impl FnMut(T) -> Result<U, E>) -> Result<Shown<U>, E> {
@@ -32,6 +34,7 @@ impl<T> Shown<T> {
             gating: self.gating.map(&mut change).transpose()?,
             commands: self.commands.into_iter().map(&mut change).collect::<Result<_, _>>()?,
             after_merge: self.after_merge.map(&mut change).transpose()?,
+            group: self.group.map(&mut change).transpose()?,
         })
     }
 }
@@ -56,6 +59,7 @@ pub fn shown_rounds(pull: &Pull, standing: Option<&Standing>, rounds: &[Round]) 
         gating: gating.map(|round| counted_round(round, rounds)),
         commands: commands.into_iter().cloned().collect(),
         after_merge: rounds.iter().rfind(|round| round.plan.purpose() == Purpose::Merged).cloned(),
+        group: None,
     }
 }
 
@@ -65,6 +69,8 @@ pub enum Announcement {
     /// The verdict has turned.
     Verdict(Notice),
     RedAfterMerge,
+    /// Its group in GitHub's merge queue has failed.
+    RedGroup(GroupVerdict),
     /// With the commit, whose tree is not the one that was tested.
     UntestedMerge(Sha),
 }

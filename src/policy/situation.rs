@@ -9,8 +9,8 @@ use super::record::Record;
 use super::statuses::Sharer;
 use crate::config::Repository;
 use crate::model::{
-    Admission, ButtonPress, CancelReason, Diagnosis, Inspection, Login, Plan, PullState, Purpose, Round, RoundId, Sha,
-    Snapshot, Standing, Timestamp, Verdict, between,
+    Admission, ButtonPress, CancelReason, Diagnosis, Inspection, Login, MergeGroup, Plan, PullState, Purpose, Round,
+    RoundId, Sha, Snapshot, Standing, Timestamp, Verdict, between,
 };
 
 /// No head gets more rounds than this that nobody asked for.
@@ -44,6 +44,8 @@ pub struct Situation<'a> {
     pub branch: &'a BranchRecord,
     /// What it last asked its target to look out for.
     pub recheck: Option<&'a RecheckAsk>,
+    /// The latest group that GitHub's merge queue has made for it as it is now.
+    pub group: Option<&'a MergeGroup>,
     /// Its target is the head branch of another pull request.
     pub is_stacked: bool,
 }
@@ -51,6 +53,16 @@ pub struct Situation<'a> {
 /// Whether a reading that ended at `read_at` can still be acted on.
 pub fn is_fresh(read_at: Option<Timestamp>, now: Timestamp) -> bool {
     read_at.is_some_and(|at| between(at, now) <= FRESH_FOR)
+}
+
+/// Whether a head of the round has lost the leave with which that runs.
+pub(super) fn is_distrusted(round: &Round, inspection: &Inspection) -> bool {
+    match inspection {
+        Inspection::Awaited(_) => true,
+        // A grant lets the head run, but not with the secrets that this round has.
+        Inspection::Cleared(Admission::Inspected(_)) => round.plan.admission == Admission::Trusted,
+        Inspection::Cleared(Admission::Trusted) | Inspection::Unknown => false,
+    }
 }
 
 impl Situation<'_> {
@@ -106,12 +118,6 @@ impl Situation<'_> {
         inspection: &Inspection,
         asked_by: Option<&Login>,
     ) -> Option<CancelReason> {
-        let is_distrusted = match inspection {
-            Inspection::Awaited(_) => true,
-            // A grant lets the head run, but not with the secrets that this round has.
-            Inspection::Cleared(Admission::Inspected(_)) => round.plan.admission == Admission::Trusted,
-            Inspection::Cleared(Admission::Trusted) | Inspection::Unknown => false,
-        };
         let asked = asked_by.cloned().map(CancelReason::Asked);
         if !round.is_live() {
             None
@@ -121,7 +127,7 @@ impl Situation<'_> {
             Some(CancelReason::Closed)
         } else if !self.is_current(&round.plan, record) {
             Some(CancelReason::Superseded)
-        } else if is_distrusted {
+        } else if is_distrusted(round, inspection) {
             Some(CancelReason::Distrusted)
         } else if self.hold() == Some(Verdict::Wip) {
             Some(CancelReason::Held)

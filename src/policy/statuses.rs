@@ -20,7 +20,7 @@ fn has_a_say(standing: &Standing) -> bool {
 
 impl Sharer {
     /// Whether its own statuses count on the commit. A stranger must not be able to turn them red.
-    fn has_a_say(&self) -> bool {
+    pub(super) fn has_a_say(&self) -> bool {
         self.standing.as_ref().is_some_and(has_a_say)
     }
 

@@ -12,7 +12,7 @@ use super::item::{Due, Item};
 use super::report::Publication;
 use crate::model::{Backoff, RepoId, Sha, Subject, Timestamp};
 
-pub type Key = (RepoId, Subject);
+pub type Key = (RepoId, Subject, Option<Sha>);
 
 /// The newest activity first, and then by an item's place in its report.
 type Rank = (Reverse<Timestamp>, Key, usize);
@@ -76,7 +76,7 @@ impl Backlog {
     /// Works out what the report has left to write. One that cannot be assessed keeps what it had.
     pub fn put(&mut self, mut pending: Pending, context: &PublisherContext) -> Result<()> {
         let assessed = pending.assess(context);
-        let key = (pending.report.repo(), pending.report.subject.clone());
+        let key = pending.report.key();
         for &(index, Due { urgency, at }) in &pending.due {
             self.queues.entry(urgency).or_default().insert((Reverse(pending.report.active_at), key.clone(), index), at);
         }

@@ -9,7 +9,7 @@ use super::shown::{
 use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, Reaction};
 use crate::model::{Branch, CommentId, Gate, Label, PullNumber, RoundId, Sha, StatusState, Timestamp, digest, later};
-use crate::policy::{self, Sharer};
+use crate::policy::Sharer;
 use crate::render::NoticeView;
 use crate::store::Store;
 
@@ -74,6 +74,18 @@ pub struct Due {
 }
 
 impl Item {
+    /// The three statuses of a commit, or none where the repository is advisory.
+    pub fn statuses(target: &RepoTarget, head: &Sha, round: Option<RoundId>) -> Vec<Self> {
+        let contexts = target.contexts.iter().filter(|_| !target.rules.advisory);
+        let status = |(gate, context): (Gate, &String)| Self::Status {
+            head: head.clone(),
+            gate,
+            context: context.clone(),
+            url: target.page_of(round),
+        };
+        contexts.map(status).collect()
+    }
+
     pub fn slot(&self) -> String {
         match self {
             Self::Status { head, context, .. } => status_slot(head, context),
@@ -89,9 +101,9 @@ impl Item {
         let repo = target.id();
         let slot = self.slot();
         let urgency = match self {
-            Self::Status { gate, .. } => {
+            Self::Status { head, gate, .. } => {
                 let shown: Option<StatusShown> = store.published(repo, &slot)?;
-                policy::shown_status(&target.rules, sharers, *gate).and_then(|wanted| status_urgency(&wanted, shown))
+                target.wanted_status(store, head, sharers, *gate)?.and_then(|wanted| status_urgency(&wanted, shown))
             }
             Self::Comment(comment) => return Ok(comment.due(&store.published(repo, &slot)?.unwrap_or_default())),
             Self::Check { check, digest, .. } => {

@@ -4,6 +4,7 @@
 mod backlog;
 mod budget;
 mod context;
+mod group;
 mod item;
 mod report;
 mod shown;

@@ -11,9 +11,8 @@ use super::item::{CommentWanted, IssueWanted, Item, OneShot};
 use super::target::RepoTarget;
 use crate::github::{Annotation, Button, CheckRun, CheckState, Reaction};
 use crate::model::{
-    Answer, AttemptState, Comment, Gate, Notice, Pull, PullState, RETEST_ALL_BUTTON, RETEST_BUTTON, RemarkId, Reply,
-    RepoId, RoundId, RoundJob, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict,
-    digest,
+    Answer, AttemptState, Comment, Notice, Pull, PullState, RETEST_ALL_BUTTON, RETEST_BUTTON, RemarkId, Reply, RepoId,
+    RoundId, RoundJob, STATUS_MARKER, Sha, Snapshot, Standing, StatusState, Subject, Tally, Timestamp, Verdict, digest,
 };
 use crate::policy::{Announcement, Breakage, LabelChange, Sharer};
 use crate::render::{BreakageView, IssueView, NoticeView, PullFacts, PullView, ReplyView, RoundFacts, reservations};
@@ -36,6 +35,11 @@ impl Publication {
         self.repo_target.client.repo().id
     }
 
+    /// A report replaces the one that has the same. Two groups may have the same members, or none that is known.
+    pub(super) fn key(&self) -> (RepoId, Subject, Option<Sha>) {
+        (self.repo(), self.subject.clone(), self.head.clone().filter(|_| matches!(self.subject, Subject::Group(_))))
+    }
+
     /// The open pull requests that have its head, as they are stored now.
     pub(super) fn sharers(&self, store: &Store) -> Result<Vec<Sharer>> {
         self.head.as_ref().map_or(Ok(Vec::new()), |head| store.sharers(self.repo(), head))
@@ -43,21 +47,13 @@ impl Publication {
 
     /// Only the statuses of a pull request's head, as the store has them.
     pub fn of_statuses(repo_target: &Arc<RepoTarget>, pull: &Pull, round: Option<RoundId>) -> Self {
-        let url = repo_target.page_of(round);
-        let contexts = repo_target.contexts.iter().filter(|_| !repo_target.rules.advisory);
-        let status = |(gate, context): (Gate, &String)| Item::Status {
-            head: pull.head.clone(),
-            gate,
-            context: context.clone(),
-            url: url.clone(),
-        };
         Self {
             repo_target: repo_target.clone(),
             subject: Subject::Pull(pull.number),
             head: Some(pull.head.clone()),
             active_at: pull.updated_at,
             is_last: pull.state != PullState::Open,
-            items: contexts.map(status).collect(),
+            items: Item::statuses(repo_target, &pull.head, round),
         }
     }
 
@@ -91,12 +87,16 @@ impl Publication {
         self.items.extend(self.subject.pull().map(|number| Item::Once { key, number, action }));
     }
 
-    pub fn add_announcements(&mut self, facts: PullFacts, announcements: &[Announcement]) {
+    pub fn add_announcements(&mut self, facts: PullFacts, group: Option<RoundFacts>, announcements: &[Announcement]) {
         for announcement in announcements {
             let (key, view) = match announcement {
                 Announcement::Verdict(Notice { number, head, .. }) => {
                     let view = facts.round.map(|round| NoticeView::of_verdict(&facts.standing.verdict, round));
                     (format!("{number} {}", head.short()), view)
+                }
+                Announcement::RedGroup(verdict) => {
+                    let commit = group.map_or("", |group| group.round.plan.head.short());
+                    (format!("group {commit}"), group.map(|group| NoticeView::of_red_group(verdict, group)))
                 }
                 Announcement::RedAfterMerge => ("merged".into(), facts.after_merge.map(NoticeView::of_red_merge)),
                 Announcement::UntestedMerge(commit) => ("untested".into(), Some(NoticeView::of_untested_merge(commit))),

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use crate::config::Repository;
 use crate::github::RepoClient;
-use crate::model::{Gates, Login, RepoId, RoundId};
+use crate::model::{Gate, Gates, Login, RepoId, RoundId, Sha, StatusState};
+use crate::policy::{self, Sharer};
 use crate::render::Names;
+use crate::store::Store;
 
 pub struct RepoTarget {
     pub client: RepoClient,
@@ -24,6 +28,18 @@ pub struct RepoTarget {
 impl RepoTarget {
     pub fn id(&self) -> RepoId {
         self.client.repo().id
+    }
+
+    /// What one status of a commit is to be, by the pull requests that share it and by the merge group that it may be.
+    pub(super) fn wanted_status(
+        &self,
+        store: &Store,
+        head: &Sha,
+        sharers: &[Sharer],
+        gate: Gate,
+    ) -> Result<Option<(StatusState, String)>> {
+        let group = if self.rules.github_merge_queue { store.group(self.id(), head)? } else { None };
+        Ok(policy::shown_on_commit(&self.rules, sharers, group.as_ref(), gate))
     }
 
     pub(super) fn page_of(&self, round: Option<RoundId>) -> Option<String> {

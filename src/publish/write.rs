@@ -7,7 +7,6 @@ use super::shown::{CheckShown, CommentShown, IssueShown, Refusals, StatusShown, 
 use super::target::RepoTarget;
 use crate::github::{CheckRun, CheckState, CheckUpdate, GitHubError, IssueState, Status};
 use crate::model::{CheckRunId, Gate, MARKER_PREFIX, PullNumber, RoundId, STATUS_MARKER, Sha, digest};
-use crate::policy;
 
 const TRIES_WITH_ANNOTATIONS: u32 = 2;
 
@@ -79,7 +78,8 @@ impl Writer<'_> {
     async fn status(&self, head: &Sha, gate: Gate, context: &str, url: &Option<String>) -> Result<()> {
         let client = &self.repo_target.client;
         let sharers = self.context.store.sharers(self.repo_target.id(), head)?;
-        let Some((state, description)) = policy::shown_status(&self.repo_target.rules, &sharers, gate) else {
+        let Some((state, description)) = self.repo_target.wanted_status(&self.context.store, head, &sharers, gate)?
+        else {
             return Ok(());
         };
         self.note(&StatusShown { status: None })?;

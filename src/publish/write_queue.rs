@@ -51,7 +51,7 @@ impl WriteQueue {
     pub fn want(&self, mut report: Publication) -> Result<()> {
         report.items.shrink_to_fit();
         let mut state = self.state.lock();
-        let key = (report.repo(), report.subject.clone());
+        let key = report.key();
         let failures = state.backlog.take(&key).map(|pending| pending.failures).unwrap_or_default();
         // It is kept even with nothing due, until the queue has seen it: a write in flight may yet undo it.
         state.backlog.put(Pending { report: Arc::new(report), due: Vec::new(), failures }, &self.context)?;
@@ -83,7 +83,7 @@ impl WriteQueue {
             matches!(&pending.report.items[index], Item::Status { head: its, .. } if its == head)
                 && pending.is_worth_waiting_for(index)
         };
-        let mut pending = state.backlog.on_head(head).filter(|((its, _), _)| *its == repo).map(|(_, pending)| pending);
+        let mut pending = state.backlog.on_head(head).filter(|((its, ..), _)| *its == repo).map(|(_, pending)| pending);
         state.guard.is_some() && pending.any(|pending| pending.due.iter().any(|(index, _)| is_its(pending, *index)))
     }
 
@@ -127,7 +127,7 @@ impl WriteQueue {
         if !write_interval.is_zero() {
             store.note_write(self.account, now, horizon)?;
         }
-        let pull = report.subject.pull();
+        let pull = report.subject.pull().or(report.subject.members().last().copied());
         let slot = report.items[index].slot();
         let writer = Writer { context: &self.context, repo_target: &report.repo_target, pull, slot };
         let result = writer.write(&report.items[index]).await;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::markdown::Markdown;
 use super::state_words;
-use crate::model::{Sha, Tally, Verdict};
+use crate::model::{GroupVerdict, Sha, Tally, Verdict};
 use crate::view::{self, Prose, RoundFacts};
 
 #[derive(Clone, Debug, Serialize)]
@@ -29,6 +29,10 @@ impl NoticeView {
 
     pub fn of_red_merge(facts: RoundFacts) -> Self {
         Self::of_round(view::red_merge_notice(facts), "after_merge", facts)
+    }
+
+    pub fn of_red_group(verdict: &GroupVerdict, facts: RoundFacts) -> Self {
+        Self::of_round(view::red_group_notice(verdict, facts), state_words::notice(&Verdict::Failed), facts)
     }
 
     pub fn of_untested_merge(commit: &Sha) -> Self {

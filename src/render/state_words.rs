@@ -122,6 +122,8 @@ fn merge(standing: &Standing) -> (&'static str, &'static str, String) {
         MergeState::Aside(AsideReason::StatusesNotShown) => because("aside", "statuses_not_shown"),
         MergeState::Aside(AsideReason::MergeFailed(error)) => ("aside", "merge_failed", clip(error, 500)),
         MergeState::Aside(AsideReason::AwaitsCheck(message)) => ("aside", "awaits_check", clip(message, 500)),
+        MergeState::GitHubQueue(place) if place.is_out() => ("refused", "github_queue", standing.waits_for()),
+        MergeState::GitHubQueue(_) => because("queued", "github_queue"),
         MergeState::Refused(message) => ("refused", "", clip(message, 500)),
         MergeState::Merged(None) => plain("merged"),
         MergeState::Merged(Some(MergeOutcome::ByHand)) => because("merged", "by_hand"),

@@ -142,7 +142,7 @@ impl Layout<'_> {
 /// Fetches the base and the changes, and repeats their merges. It fails unless they give the round's very commit.
 async fn merge_again(mirrors: &Mirrors, sources: &Sources, access: Option<&Access>) -> Result<()> {
     let url = &sources.base.url;
-    let mut merged = sources.base.sha.clone();
+    let mut merged = sources.start().clone();
     mirrors.fetch_commit(url, &merged, access).await?;
     for head in sources.commits_to_merge() {
         mirrors.fetch_commit(url, head, access).await?;

@@ -123,7 +123,9 @@ fn define_get(sources: &Sources) -> String {
 /// Makes the tested commit in `src`.
 fn merged_checkout(sources: &Sources) -> String {
     let base = &sources.base;
-    let mut text = get("src", &base.url, [&base.sha].into_iter().chain(sources.commits_to_merge()));
+    let mut commits = Vec::from_iter([sources.start(), &base.sha].into_iter().chain(sources.commits_to_merge()));
+    commits.dedup();
+    let mut text = get("src", &base.url, commits);
     let target = quote(format!("refs/remotes/origin/{}", base.branch));
     text += &SHELL.filled("name_target", &[("REF", &target), ("COMMIT", base.sha.as_str())]);
     for head in sources.commits_to_merge() {

@@ -155,6 +155,12 @@ impl Objects {
         self.commit(tree, Some(tip), Some(head))
     }
 
+    /// A merge group of GitHub's, which is a new commit each time.
+    pub fn group(&mut self, onto: Commit, head: Commit) -> Commit {
+        let tested = self.merge(onto, head);
+        self.commit(self.tree(tested), Some(onto), Some(head))
+    }
+
     /// GitHub's own merge, which has the tested tree in another commit.
     pub fn land(&mut self, tip: Commit, head: Commit) -> Commit {
         let tested = self.merge(tip, head);

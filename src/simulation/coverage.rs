@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::engine::PullRow;
 use crate::model::{
-    Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, Inspection, LabelRefusal,
-    MergeOutcome, MergeState, Origin, Purpose, Refusal, Round, RoundJob, StaleReason, Standing, Subject, Trace,
-    Trigger, Verdict,
+    Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, GroupVerdict, Inspection,
+    LabelRefusal, MergeGroup, MergeOutcome, MergeState, Origin, Purpose, QueuePlace, Refusal, Round, RoundJob,
+    StaleReason, Standing, Subject, Trace, Trigger, Verdict,
 };
 
 type Sign<T> = (&'static str, fn(&T) -> bool);
@@ -24,6 +24,7 @@ const OF_STANDINGS: &[Sign<Standing>] = &[
     ("a retest that waits", |it| it.retest_waits),
     ("a shared head that holds a status", |it| !it.twins.is_empty()),
     ("a wait in the queue", |it| matches!(it.merge, MergeState::Queued { ahead: 1.., .. })),
+    ("thrown out of GitHub's queue", |it| matches!(it.merge, MergeState::GitHubQueue(QueuePlace::Dropped(_)))),
     ("a refused merge", |it| matches!(it.merge, MergeState::Refused(_))),
     ("aside: cannot start", |it| matches!(it.merge, MergeState::Aside(AsideReason::CannotStart(_)))),
     ("aside: a stuck retest", |it| it.merge == MergeState::Aside(AsideReason::RetestStuck)),
@@ -88,8 +89,17 @@ const OF_TRACES: &[Sign<Trace>] = &[
     ("a culprit in the library", |it| it.culprit().is_some_and(|culprit| culprit.dependency.is_some())),
 ];
 
+const OF_GROUPS: &[Sign<MergeGroup>] = &[
+    ("a group that waits for a member", |it| matches!(it.standing.verdict, GroupVerdict::Awaits(_))),
+    ("a green group of several", |it| {
+        it.entries().len() > 1 && matches!(it.standing.verdict, GroupVerdict::Tested(Verdict::Passed, _))
+    }),
+    ("a red group", |it| it.standing.verdict.is_red()),
+];
+
 /// The kinds of blame, and what is noted by name where it happens.
-const OTHERS: [&str; 10] = [
+const OTHERS: [&str; 11] = [
+    "an automatic enqueuing",
     "an excuse",
     "a change by the counts",
     "change",
@@ -112,8 +122,16 @@ impl Coverage {
         fn names<T>(signs: &[Sign<T>]) -> Vec<&'static str> {
             signs.iter().map(|(name, _)| *name).collect()
         }
-        [names(OF_ROWS), names(OF_STANDINGS), names(OF_ROUNDS), names(OF_CANCELS), names(OF_TRACES), OTHERS.to_vec()]
-            .concat()
+        [
+            names(OF_ROWS),
+            names(OF_STANDINGS),
+            names(OF_ROUNDS),
+            names(OF_CANCELS),
+            names(OF_GROUPS),
+            names(OF_TRACES),
+            OTHERS.to_vec(),
+        ]
+        .concat()
     }
 
     fn look<T>(&mut self, signs: &[Sign<T>], at: &T) {
@@ -131,6 +149,10 @@ impl Coverage {
 
     pub fn note_round(&mut self, round: &Round) {
         self.look(OF_ROUNDS, round);
+    }
+
+    pub fn note_group(&mut self, group: &MergeGroup) {
+        self.look(OF_GROUPS, group);
     }
 
     pub fn note_cancel(&mut self, reason: &CancelReason) {

@@ -179,6 +179,9 @@ pub enum Step {
     PileOnLibrary,
     /// A force-push replaces the tip of `develop` by one like it.
     RewriteTarget,
+    /// Someone puts the pull request into GitHub's merge queue, or takes it out.
+    Enqueue(usize),
+    Dequeue(usize),
     PushUpstream,
     MergeUpstream,
     Trust(Person, bool),
@@ -228,6 +231,7 @@ pub struct Setup {
     pub tests_the_target: bool,
     pub bisects: bool,
     pub merge_batch: usize,
+    pub has_github_queue: bool,
     pub fail_fast: bool,
     /// The maintainer may override.
     pub has_overrider: bool,
@@ -268,6 +272,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         tests_the_target: rng.u8(..4) == 0,
         bisects: false,
         merge_batch: 1,
+        has_github_queue: false,
         fail_fast: false,
         has_overrider: false,
         harness: (rng.u8(..3) == 0)
@@ -299,6 +304,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         }
     }
     super::early::arrange(seed, &mut setup, &mut steps);
+    super::queue::arrange(seed, &mut setup, &mut steps);
     if steps.iter().any(|step| matches!(step, Step::Hinder(_))) {
         steps.push(Step::Outwait);
     }

@@ -12,8 +12,8 @@ use crate::config::Job;
 use crate::engine::{Ledger, PullRow, SavedWith};
 use crate::model::{
     Attempt, AttemptId, AttemptState, Branch, ButtonPress, CancelReason, CaseId, CaseResult, CaseRun, Definition,
-    Diagnosis, Environment, Inputs, JobCard, JobName, JobOutcome, Plan, Pull, PullNumber, PullState, Purpose, Round,
-    RoundId, RoundJob, Run, Sha, Side, Snapshot, Subject, SuiteChange, Tally, Timestamp,
+    Diagnosis, Environment, Inputs, JobCard, JobName, JobOutcome, MergeGroup, Plan, Pull, PullNumber, PullState,
+    Purpose, QueueBranch, Round, RoundId, RoundJob, Run, Sha, Side, Snapshot, Subject, SuiteChange, Tally, Timestamp,
 };
 use crate::policy::{
     Asks, BRANCH_ROUNDS_FOR_ORDER, BranchRecord, ControlResult, Disposition, OWN_ROUNDS_FOR_ORDER, PastRun, PlannedJob,
@@ -37,6 +37,8 @@ struct Tables {
     presses: Vec<(PullNumber, ButtonPress)>,
     asks: BTreeMap<PullNumber, (Branch, Asks)>,
     branches: BTreeMap<Branch, BranchRecord>,
+    /// In the order in which they were last stored.
+    groups: Vec<MergeGroup>,
     /// The first has the id 1.
     rounds: Vec<Round>,
     attempts: u64,
@@ -277,6 +279,30 @@ impl Ledger for MemoryStorage {
         Ok(BTreeSet::from_iter(branches).into_iter().cloned().collect())
     }
 
+    fn group(&self, commit: &Sha) -> Result<Option<MergeGroup>> {
+        Ok(self.0.lock().groups.iter().find(|group| group.branch.commit == *commit).cloned())
+    }
+
+    fn save_group(&self, group: &MergeGroup) -> Result<()> {
+        let groups = &mut self.0.lock().groups;
+        groups.retain(|other| other.branch.commit != group.branch.commit);
+        groups.push(group.clone());
+        Ok(())
+    }
+
+    fn live_groups(&self) -> Result<Vec<QueueBranch>> {
+        Ok(self.0.lock().groups.iter().filter(|group| !group.is_gone).map(|group| group.branch.clone()).collect())
+    }
+
+    fn latest_group_of(&self, number: PullNumber) -> Result<Option<MergeGroup>> {
+        Ok(self.0.lock().groups.iter().filter(|it| it.pull() == Some(number)).max_by_key(|it| !it.is_gone).cloned())
+    }
+
+    fn rounds_of_group(&self, commit: &Sha) -> Result<Vec<Round>> {
+        let is_its = |round: &&Round| matches!(round.plan.subject, Subject::Group(_)) && round.plan.head == *commit;
+        Ok(self.0.lock().rounds.iter().filter(is_its).cloned().collect())
+    }
+
     fn round(&self, id: RoundId) -> Result<Option<Round>> {
         Ok(self.0.lock().rounds.iter().find(|round| round.id == id).cloned())
     }
@@ -327,7 +353,8 @@ impl Ledger for MemoryStorage {
     fn runs(&self, job: &JobName, pull: Option<PullNumber>) -> Result<Vec<Run>> {
         let tables = self.0.lock();
         let counts = |(round, _, attempt): &(&Round, _, &Attempt)| {
-            let is_own = round.plan.purpose() == Purpose::PullRequest && round.plan.subject.pull() == pull;
+            let is_own =
+                round.plan.purpose() == Purpose::PullRequest && pull.is_some() && round.plan.subject.pull() == pull;
             (round.plan.subject.is_target() || is_own)
                 && matches!(attempt.state, AttemptState::Passed | AttemptState::Failed)
         };

@@ -19,6 +19,7 @@ mod memory_storage;
 mod oracle;
 mod play;
 mod process;
+mod queue;
 mod regressions;
 mod sabotage;
 mod searches;

@@ -217,6 +217,8 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
                 wakes.push(webhook(pull, world.now));
             }
         }
+        Step::Enqueue(pull) => world.enqueue(pull),
+        Step::Dequeue(pull) => world.dequeue(pull),
         Step::Deliver(pull) => wakes.push(webhook(pull, world.now)),
         Step::MoveTarget(target, flavour) => world.move_target(target, flavour),
         Step::MoveLibrary(flavour) => world.library = world.objects.advance(world.library, flavour),
@@ -239,4 +241,5 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
         Step::Wait(seconds) => world.now = later(world.now, Duration::from_secs(seconds)),
         _ => {}
     }
+    world.tend_queue();
 }

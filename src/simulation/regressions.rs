@@ -30,6 +30,7 @@ fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
         fail_fast: false,
         has_overrider: false,
         merge_batch: 1,
+        has_github_queue: false,
     }
 }
 

@@ -11,8 +11,9 @@ use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
     Attempt, AttemptId, AttemptState, Branch, ButtonPress, CaseId, CaseOutcome, CaseResult, CaseRun, CommentId,
-    Definition, Diagnosis, EventKind, Grant, Inputs, JobName, JobOutcome, Origin, Plan, Pull, PullNumber, Purpose,
-    Request, RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp, Trigger,
+    Definition, Diagnosis, EventKind, Grant, Inputs, JobName, JobOutcome, MergeGroup, Origin, Plan, Pull, PullNumber,
+    Purpose, QueueBranch, Request, RequestKind, Round, RoundId, Run, Sha, Signature, Snapshot, SuiteChange, Timestamp,
+    Trigger,
 };
 use crate::policy::{
     Asks, BatchWork, BranchRecord, ControlResult, Disposition, PastRun, PlannedJob, Readiness, Record, Sharer,
@@ -61,6 +62,8 @@ pub enum Sabotage {
     RenewAutomaticRounds,
     CallErrorsSkipped,
     HideCancelledRounds,
+    /// A merge group is said to hold only its own pull request.
+    ForgetEntriesAhead,
     /// A commit is missing from the history that a search is given.
     HideCommits,
     /// A batch's failed jobs are said to have passed.
@@ -259,7 +262,20 @@ impl Ledger for Tampered {
         self.0.save_branch(branch, &record)
     }
 
+    fn group(&self, commit: &Sha) -> Result<Option<MergeGroup>> {
+        let mut group = self.0.group(commit)?;
+        let lineup = group.as_mut().and_then(|group| group.lineup.as_mut());
+        if let Some(lineup) = lineup.filter(|_| self.1 == Sabotage::ForgetEntriesAhead) {
+            lineup.entries.drain(..lineup.entries.len() - 1);
+        }
+        Ok(group)
+    }
+
     untouched! {
+        save_group(group: &MergeGroup) -> ();
+        live_groups() -> Vec<QueueBranch>;
+        latest_group_of(number: PullNumber) -> Option<MergeGroup>;
+        rounds_of_group(commit: &Sha) -> Vec<Round>;
         tip_causes(branch: &Branch, commit: &Sha, since: Timestamp) -> TipCauses;
         suite_changes(round: &Round) -> Vec<SuiteChange>;
         is_workspace_busy(workspace: AttemptId) -> bool;

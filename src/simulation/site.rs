@@ -108,6 +108,7 @@ pub fn rules(setup: &Setup, operators_jobs: Version, sabotage: Option<Sabotage>)
     rules
         .overrider_users
         .extend((sabotage == Some(Sabotage::LetTheTrustedOverride)).then(|| Person::Colleague.login()));
+    rules.github_merge_queue = setup.has_github_queue;
     if !setup.jobs_in_repo {
         rules.jobs = JobSource::File(jobs(setup, operators_jobs, sabotage));
     }

@@ -73,11 +73,15 @@ impl State {
         self.outbox.heads.remove(&head);
         let sharers = self.ledger.sharers(&head.sha()).unwrap();
         let before = world.statuses.get(&head).copied().unwrap_or_default();
-        let wanted = Gates::from_fn(|gate| policy::shown_status(rules, &sharers, gate).map(|(state, _)| state));
+        let group = self.ledger.group(&head.sha()).unwrap();
+        let wanted = Gates::from_fn(|gate| {
+            policy::shown_on_commit(rules, &sharers, group.as_ref(), gate).map(|(state, _)| state)
+        });
         world.statuses.insert(head, Gates::from_fn(|gate| wanted[gate].or(before[gate])));
         if wanted.tests == Some(StatusState::Success) {
             self.oracle.tests_turn_green(head);
         }
+        world.tend_queue();
     }
 
     pub fn publish(&mut self, rules: &Repository) {

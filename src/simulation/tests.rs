@@ -168,3 +168,9 @@ fn the_oracle_catches_gates_that_let_the_wrong_people_through() {
     assert_caught(Sabotage::ForgetLabels, Promise::NoRequestIsDoubled);
     assert_caught(Sabotage::ForgetRequests, Promise::NoRequestIsLost);
 }
+
+#[test]
+fn the_oracle_catches_groups_that_forget_the_entries_ahead() {
+    assert_caught(Sabotage::ForgetEntriesAhead, Promise::GroupsHoldOnlyAdmittedCode);
+    assert_caught(Sabotage::ForgetEntriesAhead, Promise::GroupsAreGreenOnlyIfPassed);
+}

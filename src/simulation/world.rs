@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::code::{Commit, Objects};
 use super::history::{Deed, Flavour, Hindrance, Line, Mishap, Person, Setup, Tag, Target, Version};
+use super::queue::Queue;
 use crate::config::Labels;
 use crate::model::{
     Activity, Branch, Comment, CommentId, Event, EventId, EventKind, Gates, HeadRepo, Label, Login, Pull, PullNumber,
@@ -165,6 +166,7 @@ pub struct World {
     pub unannounced: Option<Serial>,
     /// What each commit's statuses show.
     pub statuses: BTreeMap<Commit, Gates<Option<StatusState>>>,
+    pub queue: Queue,
     topic_pull: Arc<Pull>,
 }
 
@@ -195,6 +197,7 @@ impl World {
             lagging_tip: None,
             unannounced: None,
             statuses: BTreeMap::new(),
+            queue: Queue::default(),
             topic_pull: Arc::new(Pull { head_branch: Target::Topic.branch(), ..shown(&topic, TOPIC_PULL) }),
         }
     }
@@ -239,8 +242,13 @@ impl World {
     }
 
     pub fn merge(&mut self, pull: usize) {
-        self.serial += 1;
         let commit = self.objects.land(self.tip(pull), self.pulls[pull].head());
+        self.land(pull, commit);
+    }
+
+    /// Moves the target to a commit that merges the pull request.
+    pub fn land(&mut self, pull: usize, commit: Commit) {
+        self.serial += 1;
         let pull = &mut self.pulls[pull];
         self.tips[pull.target as usize] = commit;
         self.lagging_tip = None;

@@ -41,6 +41,10 @@ impl Store {
         let Some(rules) = settings.repositories.iter().find(|rules| Some(&rules.name) == name.as_ref()) else {
             return Ok(false);
         };
+        if matches!(plan.subject, Subject::Group(_)) {
+            // It may have vanished. If it has not, its own reconcile releases it.
+            return Ok(false);
+        }
         let Subject::Pull(number) = plan.subject else { return Ok(true) };
         let Some(row) = self.pull(repo, number)? else { return Ok(false) };
         Ok(row.snapshot.is_some_and(|snapshot| policy::may_go_on(rules, &snapshot, row.standing.as_ref())))

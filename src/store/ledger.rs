@@ -8,7 +8,8 @@ use crate::config::Job;
 use crate::engine::{Ledger, PullRow};
 use crate::model::{
     Attempt, AttemptId, Branch, ButtonPress, CaseId, CaseResult, CaseRun, Definition, Diagnosis, Inputs, JobName,
-    JobOutcome, Plan, Pull, PullNumber, RepoId, Round, RoundId, Run, Sha, SuiteChange, Timestamp,
+    JobOutcome, MergeGroup, Plan, Pull, PullNumber, QueueBranch, RepoId, Round, RoundId, Run, Sha, SuiteChange,
+    Timestamp,
 };
 use crate::policy::{Asks, BranchRecord, ControlResult, PastRun, Record, Sharer, TipCauses};
 
@@ -79,6 +80,26 @@ impl Ledger for RepoLedger {
 
     fn busy_branches(&self) -> Result<Vec<Branch>> {
         self.store.busy_branches(self.repo)
+    }
+
+    fn group(&self, commit: &Sha) -> Result<Option<MergeGroup>> {
+        self.store.group(self.repo, commit)
+    }
+
+    fn save_group(&self, group: &MergeGroup) -> Result<()> {
+        self.store.save_group(self.repo, group)
+    }
+
+    fn live_groups(&self) -> Result<Vec<QueueBranch>> {
+        self.store.live_groups(self.repo)
+    }
+
+    fn latest_group_of(&self, number: PullNumber) -> Result<Option<MergeGroup>> {
+        self.store.latest_group_of(self.repo, number)
+    }
+
+    fn rounds_of_group(&self, commit: &Sha) -> Result<Vec<Round>> {
+        self.store.rounds_of_group(self.repo, commit)
     }
 
     fn round(&self, id: RoundId) -> Result<Option<Round>> {

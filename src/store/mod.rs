@@ -23,6 +23,7 @@ mod database;
 mod disabled;
 mod doubts;
 mod folder;
+mod groups;
 mod history;
 mod identities;
 mod job_outcomes;

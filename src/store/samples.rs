@@ -10,8 +10,8 @@ use super::columns::Json;
 use super::database::Store;
 use super::migrations::LATEST_FORMAT;
 use crate::model::{
-    AttemptReport, ButtonPress, CancelReason, Code, Diagnosis, Fingerprint, JobCard, Outage, Plan, Purpose, Repo,
-    Round, Snapshot, Standing, Tally, Transcript,
+    AttemptReport, ButtonPress, CancelReason, Code, Diagnosis, Fingerprint, JobCard, MergeGroup, Outage, Plan, Purpose,
+    Repo, Round, Snapshot, Standing, Tally, Transcript,
 };
 use crate::policy::{Asks, BranchRecord, Record};
 
@@ -72,6 +72,7 @@ fn every_stored_value_is_still_read() {
     assert_read_whole::<Transcript>("data", "transcripts");
     assert_read_whole::<Asks>("data", "asks");
     assert_read_whole::<BranchRecord>("record", "branches");
+    assert_read_whole::<MergeGroup>("data", "merge_groups");
     assert_read_whole::<Outage>("data", "outages");
 }
 

@@ -5,7 +5,7 @@ use super::prose::{Piece, Prose, code, joined, prose, sentences, strong, text};
 use super::trace::trace_text;
 use crate::model::{
     Blame, BlamedCause, CauseKind, ControlRun, DependencyMove, Drift, Flakiness, FlakyCase, OnTarget, Plan, Purpose,
-    RerunEvidence, Unsettled, clip, without_credentials,
+    RerunEvidence, Subject, Unsettled, clip, without_credentials,
 };
 
 /// `blame` is absent for a cause that is shown by itself, apart from its round.
@@ -70,7 +70,9 @@ impl<'a> BlameText<'a> {
                 let outcome = if control.passed { " passes on " } else { " does not have this error on " };
                 let commit = code(control.commit.short());
                 let evidence = prose!["Without it, ", code(&control.job), outcome, target, " at ", commit, "."];
-                words("this pull request", unless_compared(evidence), Some(control))
+                let has_others = matches!(&plan.subject, Subject::Group(members) if members.len() > 1);
+                let fault = if has_others { "this pull request or one ahead of it" } else { "this pull request" };
+                words(fault, unless_compared(evidence), Some(control))
             }
             // A scheduled round is its own control, which proves nothing more.
             Blame::Target { control } if plan.purpose() == Purpose::Schedule => Self {

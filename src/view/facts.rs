@@ -51,7 +51,7 @@ pub struct PullFacts<'a> {
     pub is_advisory: bool,
     /// The round that the verdict is of.
     pub round: Option<RoundFacts<'a>>,
-    /// The latest round of each distinct `run` command on this head, newest first.
+    /// The rounds that get a section each: a failed merge group's, and the latest of each `run` command on this head.
     pub commands: &'a [RoundFacts<'a>],
     pub after_merge: Option<RoundFacts<'a>>,
     /// All the pull request's rounds, oldest first.

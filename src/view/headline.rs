@@ -40,6 +40,7 @@ impl Headline {
             | MergeState::Barred(_)
             | MergeState::Asked
             | MergeState::Queued { .. }
+            | MergeState::GitHubQueue(_)
             | MergeState::Aside(_)
             | MergeState::Refused(_) => Self::of_verdict(facts),
         }

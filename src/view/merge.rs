@@ -1,6 +1,7 @@
 //! How far an automatic merge has come, or what stops it.
 
 use super::facts::PullFacts;
+use super::group::queue_note;
 use super::prose::{Prose, code, prose, strong, text};
 use crate::model::{AsideReason, MergeBar, MergeState, clip, numbers};
 
@@ -29,6 +30,7 @@ pub fn merge_note(facts: PullFacts) -> Option<Prose> {
             "GitHub refused the merge:",
             prose![quoted(message), ". Remove ", code(&facts.names.automerge), " and add it again to try once more."],
         ),
+        MergeState::GitHubQueue(place) => return Some(queue_note(place, facts)),
         MergeState::Barred(bar) => ("No automerge:", why_barred(bar, facts)),
     };
     Some(prose![strong(label), " ", words])

@@ -9,6 +9,7 @@ mod blame;
 mod cases;
 mod facts;
 mod grid;
+mod group;
 mod headline;
 mod job;
 mod job_file;
@@ -33,7 +34,7 @@ pub use headline::{
 pub use job::{RerunSide, is_excused, job_note, rerun_findings, rerun_title, run_time, telling_attempt, tries};
 pub use job_file::job_file_notes;
 pub use merge::merge_note;
-pub use notice::{red_merge_notice, untested_merge_notice, verdict_notice};
+pub use notice::{red_group_notice, red_merge_notice, untested_merge_notice, verdict_notice};
 pub use overrides::override_notes;
 pub use place::place_url;
 pub use prose::{Piece, Prose};

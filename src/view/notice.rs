@@ -4,11 +4,12 @@ use indexmap::IndexSet;
 
 use super::blame::BlameText;
 use super::facts::RoundFacts;
+use super::group::pulls;
 use super::headline::unfinished;
 use super::job_file::tried_by;
-use super::prose::{Prose, code, joined, prose};
+use super::prose::{Prose, code, joined, prose, text};
 use super::round::obstacle;
-use crate::model::{Sha, Tally, Verdict, clip};
+use crate::model::{GroupVerdict, Sha, Tally, Verdict, clip};
 use crate::policy::outcome;
 
 impl RoundFacts<'_> {
@@ -86,6 +87,15 @@ pub fn red_merge_notice(facts: RoundFacts) -> Prose {
     } else {
         prose!["❌ The jobs that run after the merge failed on ", commit, with_cause(facts), ".", blame(facts)]
     }
+}
+
+pub fn red_group_notice(verdict: &GroupVerdict, facts: RoundFacts) -> Prose {
+    let plan = &facts.round.plan;
+    let why = match verdict {
+        GroupVerdict::CannotRun(..) => prose![". ", text(verdict.description()), "."],
+        _ => prose![with_cause(facts), ".", blame(facts)],
+    };
+    prose!["❌ The merge group of ", pulls(plan.subject.members()), " failed on ", code(plan.head.short()), why]
 }
 
 pub fn untested_merge_notice(commit: &Sha) -> Prose {

@@ -1,9 +1,10 @@
 //! A round in words: what it is of, why it ran, and what it came to.
 
+use super::group::pulls;
 use super::prose::{Piece, Prose, block, code, prose, text};
 use crate::model::{
-    Basis, CancelReason, Plan, Purpose, RepoName, Request, RequestKind, Round, Tally, Trigger, Verdict, clip, moment,
-    numbers,
+    Basis, CancelReason, Plan, Purpose, RepoName, Request, RequestKind, Round, Subject, Tally, Trigger, Verdict, clip,
+    moment, numbers,
 };
 use crate::policy::outcome;
 
@@ -54,7 +55,11 @@ pub fn topic(plan: &Plan, repository: Option<&RepoName>) -> Prose {
     let repository = repository.map(text);
     let pull = plan.subject.pull().map(|number| Prose::from(Piece::Pull(number)));
     match plan.purpose() {
-        Purpose::PullRequest => prose![repository, pull],
+        Purpose::PullRequest => match &plan.subject {
+            Subject::Batch(members) => prose![repository, ", batch of ", pulls(members)],
+            Subject::Group(members) => prose![repository, ", merge group of ", pulls(members)],
+            _ => prose![repository, pull],
+        },
         Purpose::Command => prose![repository, pull, ", by command"],
         Purpose::Merged => prose!["Merge of ", repository, pull],
         Purpose::Control => prose!["Control on ", repository, " ", text(&plan.target)],
@@ -118,6 +123,9 @@ pub fn round_title(round: &Round, progress: Progress) -> Prose {
     let what = match (plan.purpose(), &plan.trigger) {
         (Purpose::Command, Trigger::Requested(request)) => {
             prose![code(command(request)), request.by.as_ref().map(|by| prose![", for ", text(by)])]
+        }
+        _ if matches!(plan.subject, Subject::Group(_)) => {
+            prose!["The merge group of ", pulls(plan.subject.members()), ", on ", head]
         }
         (Purpose::Merged, _) => prose!["After the merge, on ", head],
         (Purpose::Command | Purpose::PullRequest | Purpose::Schedule | Purpose::Control | Purpose::Local, _) => {

@@ -22,7 +22,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use backend::Backend;
-pub use webhook::WEBHOOK_EVENTS;
+pub use webhook::{MERGE_GROUP_EVENT, WEBHOOK_EVENTS};
 
 use self::templates::PageTemplates;
 use crate::config::Settings;

@@ -27,6 +27,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub const WEBHOOK_EVENTS: [&str; 6] =
     ["check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review", "push"];
 
+/// Only an App that may read merge queues can have it.
+pub const MERGE_GROUP_EVENT: &str = "merge_group";
+
 struct Receiver {
     backend: Backend,
     secret: SecretString,
@@ -106,7 +109,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body
     let delivery = header("x-github-delivery");
     if event.is_empty() || delivery.is_empty() {
         return (StatusCode::BAD_REQUEST, "X-GitHub-Event or X-GitHub-Delivery is missing".into());
-    } else if !WEBHOOK_EVENTS.contains(&event) {
+    } else if !WEBHOOK_EVENTS.contains(&event) && event != MERGE_GROUP_EVENT {
         return (StatusCode::OK, "ignored".into());
     }
     let news = match serde_json::from_slice(&body) {
@@ -133,7 +136,7 @@ fn is_signed(secret: &SecretString, body: &[u8], header: &str) -> bool {
 fn news(event: &str, delivery: &str, payload: Payload) -> Option<News> {
     let repo = payload.repository.id;
     let (check, kind) = match (event, payload.action.as_deref()) {
-        ("push", _) => return Some(News::Push(repo)),
+        ("push" | MERGE_GROUP_EVENT, _) => return Some(News::Push(repo)),
         ("pull_request" | "pull_request_review", _) => return Some(News::Pull(repo, payload.pull_request?.number)),
         ("issue_comment", _) => {
             return payload

@@ -21,6 +21,7 @@ mod mirror;
 mod path_limits;
 mod probe;
 mod pruning;
+mod queue_line;
 mod search;
 mod shelf;
 mod snapshot;

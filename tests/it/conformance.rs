@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
+use autotester::demo::{Hub, RuleKind};
 use serde_json::{Value, json};
 
 /// An OpenAPI 3.0 document, and as much of its schema language as GitHub uses.
@@ -179,5 +180,21 @@ fn the_check_notices_wrong_exchanges() {
         let mut exchange = good.clone();
         exchange.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
         assert_eq!(description.check_exchange(&exchange), Err(complaint.into()));
+    }
+}
+
+#[test]
+#[ignore = "needs @octokit/openapi under $AUTOTESTER_NODE_MODULES"]
+fn the_deliveries_of_a_merge_group_match_githubs_description() {
+    let description = Description::load();
+    let hub = Hub::start().unwrap();
+    let repo = hub.create_repo("example/kernels", [("README", "")]);
+    repo.require_merge_queue("main", "merge");
+    repo.require_checks(RuleKind::Ruleset, &["tests"]);
+    repo.propose("author", [("a.c", "")]).enqueue("example");
+    for (name, reason) in [("checks-requested", None), ("destroyed", Some("dequeued"))] {
+        let schema = json!({"$ref": format!("#/components/schemas/webhook-merge-group-{name}")});
+        let event = repo.merge_group_event(&repo.groups()[0], reason);
+        assert_eq!(description.check(&schema, &event, name, false), Ok(()));
     }
 }

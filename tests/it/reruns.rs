@@ -8,7 +8,7 @@ use crate::scene::{Scene, assert_has, blames, eventually, posts, states, status_
 
 /// Runs the cases that it is given, or all in `cases/`. A case's file has a letter for each of its runs in one workspace,
 /// of which the last repeats: `p` passes, `f` fails, `o` fails otherwise. `STOP` ends the run at a failure.
-const HARNESS: &str = r#"
+pub const HARNESS: &str = r#"
 status=0; report=
 for name in ${@:-$(ls cases)}; do
   [ -e "cases/$name" ] || continue
@@ -27,7 +27,7 @@ echo "<testsuite>$report</testsuite>" >"${REPORT:-junit.xml}"
 exit $status
 "#;
 
-const JOBS: &str = r#"
+pub const JOBS: &str = r#"
 jobs:
   - name: unit
     env: { LEDGER: $SCENE/ledger }

@@ -131,7 +131,7 @@ fn the_manifest_asks_only_for_what_is_used_and_the_shipped_one_is_current() {
         more[name] = level.into();
         assert_eq!(manifest(flags)["default_permissions"], more);
     }
-    let flags = "--org example --webhook-url https://ci.example.org/webhook";
+    let flags = "--org example --webhook-url https://ci.example.org/webhook --merge-queue";
     let shipped: Value = include_str!("../../deploy/app-manifest.json").parse().unwrap();
     assert_eq!(manifest(flags), shipped, "run: autotester app manifest {flags} >deploy/app-manifest.json");
 }

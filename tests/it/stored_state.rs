@@ -174,6 +174,10 @@ fn eventful_scene() -> Scene {
     });
     scene.with_bot(|bot| bot.poll().unwrap_err());
     scene.kill_bot();
+    let group = r#"INSERT INTO merge_groups VALUES (?1, ?2, NULL, 1, json_object('is_gone', json('true'),
+        'branch', json_object('name', 'gh-readonly-queue/main/x', 'target', 'main', 'commit', ?2),
+        'standing', json('{"verdict":"unidentified"}')))"#;
+    Connection::open(scene.path(DATABASE)).unwrap().execute(group, (scene.repo.id() as i64, stale.head())).unwrap();
     let press = serde_json::json!({ "delivery": "d1", "by": "reviewer", "head": stale.head(), "wish": "retest" });
     let sql = "INSERT INTO button_presses VALUES ('d1', ?, 1, ?)";
     Connection::open(scene.path(DATABASE)).unwrap().execute(sql, (scene.repo.id() as i64, press.to_string())).unwrap();

@@ -14,7 +14,7 @@ const KEY: &str = "webhook-key";
 const ALL: [&str; 2] = ["pull_request bad", "pull_request good"];
 const NONE: [&str; 0] = [];
 
-fn post(to: SocketAddr, key: &str, event: &str, delivery: &str, body: &str) -> Answer {
+pub fn post(to: SocketAddr, key: &str, event: &str, delivery: &str, body: &str) -> Answer {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(body);
     let (signature, length) = (hex::encode(mac.finalize().into_bytes()), body.len());
     let headers = format!(

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::permissions::{self, Feature};
-use crate::web::WEBHOOK_EVENTS;
+use crate::web::{MERGE_GROUP_EVENT, WEBHOOK_EVENTS};
 
 #[derive(clap::Args)]
 pub struct Wishes {
@@ -25,6 +25,9 @@ pub struct Wishes {
     /// Allow merging, for `automerge`
     #[arg(long)]
     automerge: bool,
+    /// Have the webhook tell of merge groups, for `github_merge_queue`
+    #[arg(long, requires = "webhook_url")]
+    merge_queue: bool,
     /// Allow reading the organisation's teams, for `trusted.teams`
     #[arg(long)]
     teams: bool,
@@ -48,6 +51,7 @@ impl Wishes {
             Feature::Comments | Feature::Statuses => true,
             Feature::Webhook => self.webhook_url.is_some(),
             Feature::Automerge => self.automerge,
+            Feature::MergeGroupWebhook => self.merge_queue,
             Feature::Teams => self.teams,
             Feature::Schedules => self.scheduled,
         });
@@ -63,7 +67,8 @@ impl Wishes {
         // GitHub refuses `hook_attributes` without an address, even when it is inactive.
         if let Some(url) = &self.webhook_url {
             manifest["hook_attributes"] = json!({ "url": url });
-            manifest["default_events"] = json!(WEBHOOK_EVENTS);
+            manifest["default_events"] =
+                WEBHOOK_EVENTS.into_iter().chain(self.merge_queue.then_some(MERGE_GROUP_EVENT)).collect();
         }
         manifest
     }

@@ -9,6 +9,7 @@ pub enum Feature {
     Statuses,
     Webhook,
     Automerge,
+    MergeGroupWebhook,
     Teams,
     Schedules,
 }
@@ -42,7 +43,7 @@ impl Need {
 }
 
 /// Of two rows for one permission, the later asks for more.
-const NEEDS: [(Feature, &str, Level, &str); 9] = [
+const NEEDS: [(Feature, &str, Level, &str); 10] = [
     (Feature::Comments, "metadata", Level::Read, "looking up who is trusted"),
     (Feature::Comments, "contents", Level::Read, "fetching the code"),
     (Feature::Comments, "pull_requests", Level::Write, "comments and labels"),
@@ -50,6 +51,7 @@ const NEEDS: [(Feature, &str, Level, &str); 9] = [
     (Feature::Statuses, "checks", Level::Write, "the check run"),
     (Feature::Webhook, "issues", Level::Read, "webhooks about comments"),
     (Feature::Automerge, "contents", Level::Write, "automerge"),
+    (Feature::MergeGroupWebhook, "merge_queues", Level::Read, "webhooks about merge groups"),
     (Feature::Teams, "members", Level::Read, "trusted.teams"),
     (Feature::Schedules, "issues", Level::Write, "the tracking issue of scheduled jobs"),
 ];

@@ -4,6 +4,7 @@ mod attempt;
 mod finding;
 mod jobs;
 mod machine;
+mod merging;
 mod repository;
 mod trial;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Fault, Finding, Note, works};
+use super::merging;
 use crate::cli::app::permissions::{self, Feature};
 use crate::config::{self, Dependency, Job, JobSource, Occasion, Repository, Settings, SiteSettings};
 use crate::github::{GitHub, RepoClient};
@@ -61,8 +62,8 @@ impl Visit<'_> {
                 reached.map(|()| Note::Works("git reaches it".into())).map_err(|error| Fault::new(error, GIT_REMEDY)),
             );
         }
-        for branch in branches {
-            let finding = self.branch(&repo.clone_url, &branch).await;
+        for branch in &branches {
+            let finding = self.branch(&repo.clone_url, branch).await;
             self.findings.push(finding);
         }
         self.findings.push(if github.is_app() {
@@ -74,6 +75,7 @@ impl Visit<'_> {
             self.findings.push(team(&client, name).await);
         }
         self.findings.push(labels(self.rules, &client, missing).await);
+        self.findings.extend(merging::check(self.rules, &client, &branches).await?);
         Ok(())
     }
 
@@ -98,6 +100,7 @@ impl Visit<'_> {
             Feature::Statuses => gates,
             Feature::Webhook => self.settings.webhook.is_some(),
             Feature::Automerge => gates && rules.automerge.is_some(),
+            Feature::MergeGroupWebhook => gates && rules.github_merge_queue && self.settings.webhook.is_some(),
             Feature::Teams => !rules.trusted_teams.is_empty() || !rules.overrider_teams.is_empty(),
             Feature::Schedules => gates && self.jobs.iter().any(|job| job.on.contains(&Occasion::Schedule)),
         });

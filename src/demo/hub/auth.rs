@@ -76,7 +76,10 @@ impl Accounts {
     pub fn new() -> Self {
         let writes = ["checks", "contents", "issues", "pull_requests", "statuses"].map(|name| (name, "write"));
         Self {
-            app_permissions: writes.into_iter().chain([("members", "read"), ("metadata", "read")]).collect(),
+            app_permissions: writes
+                .into_iter()
+                .chain(["members", "merge_queues", "metadata"].map(|name| (name, "read")))
+                .collect(),
             quota: 5000,
             token_lag: SignedDuration::ZERO,
             tokens: HashMap::new(),

@@ -6,8 +6,10 @@ mod api;
 mod auth;
 mod git;
 mod http;
+mod merge_queue;
 mod proposals;
 mod pull;
+mod queuing;
 mod records;
 mod repo;
 mod required_checks;
@@ -23,6 +25,7 @@ use parking_lot::Mutex;
 
 pub use self::git::Commit;
 pub use self::http::{Exchange, Intercept, Reply, Request};
+pub use self::merge_queue::HubGroup;
 pub use self::pull::HubPull;
 pub use self::records::{Access, HubCheck, HubComment, HubIssue, HubStatus};
 pub use self::repo::HubRepo;

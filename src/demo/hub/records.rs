@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::merge_queue::MergeQueue;
 use super::required_checks::{CheckProgress, RequiredChecks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,10 @@ pub struct Repo {
     /// Why branch protection refuses every merge through the API.
     pub protection: Option<String>,
     pub required_checks: RequiredChecks,
+    /// By target branch.
+    pub queues: BTreeMap<String, MergeQueue>,
+    /// What came of each asynchronous request to merge, by its id.
+    pub merge_results: BTreeMap<String, Value>,
     pub pushed_at: Timestamp,
     pub stars: u64,
     /// How many issues and pull requests are open.

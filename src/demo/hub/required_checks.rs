@@ -51,6 +51,8 @@ impl CheckProgress {
 pub struct RequiredChecks {
     pub names: Vec<String>,
     pub kind: RuleKind,
+    /// A pull request must hold its target's tip.
+    pub is_strict: bool,
     /// What other services have reported, by commit and name.
     pub reported_by_others: BTreeMap<(String, String), CheckProgress>,
 }

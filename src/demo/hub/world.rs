@@ -210,10 +210,16 @@ impl World {
         let message = format!("{} (#{})", issue.title, key.1);
         let tip = self.repos[&key.0].branches.get(&target)?;
         let commit = self.git.merge(tip, &issue.pull().head, method, &message).ok()?;
-        self.issue_mut(key).pull_mut().merge_commit = Some(commit.clone());
+        self.land(key, actor, &commit);
+        Some(commit)
+    }
+
+    /// Moves the target to a commit that merges the pull request.
+    pub fn land(&mut self, key: IssueKey, actor: &str, commit: &str) {
+        let target = self.issue(key).pull().target.clone();
+        self.issue_mut(key).pull_mut().merge_commit = Some(commit.into());
         self.add_event(key, "merged", actor, None);
         self.set_open(key, actor, false);
-        self.set_branch(key.0, &target, &commit);
-        Some(commit)
+        self.set_branch(key.0, &target, commit);
     }
 }

@@ -5,9 +5,10 @@ use super::fixtures::{
 };
 use crate::model::{
     Answer, AsideReason, AttemptState, Basis, BatchRun, Blame, CancelReason, CauseKind, Certainty, DependencyMove,
-    Drift, Flakiness, FlakyCase, Flood, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal, MergeBar,
-    MergeOutcome, MergeState, Origin, Override, Pull, PullNumber, PullState, Refusal, RepoId, Request, RequestKind,
-    ReviewId, RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull, Verdict,
+    Drift, Flakiness, FlakyCase, Flood, GroupVerdict, Inspection, JobChanges, JobFileUse, JobsStamp, LabelRefusal,
+    MergeBar, MergeOutcome, MergeState, Origin, Override, Pull, PullNumber, PullState, QueuePlace, Refusal, RepoId,
+    Request, RequestKind, ReviewId, RoundId, StaleReason, Subject, Trigger, Twin, Unsettled, Upstream, UpstreamPull,
+    Verdict,
 };
 use crate::policy::{self, NextStep, NextStepFacts, Parked};
 use crate::render::{IssueView, NoticeView, ReplyView};
@@ -289,6 +290,11 @@ pub fn merge_states() -> Vec<Case<SamplePull>> {
         Newer M::Aside(Aside::StatusesNotShown) => M::Aside(Aside::StatusesNotShown),
         Newer M::Aside(Aside::MergeFailed(_)) => M::Aside(Aside::MergeFailed("502 Bad Gateway".into())),
         Newer M::Aside(Aside::AwaitsCheck(_)) => M::Aside(Aside::AwaitsCheck("Required status check \"docs\" is in progress.".into())),
+        Newer M::GitHubQueue(QueuePlace::Entering) => M::GitHubQueue(QueuePlace::Entering),
+        Newer M::GitHubQueue(QueuePlace::Delayed(_)) => M::GitHubQueue(QueuePlace::Delayed("Required status check \"docs\" is expected.".into())),
+        Newer M::GitHubQueue(QueuePlace::Entered) => M::GitHubQueue(QueuePlace::Entered),
+        Newer M::GitHubQueue(QueuePlace::Grouped { .. }) => M::GitHubQueue(QueuePlace::Grouped { ahead: vec![PullNumber(3)], verdict: GroupVerdict::Testing }),
+        Newer M::GitHubQueue(QueuePlace::Dropped(_)) => M::GitHubQueue(QueuePlace::Dropped(GroupVerdict::Testing)),
         Released M::Refused(_) => M::Refused("Merge commits are not allowed".into()),
         Released M::Merged(None) => M::Merged(None),
         Released M::Merged(Some(Outcome::ByHand)) => M::Merged(Some(Outcome::ByHand)),

@@ -3,6 +3,7 @@
 use super::batches::Batches;
 use super::consent::Consent;
 use super::early::Overridden;
+use super::groups::Groups;
 use super::requests::Requests;
 use super::runs::{SeenLabels, TrueRound, TrueRun};
 use crate::model::{RoundId, Standing, Timestamp};
@@ -25,6 +26,9 @@ pub enum Promise {
     ApprovedMeansApproved,
     OnlyTheTestedIsMerged,
     BatchesLeaveATestedTip,
+    GroupsHoldOnlyAdmittedCode,
+    /// A merge group's own tree has passed under each member's labels.
+    GroupsAreGreenOnlyIfPassed,
     MergesAreAskedFor,
     MergesAreFollowedUp,
     NothingIsOverbooked,
@@ -91,6 +95,7 @@ pub struct Oracle {
     pub(super) cases: Vec<Case>,
     pub(super) rounds: Vec<TrueRound>,
     pub(super) batches: Batches,
+    pub(super) groups: Groups,
     /// Samples too.
     pub(super) runs: Vec<TrueRun>,
     /// When the bot first saw the schedules.
@@ -109,6 +114,7 @@ impl Oracle {
             cases: setup.pulls.iter().map(|_| Case::default()).collect(),
             rounds: Vec::new(),
             batches: Batches::default(),
+            groups: Groups::default(),
             runs: Vec::new(),
             schedules_known_since: None,
             is_schedule_shown_red: false,

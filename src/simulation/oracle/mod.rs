@@ -9,6 +9,7 @@ mod culprits;
 mod early;
 mod earned;
 mod excuses;
+mod groups;
 mod requests;
 mod runs;
 mod waiting;

@@ -171,6 +171,7 @@ impl Oracle {
     /// Nothing holds any pull request back any more, and the bot has had all the time that it asked for.
     pub fn all_is_over(&mut self, world: &World) {
         self.check_batches_are_over();
+        self.check_groups_are_over(world);
         for (pull, now) in world.pulls.iter().enumerate() {
             let case = &self.cases[pull];
             if now.is_merged() {

@@ -170,6 +170,9 @@ impl Oracle {
         match (truth.purpose, truth.pull) {
             _ if follows_a_batch => {}
             _ if matches!(round.plan.subject, Subject::Batch(_)) => self.batch_opens(world, &round.plan, &truth),
+            _ if matches!(round.plan.subject, Subject::Group(_)) => {
+                self.group_opens(world, &truth, round.plan.code().map(|code| Commit::of(&code.base.commit)))
+            }
             (Purpose::PullRequest | Purpose::Command, Some(pull)) => {
                 self.pull_round_opens(world, pull, &round.plan, &truth)
             }

@@ -143,3 +143,17 @@ GROUP BY history, test;
 
 DROP TABLE old_failures;
 ALTER TABLE attempts DROP COLUMN came_to_its_end;
+
+-- The groups of GitHub's merge queue.
+CREATE TABLE merge_groups (
+    repo INTEGER NOT NULL,
+    sha TEXT NOT NULL,
+    -- The last of its members; null while they are not known.
+    pull INTEGER,
+    is_gone INTEGER NOT NULL,
+    data TEXT NOT NULL,
+    UNIQUE (repo, sha)
+);
+CREATE INDEX merge_groups_by_pull ON merge_groups (repo, pull);
+CREATE INDEX merge_groups_live ON merge_groups (repo) WHERE NOT is_gone;
+CREATE INDEX rounds_of_groups ON rounds (repo, plan ->> 'head') WHERE plan -> '$.subject.group' IS NOT NULL;

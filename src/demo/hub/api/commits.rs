@@ -12,9 +12,13 @@ use crate::demo::hub::records::{Access, HubCheck, HubStatus};
 impl Call<'_> {
     pub(super) fn get_branch(&self, repo: u64, branch: &str) -> Outcome {
         let commit = self.world.repos[&repo].branches.get(branch).ok_or_else(not_found)?;
+        self.found(self.reference_json(branch, commit))
+    }
+
+    pub(super) fn reference_json(&self, branch: &str, commit: &str) -> Value {
         let url = self.world.api_url() + &self.request.path;
         let object = json!({"type": "commit", "sha": commit, "url": url});
-        self.found(json!({"ref": format!("refs/heads/{branch}"), "node_id": "REF", "url": url, "object": object}))
+        json!({"ref": format!("refs/heads/{branch}"), "node_id": "REF", "url": url, "object": object})
     }
 
     fn require_commit(&self, repo: u64, commit: &str) -> Outcome<()> {

@@ -4,6 +4,7 @@ mod apps;
 mod call;
 mod commits;
 mod issues;
+mod merge_queue;
 mod pulls;
 
 use percent_encoding::percent_decode_str;
@@ -26,9 +27,11 @@ pub fn serve(world: &mut World, request: &Request) -> (Reply, bool) {
         return (Reply::error(401, "Bad credentials"), false);
     };
     let exhausted = caller != Caller::App && world.accounts.usage(&caller, now).used >= quota;
+    world.tend_queues();
     let mut call = Call { world, request, caller, body: request.json() };
     let outcome = if exhausted { Err(Reply::error(403, "API rate limit exceeded")) } else { call.route(&segments) };
     let reply = outcome.unwrap_or_else(|refusal| refusal);
+    call.world.tend_queues();
     let billed = !exhausted && call.caller != Caller::App && reply.status != 304;
     let usage = call.world.accounts.usage(&call.caller, now);
     usage.used += u64::from(billed);
@@ -75,6 +78,9 @@ impl Call<'_> {
             ("GET", ["installation"]) => self.found(self.world.installation_json(&self.world.repos[&repo])),
             ("GET", ["collaborators", user, "permission"]) => self.get_permission(repo, user),
             ("GET", ["git", "ref", "heads", branch @ ..]) => self.get_branch(repo, &branch.join("/")),
+            ("GET", ["git", "matching-refs", "heads", prefix @ ..]) => self.list_branches(repo, &prefix.join("/")),
+            ("GET", ["rules", "branches", branch]) => self.list_rules(repo, branch),
+            ("GET", ["branches", _, "protection", "required_status_checks"]) => self.get_required_checks(repo),
             ("POST", ["statuses", commit]) => self.create_status(repo, commit),
             ("GET", ["commits", commit, "status"]) => self.get_statuses(repo, commit),
             ("POST", ["check-runs"]) => self.create_check(repo),
@@ -84,6 +90,8 @@ impl Call<'_> {
             ("GET", ["pulls", n]) => self.get_pull(self.pull_key(repo, n)?),
             ("GET", ["pulls", n, "reviews"]) => self.list_reviews(self.pull_key(repo, n)?),
             ("PUT", ["pulls", n, "merge"]) => self.merge(self.pull_key(repo, n)?),
+            ("PUT", ["pulls", n, "merge-async"]) => self.merge_async(self.pull_key(repo, n)?),
+            ("GET", ["pulls", _, "merge-async", uuid]) => self.get_merge_result(repo, uuid),
             ("GET", ["labels"]) => self.list(&self.world.repos[&repo].labels, |label| self.world.label_json(label)),
             ("POST", ["labels"]) => self.create_label(repo),
             ("GET", ["issues"]) => self.list_issues(repo),

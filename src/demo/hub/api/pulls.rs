@@ -42,6 +42,8 @@ impl Call<'_> {
         require(!issue.pull().draft, 405, "Pull Request is still a draft")?;
         let guard_holds = self.body["sha"].as_str().is_none_or(|head| head == issue.pull().head);
         require(guard_holds, 409, "Head branch was modified. Review and try the merge again.")?;
+        let has_queue = self.world.repos[&key.0].queues.contains_key(&issue.pull().target);
+        require(!has_queue, 405, "Changes must be made through the merge queue")?;
         if let Some(reason) = self.world.repos[&key.0].merge_refusal(&issue.pull().head) {
             return Err(Reply::error(405, &reason));
         }
