@@ -35,7 +35,7 @@ fn kill_until(scene: &Scene, is_done: impl Fn() -> bool) -> usize {
     });
     let lives = (0..MOST_KILLS).take_while(|_| !is_done()).inspect(|_| {
         // A life is measured in calls, so that the bot gets as far on a slow machine as on a fast one.
-        let last_call = calls.load(Ordering::Relaxed) + random.usize(10..120);
+        let last_call = calls.load(Ordering::Relaxed) + random.usize(10..250);
         let _bot = Served::start(scene);
         eventually("the bot goes on calling", || calls.load(Ordering::Relaxed) >= last_call || is_done());
         std::thread::sleep(Duration::from_millis(random.u64(..100)));
