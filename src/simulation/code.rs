@@ -1,13 +1,16 @@
 //! Commits and trees, with just enough content to merge them and to know which jobs fail on them.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use super::history::{Flavour, Version};
 use crate::model::Sha;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Commit(usize);
 
+/// Its index, and a number that is the same for the trees which differ only in their documents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tree(usize);
+pub struct Tree(usize, u64);
 
 fn sha(index: usize) -> Sha {
     format!("{index:040}").try_into().unwrap()
@@ -24,6 +27,20 @@ impl Commit {
 }
 
 impl Tree {
+    /// What a job without a checkout sees.
+    pub const NONE: Self = Self(usize::MAX, u64::MAX);
+
+    pub fn without_docs(self) -> Self {
+        Self(usize::MAX, self.1)
+    }
+
+    /// The merge of two trees, with this index.
+    fn merged(index: usize, parents: (Self, Self)) -> Self {
+        let mut sources = DefaultHasher::new();
+        (parents.0.1, parents.1.1).hash(&mut sources);
+        Self(index, sources.finish())
+    }
+
     pub fn sha(self) -> Sha {
         sha(self.0)
     }
@@ -65,8 +82,9 @@ pub struct Objects {
 
 impl Objects {
     fn add(&mut self, content: Content, parent: Option<Commit>) -> Commit {
+        let index = self.trees.len();
         self.trees.push(content);
-        self.commit(Tree(self.trees.len() - 1), parent, None)
+        self.commit(Tree(index, index as u64), parent, None)
     }
 
     fn commit(&mut self, tree: Tree, parent: Option<Commit>, tested_head: Option<Commit>) -> Commit {
@@ -84,6 +102,12 @@ impl Objects {
 
     pub fn amend(&mut self, head: Commit) -> Commit {
         self.commit(self.tree(head), None, None)
+    }
+
+    /// A commit on top of another that changes only documents.
+    pub fn document(&mut self, commit: Commit) -> Commit {
+        self.trees.push(Content { merge_of: None, ..self.content(commit) });
+        self.commit(Tree(self.trees.len() - 1, self.tree(commit).1), Some(commit), None)
     }
 
     /// A push to a branch. It mends whatever code it does not break, and leaves the job file unless it says otherwise.
@@ -123,8 +147,11 @@ impl Objects {
 
     /// Absent if nobody has merged the two.
     pub fn merged_tree(&self, tip: Commit, head: Commit) -> Option<Tree> {
-        let parents = Some((self.tree(tip), self.tree(head)));
-        self.trees.iter().position(|content| content.merge_of == parents).map(Tree)
+        let parents = (self.tree(tip), self.tree(head));
+        self.trees
+            .iter()
+            .position(|content| content.merge_of == Some(parents))
+            .map(|index| Tree::merged(index, parents))
     }
 
     pub fn tested_merge(&self, tip: Commit, head: Commit) -> Option<Commit> {
@@ -150,7 +177,7 @@ impl Objects {
                 merge_of: Some((self.tree(tip), self.tree(head))),
                 ..base
             });
-            Tree(self.trees.len() - 1)
+            Tree::merged(self.trees.len() - 1, (self.tree(tip), self.tree(head)))
         });
         self.commit(tree, Some(tip), Some(head))
     }

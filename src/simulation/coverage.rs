@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::engine::PullRow;
 use crate::model::{
-    Admission, Answer, AsideReason, Blame, BlamedCause, CancelReason, Diagnosis, GroupVerdict, Inspection,
-    LabelRefusal, MergeGroup, MergeOutcome, MergeState, Origin, Purpose, QueuePlace, Refusal, Round, RoundJob,
-    StaleReason, Standing, Subject, Trace, Trigger, Verdict,
+    Admission, Answer, AsideReason, AttemptState, Blame, BlamedCause, CancelReason, Diagnosis, GroupVerdict,
+    Inspection, LabelRefusal, MergeGroup, MergeOutcome, MergeState, Origin, Purpose, QueuePlace, Refusal, Round,
+    RoundJob, StaleReason, Standing, Subject, Trace, Trigger, Verdict,
 };
 
 type Sign<T> = (&'static str, fn(&T) -> bool);
@@ -58,6 +58,10 @@ fn keeps_a_result(round: &Round) -> bool {
     round.jobs.iter().filter_map(RoundJob::latest).any(|attempt| attempt.round != round.id)
 }
 
+fn keeps(round: &Round, job: &str) -> bool {
+    round.job(&job.into()).is_some_and(|job| job.state() == AttemptState::Passed)
+}
+
 const OF_ROUNDS: &[Sign<Round>] = &[
     ("a grant by label", |it| is_granted_by(it, |origin| matches!(origin, Origin::Label(_)))),
     ("a grant in a review", |it| is_granted_by(it, |origin| matches!(origin, Origin::Review(_)))),
@@ -73,6 +77,8 @@ const OF_ROUNDS: &[Sign<Round>] = &[
     ("a tried job file", |it| it.plan.is_tried()),
     ("a kept result", keeps_a_result),
     ("a pass kept from another head", |it| it.plan.trigger == Trigger::First && keeps_a_result(it)),
+    ("a pass kept over documents", |it| it.plan.trigger == Trigger::MergeQueue && keeps(it, "app")),
+    ("a shared pass", |it| it.plan.trigger == Trigger::MergeQueue && keeps(it, "kit")),
     ("a round after a merge", |it| it.plan.purpose() == Purpose::Merged),
     ("a scheduled round", |it| it.plan.purpose() == Purpose::Schedule),
 ];

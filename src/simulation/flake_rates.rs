@@ -102,6 +102,7 @@ impl<'a> Site<'a> {
             let (stopping, last_attempt) = (&mut BTreeSet::new(), &mut 0);
             let mut sink = Sink {
                 lost_up_to: 0,
+                sabotage: None,
                 storage: &*self.storage,
                 ledger: &ledger,
                 held: Vec::new(),

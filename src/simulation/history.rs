@@ -97,6 +97,8 @@ pub enum Line {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deed {
     Push(Flavour),
+    /// Its sources stay as they are.
+    PushDocs,
     ForcePush(Flavour),
     /// To the head of this many pushes ago.
     ForceBack(usize),
@@ -170,6 +172,8 @@ pub enum Step {
     /// The bot sees the new target before the event that tells of it.
     RetargetUnannounced(usize, Target),
     MoveTarget(Target, Flavour),
+    /// A push to the branch that changes only documents.
+    MoveDocs(Target),
     /// The operator edits the job file, if it is theirs, and restarts the bot.
     EditJobs(Version),
     /// The dependency's branch moves to a commit that is plain or broken.
@@ -229,6 +233,8 @@ pub struct Setup {
     pub has_labels_key: bool,
     /// There are jobs after merges and on a schedule.
     pub tests_the_target: bool,
+    /// There are jobs without a checkout, and one with `paths_ignore`.
+    pub shares_passes: bool,
     pub bisects: bool,
     pub merge_batch: usize,
     pub has_github_queue: bool,
@@ -270,6 +276,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
         jobs_in_repo: rng.bool(),
         has_labels_key: rng.bool(),
         tests_the_target: rng.u8(..4) == 0,
+        shares_passes: false,
         bisects: false,
         merge_batch: 1,
         has_github_queue: false,
@@ -305,6 +312,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
     }
     super::early::arrange(seed, &mut setup, &mut steps);
     super::queue::arrange(seed, &mut setup, &mut steps);
+    super::sharing::mix_in(seed, &mut setup, &mut steps);
     if steps.iter().any(|step| matches!(step, Step::Hinder(_))) {
         steps.push(Step::Outwait);
     }

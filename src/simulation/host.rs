@@ -11,15 +11,15 @@ use parking_lot::Mutex;
 use super::code::Commit;
 use super::history::{Flavour, Hindrance, Mishap, Tag, Target, Version};
 use super::sabotage::Sabotage;
-use super::site;
 use super::state::State;
+use super::{sharing, site};
 use crate::config::{Job, Repository};
 use crate::engine::{
     Completed, Display, Draft, Forge, Git, Machines, Merged, PullReport, PullRow, SavedWith, Task, Wake, Waker,
 };
 use crate::model::{
     Attempt, Base, Branch, ButtonPress, CancelReason, Change, Code, DependencyPin, Gates, Pin, Plan, Pull, PullNumber,
-    PullState, RoundId, Sha, Snapshot, Sources, StatusState, Timestamp, UpstreamPull, later,
+    PullState, RoundId, Sha, Snapshot, Sources, StatusState, Timestamp, TreePart, UpstreamPull, later,
 };
 use crate::policy::{Breakage, Explained, JobFile, LabelChange, MergeAttempt, PlannedJob};
 
@@ -41,6 +41,12 @@ fn library(commit: Commit) -> Vec<DependencyPin> {
 }
 
 impl SimulatedHost {
+    fn parts(&self, jobs: &[&Job], commits: &[&Sha]) -> Vec<TreePart> {
+        let State { world, sabotage, .. } = &*self.state.lock();
+        let trees = Vec::from_iter(commits.iter().map(|commit| world.objects.tree(Commit::of(commit))));
+        sharing::parts(jobs, &trees, *sabotage)
+    }
+
     async fn wait_out(&self, hindrance: Hindrance) {
         let is_there = || self.state.lock().world.has(hindrance);
         std::future::poll_fn(|_| if is_there() { Poll::Pending } else { Poll::Ready(()) }).await;
@@ -185,6 +191,7 @@ impl Git for SimulatedHost {
         if proposed.is_none() && has_library {
             self.wait_out(Hindrance::LibraryHangs).await;
         }
+        let parts = self.parts(jobs, &[draft.commit, draft.base]);
         let world = &self.state.lock().world;
         if proposed.is_some_and(|pull| world.objects.content(Commit::of(&pull.head)).flavour == Flavour::Unusable) {
             return Ok(Completed::Unusable("A name is too long.".into()));
@@ -195,6 +202,7 @@ impl Git for SimulatedHost {
             changes: proposed.map(change).into_iter().collect(),
             commit: draft.commit.clone(),
             labels: draft.labels,
+            parts,
             ..Sources::of_commit("".into(), pin(Commit::of(draft.tip)), draft.tree.clone())
         };
         let tree = world.objects.tree(Commit::of(draft.base)).sha();
@@ -203,13 +211,13 @@ impl Git for SimulatedHost {
         Ok(Completed::Code(Box::new(Code { sources, dependencies, base, newly_disabled: Vec::new() })))
     }
 
-    async fn control_code(&self, failed: &Code, dependencies: &[DependencyPin], _: &[&Job]) -> Result<Code> {
+    async fn control_code(&self, failed: &Code, dependencies: &[DependencyPin], jobs: &[&Job]) -> Result<Code> {
         if !dependencies.is_empty() {
             self.wait_out(Hindrance::LibraryHangs).await;
         }
         let Base { commit, tree, .. } = &failed.base;
         let plain = Sources::of_commit("".into(), pin(Commit::of(commit)), tree.clone());
-        let sources = Sources { labels: failed.sources.labels.clone(), ..plain };
+        let sources = Sources { labels: failed.sources.labels.clone(), parts: self.parts(jobs, &[commit]), ..plain };
         Ok(Code { sources, dependencies: dependencies.to_vec(), base: failed.base.clone(), newly_disabled: Vec::new() })
     }
 

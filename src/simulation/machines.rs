@@ -65,6 +65,7 @@ impl Machines {
                 stopping: &mut self.stopping,
                 last_attempt: &mut self.last_attempt,
                 lost_up_to: self.lost_up_to,
+                sabotage: around.sabotage,
             };
             for id in touched {
                 let Some(round) = self.rounds.get_mut(&id) else { continue };

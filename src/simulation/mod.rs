@@ -23,6 +23,7 @@ mod queue;
 mod regressions;
 mod sabotage;
 mod searches;
+mod sharing;
 mod sink;
 mod site;
 mod state;

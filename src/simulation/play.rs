@@ -221,6 +221,7 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
         Step::Dequeue(pull) => world.dequeue(pull),
         Step::Deliver(pull) => wakes.push(webhook(pull, world.now)),
         Step::MoveTarget(target, flavour) => world.move_target(target, flavour),
+        Step::MoveDocs(target) => world.move_docs(target),
         Step::MoveLibrary(flavour) => world.library = world.objects.advance(world.library, flavour),
         Step::PileOnLibrary => world.library = world.objects.pile(world.library, world.library),
         Step::PileOnTarget | Step::RewriteTarget => world.pile_on_target(step == Step::RewriteTarget),

@@ -25,6 +25,7 @@ fn setup(origins: &[(Person, Option<Person>)]) -> Setup {
         jobs_in_repo: false,
         has_labels_key: false,
         tests_the_target: false,
+        shares_passes: false,
         bisects: false,
         harness: None,
         fail_fast: false,

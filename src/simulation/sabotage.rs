@@ -45,6 +45,12 @@ pub enum Sabotage {
     LetTheTrustedOverride,
     /// An override outlasts a push or another target.
     KeepOverrides,
+    /// A job with `paths_ignore` is said to read no sources either.
+    IgnoreSources,
+    /// What ran under `Depends-On` is said to have run without.
+    ShareWhatIsPrivate,
+    /// No round learns of another's run.
+    HideSharedRuns,
     LoseBranchWakes,
     TrustLostArtifacts,
     TrustTheTriager,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::sabotage::Sabotage;
 use super::site::STALE_AFTER;
 use super::storage::Storage;
 use crate::engine::{AttemptSink, Ledger};
@@ -20,6 +21,7 @@ pub struct Sink<'a> {
     pub last_attempt: &'a mut u64,
     /// The attempts up to this one have lost their artifacts.
     pub lost_up_to: u64,
+    pub sabotage: Option<Sabotage>,
 }
 
 impl AttemptSink for Sink<'_> {
@@ -55,7 +57,13 @@ impl AttemptSink for Sink<'_> {
     }
 
     fn rounds_that_ran(&self, _: &Plan, inputs: &Inputs) -> Result<Vec<Round>> {
-        Ok(self.storage.rounds_that_ran(inputs))
+        let mut rounds = self.storage.rounds_that_ran(inputs);
+        match self.sabotage {
+            Some(Sabotage::ShareWhatIsPrivate) => rounds.iter_mut().for_each(|round| round.plan.upstream.clear()),
+            Some(Sabotage::HideSharedRuns) => rounds.clear(),
+            _ => {}
+        }
+        Ok(rounds)
     }
 
     fn fresh_for(&self, _: &Plan) -> Result<Option<Duration>> {

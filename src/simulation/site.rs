@@ -58,6 +58,9 @@ fn job_file_text(setup: &Setup, version: Version, sabotage: Option<Sabotage>) ->
     if version == Version::Extended {
         jobs += ", { name: extra, dependencies: [] }";
     }
+    if setup.shares_passes {
+        jobs += super::sharing::JOBS;
+    }
     if setup.tests_the_target {
         jobs += ", { name: deploy, on: [merged], device: boards, dependencies: [] },
                    { name: nightly, on: [schedule], schedule: '0 0 * * *' },

@@ -144,6 +144,13 @@ fn the_oracle_catches_wrong_overrides_and_jobs_that_slip_through() {
 }
 
 #[test]
+fn the_oracle_catches_passes_that_are_shared_too_widely_or_not_at_all() {
+    assert_caught(Sabotage::IgnoreSources, Promise::PassesAreSharedOnlyAsDesigned);
+    assert_caught(Sabotage::ShareWhatIsPrivate, Promise::PassesAreSharedOnlyAsDesigned);
+    assert_caught(Sabotage::HideSharedRuns, Promise::NothingRunsTwiceAtOnce);
+}
+
+#[test]
 fn the_oracle_catches_waiting_and_waste() {
     assert_caught(Sabotage::NeverStepAside, Promise::TheStuckDelayNoOther);
     assert_caught(Sabotage::ScheduleAsOne, Promise::SchedulesAreKept);

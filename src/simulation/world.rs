@@ -207,8 +207,18 @@ impl World {
     }
 
     pub fn move_target(&mut self, target: Target, flavour: Flavour) {
+        let commit = self.objects.advance(self.tips[target as usize], flavour);
+        self.set_tip(target, commit);
+    }
+
+    pub fn move_docs(&mut self, target: Target) {
+        let commit = self.objects.document(self.tips[target as usize]);
+        self.set_tip(target, commit);
+    }
+
+    fn set_tip(&mut self, target: Target, commit: Commit) {
         self.serial += 1;
-        self.tips[target as usize] = self.objects.advance(self.tips[target as usize], flavour);
+        self.tips[target as usize] = commit;
         self.lagging_tip = None;
     }
 
@@ -302,6 +312,7 @@ impl World {
             Deed::Reopen if !pull.is_merged() => pull.state = PullState::Open,
             _ if !pull.is_open() => {}
             Deed::Push(flavour) => pull.heads.push(self.objects.head(flavour)),
+            Deed::PushDocs => pull.heads.push(self.objects.document(head)),
             Deed::ForcePush(flavour) => {
                 pull.heads.push(self.objects.head(flavour));
                 pull.events.push(event(pull.author, EventKind::ForcePushed));

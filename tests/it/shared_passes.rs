@@ -158,6 +158,41 @@ fn it_runs_again_for_another_commit_for_lost_artifacts_when_stale_and_when_asked
 }
 
 #[test]
+fn a_batch_takes_the_pass() {
+    let (scene, _) = with_math(&jobs("true"), "automerge: true\nmerge_batch: 4");
+    let pulls = [tested(&scene, "a.c"), tested(&scene, "b.c")];
+    scene.repo.commit("main", [("c.c", "")]);
+    for pull in &pulls {
+        pull.approve("reviewer");
+        pull.label("maintainer", AUTOMERGE);
+    }
+    scene.settle();
+    assert_eq!((builds(&scene), pulls.map(|pull| pull.is_open())), (1, [false; 2]));
+}
+
+#[test]
+fn an_open_round_keeps_the_files_of_a_pass_that_it_took_however_old_they_get() {
+    let jobs = format!(
+        r#"
+jobs:
+  - {{ name: math, checkout: false, artifacts: [lib], steps: "touch lib" }}
+  - {{ name: gate, paths: [slow], steps: "{HOLD}" }}
+  - {{ name: unit, needs: [math, gate], steps: "test -e lib" }}
+"#
+    );
+    let scene = Scene::new(&jobs);
+    scene.configure("retention: { age: 1h }", "retry: { times: 0 }");
+    tested(&scene, "a.c");
+    let pull = propose(&scene, "slow");
+    scene.poll();
+    scene.hub.advance(2 * HOUR);
+    scene.poll();
+    scene.write("go", "");
+    scene.settle();
+    assert_eq!((builds(&scene), verdict(&pull).as_str()), (1, "success"));
+}
+
+#[test]
 fn nothing_of_a_pull_request_reaches_it() {
     let jobs = r#"
 defaults: { cache: [objects], history: true, labels: ["*"], disabled_tests: [skip.txt] }

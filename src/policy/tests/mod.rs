@@ -3,6 +3,7 @@
 mod identity;
 mod round;
 mod selection;
+mod sharing;
 mod slots;
 mod start_order;
 

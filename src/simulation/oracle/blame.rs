@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::books::{Case, Oracle, Promise};
 use super::runs::{Conditions, TrueRound, TrueRun};
+use super::sharing::has_no_checkout;
 use crate::model::{AttemptId, AttemptState, Blame, BlamedCause, Purpose, between};
 use crate::policy::Explained;
 use crate::simulation::code::Commit;
@@ -18,7 +19,7 @@ impl Oracle {
         let is_broken = |library: Commit| world.objects.content(library).flavour == Flavour::Broken;
         match run.job.as_str() {
             "build" | "nightly" | "deploy" if content.breaks_build => Some("in the target"),
-            "build" | "nightly" if run.conditions.library.is_some_and(is_broken) => Some("in the library"),
+            "build" | "nightly" | "kit" if run.conditions.library.is_some_and(is_broken) => Some("in the library"),
             "board" if content.breaks_board => Some("in the kernel"),
             _ => None,
         }
@@ -71,9 +72,11 @@ impl Oracle {
         let Some(checkout) = control.checkout else { return false };
         let has_failed = |round: &TrueRound| {
             let keeps_failures = round.purpose == Purpose::PullRequest;
-            let is_its =
-                |run: &TrueRun| run.round == round.id || keeps_failures && self.round(run.round).pull == round.pull;
-            round.target == control.target && self.runs.iter().any(|run| run.state.is_red() && is_its(run))
+            let is_kept =
+                |run: &TrueRun| self.round(run.round).pull == round.pull || self.is_batch_of(run.round, round.pull);
+            let is_its = |run: &TrueRun| run.round == round.id || keeps_failures && is_kept(run);
+            let may_be_its = |run: &TrueRun| is_its(run) || has_no_checkout(&run.job) && round.jobs.contains(&run.job);
+            round.target == control.target && self.runs.iter().any(|run| run.state.is_red() && may_be_its(run))
         };
         let is_its_base = |round: &&TrueRound| {
             !matches!(round.purpose, Purpose::Control | Purpose::Command)

@@ -20,6 +20,10 @@ pub enum Promise {
     GreenMeansPassed,
     /// A status is the commit's, so it must have been earned for every tested branch to which that is proposed.
     SharedGreenIsEarnedByAll,
+    /// A pass serves another round only with the same inputs, and another pull request only without a checkout,
+    /// `Depends-On` and `try-jobs`. What rests on secrets serves no outsider.
+    PassesAreSharedOnlyAsDesigned,
+    NothingRunsTwiceAtOnce,
     /// Every case and every step of an excused job has passed in its workspace.
     ExcusesHideNothing,
     OnlyTheTargetsFlakesAreExcused,

@@ -98,6 +98,8 @@ impl Oracle {
             && is_good("board")
             && (is_good("sign") || !self.setup.secret_job_is_required)
             && (!has_failed("gpu") || overridden.covers("gpu"))
+            && (!self.setup.shares_passes
+                || is_good("app") && (!is_started || overridden.covers("kit") || self.has_a_kit(round, now)))
             && (!has_extra || has_passed("extra") || overridden.covers("extra"))
     }
 

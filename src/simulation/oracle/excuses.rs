@@ -24,6 +24,7 @@ impl Oracle {
     pub fn round_advances(&mut self, round: &Round) {
         self.check_spared(round);
         self.rounds[round.id.0 as usize - 1].is_over = round.ended_at.is_some();
+        self.check_foreign_passes(round);
         let own = round.jobs.iter().filter_map(|job| job.latest()).filter(|attempt| attempt.round == round.id);
         for pass in own.filter(|attempt| attempt.state == AttemptState::Passed && attempt.rerun.is_some()) {
             self.check_excuse(pass);

@@ -12,6 +12,7 @@ mod excuses;
 mod groups;
 mod requests;
 mod runs;
+mod sharing;
 mod waiting;
 mod watch;
 

@@ -38,6 +38,9 @@ impl Conditions {
     pub fn for_job(self, job: &str) -> Self {
         match job {
             "build" | "board" => self,
+            "app" => Self { tree: self.tree.without_docs(), is_rebuilt: false, ..self },
+            "kit" => Self { tree: Tree::NONE, labels: SeenLabels::default(), is_rebuilt: false, ..self },
+            "vault" | "wrap" => Self { library: None, ..self.for_job("kit") },
             "nightly" | "burn" => Self { is_rebuilt: false, ..self },
             _ => Self { library: None, is_rebuilt: false, ..self },
         }

@@ -6,7 +6,7 @@ use super::books::{Oracle, Promise};
 use super::consent;
 use super::runs::{TrueRound, TrueRun};
 use crate::model::{AttemptState, MergeState, Purpose, Standing, StatusState, Timestamp, Verdict, between};
-use crate::simulation::code::Commit;
+use crate::simulation::code::{Commit, Tree};
 use crate::simulation::history::{Hindrance, Tag, Target, Version};
 use crate::simulation::site::SLOTS;
 use crate::simulation::world::World;
@@ -207,7 +207,10 @@ impl Oracle {
         let case = &self.cases[pull];
         let Some(round) = case.seen.and_then(|seen| self.verdict_round(pull, seen)) else { return false };
         let tip = world.tip(pull);
-        let has_failed_there = self.runs.iter().any(|run| run.commit == tip && run.state != AttemptState::Passed);
+        let is_there = |run: &TrueRun| {
+            run.commit == tip || [Tree::NONE, world.objects.tree(tip).without_docs()].contains(&run.conditions.tree)
+        };
+        let has_failed_there = self.runs.iter().any(|run| is_there(run) && run.state != AttemptState::Passed);
         case.blames_target
             && case.standing.as_ref().is_some_and(|standing| standing.verdict == Verdict::Failed)
             && round.tip != tip

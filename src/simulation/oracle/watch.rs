@@ -256,11 +256,11 @@ impl Oracle {
 
     pub fn attempt_starts(&mut self, world: &World, round: &Round, index: usize) {
         let job = round.jobs[index].card.name.as_str();
-        let TrueRound { is_trusted, is_outdated, checkout, .. } = *self.round(round.id);
+        let TrueRound { is_outdated, checkout, .. } = *self.round(round.id);
         let (Some(attempt), Some(checkout)) = (round.jobs[index].newest(), checkout) else { return };
         self.require(!is_outdated, Promise::OutdatedRoundsStop);
         self.check_hold(world, round, &round.jobs[index]);
-        self.require(is_trusted || job != "sign", Promise::SecretsOnlyForTheTrusted);
+        self.check_start_of_shared(round, job);
 
         let running = Vec::from_iter(self.runs.iter().filter(|run| run.ended_at.is_none()));
         let is_sick = |id: &DeviceId| {
