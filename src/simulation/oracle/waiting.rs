@@ -114,11 +114,11 @@ impl Oracle {
         let has_failed = ["nightly", "burn"].into_iter().filter_map(last_run).any(|run| run.state.is_red());
         let was_given_up = |round: &TrueRound| round.purpose == Purpose::Schedule && round.is_cancelled;
         let may_be_red = has_failed || self.rounds.iter().any(was_given_up) || self.lacks_machines(world);
-        // A later pass in any round may show it mended.
+        // A later pass in any round may show it mended, if it is of a job that has had the same cause.
         let is_mended = |failure: &TrueRun| {
-            self.runs
-                .iter()
-                .any(|run| run.job == failure.job && run.id > failure.id && run.state == AttemptState::Passed)
+            let has_had_it = |job| self.runs.iter().any(|run| run.job == job && run.causes == failure.causes);
+            let mut later = self.runs.iter().filter(|run| run.round > failure.round || run.id > failure.id);
+            later.any(|run| run.state == AttemptState::Passed && has_had_it(run.job.as_str()))
         };
         let must_be_red = last_run("nightly").is_some_and(|run| run.state.is_red() && !is_mended(run));
         let is_shown_right = if self.is_schedule_shown_red { may_be_red } else { !must_be_red };
