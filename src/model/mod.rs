@@ -34,6 +34,7 @@ mod text;
 mod trace;
 mod tree_parts;
 mod unit_state;
+mod verdict;
 
 pub use attempt::*;
 pub use backoff::*;
@@ -69,3 +70,4 @@ pub use text::*;
 pub use trace::*;
 pub use tree_parts::*;
 pub use unit_state::*;
+pub use verdict::*;

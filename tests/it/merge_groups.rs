@@ -193,6 +193,7 @@ fn a_group_outlasts_a_restart_and_is_cancelled_when_it_vanishes() {
 #[test]
 fn a_failed_groups_pull_request_is_told_the_cause_and_how_to_repeat_it() {
     let scene = scene(LINK);
+    scene.repo.commit("main", [("base.c", "int base;\n")]);
     let pulls = [propose(&scene, "maintainer", "a.c", "same"), propose(&scene, "maintainer", "b.c", "same")];
     let groups = enqueue(&scene, pulls.each_ref());
     scene.settle();

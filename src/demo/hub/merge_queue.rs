@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::queue_records::{Entry, HubGroup};
 use super::records::Repo;
 use super::required_checks::CheckProgress;
 use super::world::{IssueKey, World};
@@ -10,29 +11,6 @@ pub const CHECK_TIMEOUT: SignedDuration = SignedDuration::from_mins(60);
 
 /// Who acts in the events of the queue.
 const ACTOR: &str = "github-merge-queue[bot]";
-
-pub struct MergeQueue {
-    /// `merge`, `squash` or `rebase`.
-    pub method: &'static str,
-    pub entries: Vec<Entry>,
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    pub number: u64,
-    head: String,
-    pub group: Option<HubGroup>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HubGroup {
-    pub target: String,
-    pub branch: String,
-    pub commit: String,
-    /// The target's tip, or the commit of the group ahead.
-    pub parent: String,
-    pub(super) created_at: Timestamp,
-}
 
 enum Fate {
     Waits,

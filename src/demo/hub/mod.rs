@@ -9,6 +9,7 @@ mod http;
 mod merge_queue;
 mod proposals;
 mod pull;
+mod queue_records;
 mod queuing;
 mod records;
 mod repo;
@@ -25,8 +26,8 @@ use parking_lot::Mutex;
 
 pub use self::git::Commit;
 pub use self::http::{Exchange, Intercept, Reply, Request};
-pub use self::merge_queue::HubGroup;
 pub use self::pull::HubPull;
+pub use self::queue_records::HubGroup;
 pub use self::records::{Access, HubCheck, HubComment, HubIssue, HubStatus};
 pub use self::repo::HubRepo;
 pub use self::required_checks::{CheckProgress, RuleKind};

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::merge_queue::{HubGroup, MergeQueue};
 use super::pull::HubPull;
+use super::queue_records::{HubGroup, MergeQueue};
 use super::repo::HubRepo;
 
 impl HubRepo {

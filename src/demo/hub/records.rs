@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::merge_queue::MergeQueue;
+use super::queue_records::MergeQueue;
 use super::required_checks::{CheckProgress, RequiredChecks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,29 +7,33 @@ use crate::crash_rig::{Served, exits_with};
 use crate::scene::*;
 
 const JOBS: &str = "jobs: [{ name: a, steps: 'true' }]";
-const DOCTOR: [&str; 2] = ["doctor", "--create-labels"];
+
+/// It always finds fault with the scene's key, which jobs could read.
+fn doctor(scene: &Scene) -> String {
+    exits_with(2, scene, &["doctor"])
+}
 
 #[test]
 fn doctor_compares_the_setting_with_githubs_rules() {
     let scene = Scene::with_rules(JOBS, ON);
-    assert_has(&exits_with(0, &scene, &DOCTOR), "no ruleset gives main a merge queue");
+    assert_has(&doctor(&scene), "note   `github_merge_queue` is on, but no ruleset gives main");
     scene.repo.require_merge_queue("main", "merge");
-    assert_has(&exits_with(0, &scene, &DOCTOR), "ok     main has GitHub's merge queue");
+    assert_has(&doctor(&scene), "ok     main has GitHub's merge queue");
     scene.configure("", "");
-    assert_has(&exits_with(2, &scene, &DOCTOR), "set `github_merge_queue: true`");
+    assert_has(&doctor(&scene), "FAULT  main has GitHub's merge queue");
 }
 
 #[test]
 fn doctor_says_that_batches_cannot_work_where_branches_must_be_up_to_date() {
     let scene = Scene::with_rules(JOBS, "automerge: true\nmerge_batch: 4");
     scene.repo.require_checks(RuleKind::BranchProtection, &[TESTS]);
-    assert_has(&exits_with(0, &scene, &DOCTOR), "is hidden from these credentials");
+    assert_has(&doctor(&scene), "note   the branch protection of main is hidden");
     scene.hub.set_app_permission("administration", Some("read"));
-    assert_has(&exits_with(0, &scene, &DOCTOR), "ok     the rules of main allow batches");
+    assert_has(&doctor(&scene), "ok     the rules of main allow batches");
     scene.repo.require_up_to_date_branches();
     for kind in [RuleKind::BranchProtection, RuleKind::Ruleset] {
         scene.repo.require_checks(kind, &[TESTS]);
-        assert_has(&exits_with(2, &scene, &DOCTOR), "FAULT  batches cannot work on main");
+        assert_has(&doctor(&scene), "FAULT  batches cannot work on main");
     }
 }
 
