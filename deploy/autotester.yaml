@@ -111,6 +111,11 @@ repositories:
     submodules: false
     notify: true
     log_tail: 100
+    fail_fast: false
+    bisect: true
+    overriders: { teams: [], users: [] } # who may set a job aside with /autotest override
     automerge: false # or merge, squash, rebase
+    merge_batch: 1 # the most pull requests that automerge tests together
+    github_merge_queue: false
     dependencies:
       - { alias: KOKKOS, url: "https://github.com/kokkos/kokkos.git", ref: develop }
