@@ -30,6 +30,13 @@ struct BatchErrand<'a> {
     work: BatchWork,
 }
 
+struct RoundToOpen<'a> {
+    plan: Plan,
+    jobs: &'a [Job],
+    /// The paths that the members change, if a job goes by them.
+    changed: Option<Vec<String>>,
+}
+
 pub(super) async fn run(engine: &Engine, branch: &Branch) -> Result<Ending> {
     let batching = engine.ledger.branch(branch)?.batching;
     let Some(work) = batching.work().cloned() else { return Ok(Ending::Done) };
@@ -44,18 +51,14 @@ pub(super) async fn run(engine: &Engine, branch: &Branch) -> Result<Ending> {
 
 impl BatchErrand<'_> {
     /// Changes the branch's record and opens a round with it, unless the work is no longer wanted.
-    fn finish(
-        &self,
-        round: Option<(Plan, &[Job], Option<Vec<String>>)>,
-        change: impl FnOnce(&mut BranchRecord),
-    ) -> Result<Ending> {
+    fn finish(&self, round: Option<RoundToOpen>, change: impl FnOnce(&mut BranchRecord)) -> Result<Ending> {
         let Self { engine, branch, work } = self;
         let _lock = engine.branch_lock.lock();
         let mut record = engine.ledger.branch(branch)?;
         if record.batching.work() == Some(work) {
             change(&mut record);
             match round {
-                Some((plan, jobs, changed)) => {
+                Some(RoundToOpen { plan, jobs, changed }) => {
                     let selection = JobSelection::plain(&plan, &engine.setting.settings, engine.host.now());
                     let planned =
                         JobSelection { changed: changed.as_deref(), ..selection }.select(&Vec::from_iter(jobs));
@@ -197,7 +200,8 @@ impl BatchErrand<'_> {
             head: commit.clone(),
             ..engine.target_plan(subject, self.branch, &tip, Basis::Ready(code))
         };
-        self.finish(Some((plan, &jobs, changed)), |record| record.batching.note_testing(batch.clone(), length))
+        let round = RoundToOpen { plan, jobs: &jobs, changed };
+        self.finish(Some(round), |record| record.batching.note_testing(batch.clone(), length))
     }
 
     async fn check_tip(&self, batch: &Batch) -> Result<Ending> {
@@ -209,6 +213,7 @@ impl BatchErrand<'_> {
         let labels = batch.members.first().map_or(&[][..], |member| &member.terms.labels);
         let basis = basis_of(basis_at(engine, self.branch, &tip, labels, &Vec::from_iter(jobs.iter())).await?);
         let plan = engine.target_plan(Subject::Control, self.branch, &tip, basis);
-        self.finish(Some((plan, &jobs, None)), |record| record.batching.note_tip_checked(Some(&tip)))
+        let round = RoundToOpen { plan, jobs: &jobs, changed: None };
+        self.finish(Some(round), |record| record.batching.note_tip_checked(Some(&tip)))
     }
 }

@@ -67,8 +67,10 @@ fn supply(supplier: &Part, index: usize, ordered: &[&Part]) -> String {
         return SHELL.filled("jenkins_supplier", &[("NAME", &quote(job.name.as_str()))]);
     }
     let patterns = Vec::from_iter(job.artifacts.globs().map(|glob| quote_glob(&glob))).join(" ");
-    let start = if job.checkout { "supplier_start" } else { "supplier_start_empty" };
-    SHELL.filled(start, &[("FOLDER", &supplier_folder(index))])
+    let folder = supplier_folder(index);
+    let source = if job.checkout { "supplier_copies_source" } else { "supplier_has_no_source" };
+    let source = SHELL.filled(source, &[("FOLDER", &folder)]);
+    SHELL.filled("supplier_start", &[("FOLDER", &folder), ("SOURCE", source.trim_end())])
         + &other_checkouts(&supplier.context)
         + &artifacts_for(job, ordered, "../")
         + &run(supplier, None)

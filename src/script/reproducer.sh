@@ -34,14 +34,17 @@ export AUTOTESTER_CACHE="$work/cache"; mkdir -p __FOLDERS__
 
 # A job that gives artifacts runs in a copy of the checkout, and leaves them in a folder beside that.
 #: supplier_start
-(mkdir -p __FOLDER__/artifacts; cp -a src __FOLDER__; cd __FOLDER__
-
-#: supplier_start_empty
-(mkdir -p __FOLDER__/artifacts __FOLDER__/src; cd __FOLDER__
+(mkdir -p __FOLDER__/artifacts; __SOURCE__; cd __FOLDER__
 
 #: supplier_end
 shopt -s globstar dotglob
 for file in __PATTERNS__; do [ ! -f "$file" ] || cp --parents -- "$file" ../artifacts; done)
+
+#: supplier_copies_source
+cp -a src __FOLDER__
+
+#: supplier_has_no_source
+mkdir __FOLDER__/src
 
 #: take_artifacts
 cp -af __FOLDER__/artifacts/. src

@@ -10,10 +10,16 @@ use crate::simulation::code::{Commit, Tree};
 use crate::simulation::history::{Flavour, Target, Version};
 use crate::simulation::world::World;
 
+struct TrueMember {
+    pull: usize,
+    head: Commit,
+    /// The tree of the batch up to and with this member.
+    tree: Tree,
+}
+
 #[derive(Default)]
 pub(super) struct Batches {
-    /// Each round's members, with their heads and the trees up to them.
-    rounds: Vec<(RoundId, Vec<(usize, Commit, Tree)>)>,
+    rounds: Vec<(RoundId, Vec<TrueMember>)>,
     /// The branches on which a batch has begun to land, and whose tip nobody has tested since.
     untested: BTreeSet<Target>,
 }
@@ -36,24 +42,24 @@ impl Oracle {
             self.require(seen.is_trusted || !round.is_trusted, Promise::SecretsOnlyForTheTrusted);
             self.require(seen.is_open && !seen.is_held && consent::asks_for_merge(world, pull), Promise::HeldCodeWaits);
             onto = world.objects.tested_merge(onto, head).unwrap();
-            members.push((pull, head, world.objects.tree(onto)));
+            members.push(TrueMember { pull, head, tree: world.objects.tree(onto) });
         }
         self.batches.rounds.push((round.id, members));
     }
 
     pub(super) fn is_batch_of(&self, round: RoundId, pull: Option<usize>) -> bool {
-        self.batches.rounds.iter().any(|(id, members)| *id == round && members.iter().any(|it| Some(it.0) == pull))
+        self.batches.rounds.iter().any(|(id, members)| *id == round && members.iter().any(|it| Some(it.pull) == pull))
     }
 
     /// The batches that hold this head, and passed as things are defined and labelled for it. Each comes with the
     /// tree up to this head, and its whole tree.
     fn passed_batches(&self, world: &World, pull: usize, seen: Seen, labels: SeenLabels) -> Vec<(Tree, Tree)> {
-        let has_passed = |(id, members): &(RoundId, Vec<(usize, Commit, Tree)>)| {
+        let has_passed = |(id, members): &(RoundId, Vec<TrueMember>)| {
             let round = self.round(*id);
             let conditions = round.checkout?.conditions;
             let jobs = self.jobs_at(world, round.tip);
             let wanted = Conditions { labels, is_rebuilt: jobs == Version::Rebuilt, ..conditions };
-            let is_started = members.iter().any(|(_, head, _)| world.objects.content(*head).flavour != Flavour::Docs);
+            let is_started = members.iter().any(|it| world.objects.content(it.head).flavour != Flavour::Docs);
             let required = [
                 ("build", is_started),
                 ("board", is_started),
@@ -64,9 +70,9 @@ impl Oracle {
                 let last = self.runs.iter().rfind(|run| run.round == *id && run.job == job && !run.is_sample);
                 last.is_some_and(|run| run.state == AttemptState::Passed && run.conditions == wanted.for_job(job))
             };
-            let (.., tree) = members.iter().find(|it| (it.0, it.1) == (pull, seen.head))?;
+            let member = members.iter().find(|it| (it.pull, it.head) == (pull, seen.head))?;
             let all_pass = required.into_iter().all(|(job, is_required)| !is_required || is_passed(job));
-            (all_pass && round.target == seen.target).then_some((*tree, conditions.tree))
+            (all_pass && round.target == seen.target).then_some((member.tree, conditions.tree))
         };
         self.batches.rounds.iter().filter_map(has_passed).collect()
     }
