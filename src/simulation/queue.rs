@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use fastrand::Rng;
 
 use super::code::Commit;
-use super::history::{Hindrance, Mishap, Setup, Step, Target};
+use super::history::{Deed, Hindrance, Mishap, Person, Setup, Step, Tag, Target};
 use super::host::SimulatedHost;
 use super::state::State;
 use super::world::World;
@@ -26,7 +26,9 @@ pub fn arrange(seed: u64, setup: &mut Setup, steps: &mut Vec<Step>) {
         rng.shuffle(&mut pulls);
         let place = rng.usize(..=steps.len());
         let leave = rng.bool().then_some(Step::Dequeue(pulls[0]));
-        steps.splice(place..place, leave.into_iter().chain(pulls.into_iter().map(Step::Enqueue)));
+        // A label that only the entry ahead has tells whether its followers are tested under it too.
+        let label = rng.bool().then_some(Step::On(pulls[0], Deed::Add(Tag::Fast, Person::Maintainer)));
+        steps.splice(place..place, leave.into_iter().chain(label).chain(pulls.into_iter().map(Step::Enqueue)));
     }
 }
 

@@ -39,6 +39,7 @@ fn as_released(text: String) -> String {
             ": this is retested by itself when the dependency or `main` is mended.",
             ". It is retested when `main` is mended; if the dependency is mended instead, add `AT: RETEST`.",
         )
+        .replace(" (1 still running, 1 waiting)", "")
         .replace(&format!("[`CMakeLists.txt:7`]({place})"), "`CMakeLists.txt:7`")
 }
 
