@@ -25,6 +25,8 @@ pub fn arrange(seed: u64, setup: &mut Setup) -> Vec<Step> {
     let mut steps = Vec::from_iter(pushes);
     let inspections = pulls.map(|pull| Step::On(pull, Deed::Say(Person::Maintainer, Line::Inspect(0))));
     steps.extend([Step::Poll, Step::Wait(1)].into_iter().chain(inspections).chain([Step::Work]));
+    // The second merge is then refused, and the batch stops halfway.
+    steps.extend((rng.u8(..5) == 0).then_some(Step::Hinder(Hindrance::OtherCheck(1))));
     steps
 }
 

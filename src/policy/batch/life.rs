@@ -115,6 +115,12 @@ fn drop_if_outdated(situation: &BranchSituation, record: &BranchRecord, batching
         }
     };
     if !can_go_on {
+        // One that has stepped aside, as after a refused merge, would stop the next batch in the same way.
+        let is_aside = |member: &&Member| {
+            !stands(member) && situation.entry_of(member.number).is_some_and(|entry| member.is(entry))
+        };
+        let aside = Vec::from_iter(batch.members.iter().filter(is_aside).cloned());
+        aside.iter().for_each(|member| batching.note_alone(member.number, &member.head));
         batching.note_stopped();
     }
 }

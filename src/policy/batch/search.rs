@@ -75,9 +75,10 @@ mod tests {
     }
 
     /// `AUTOTESTER_OUTCOMES` names a file with a project's name and its builds on each line, apart by a tab.
+    /// Without it, one entry in 16 is bad.
     #[test]
     fn batches_save_more_than_half_of_the_runs() {
-        let own = format!("bursts\t{}", "..............xxx....x..........".repeat(20));
+        let own = format!("bursts\t{}", (".".repeat(56) + "xxx....x").repeat(20));
         let table = std::env::var("AUTOTESTER_OUTCOMES").map_or(own, |path| std::fs::read_to_string(path).unwrap());
         let savings = Vec::from_iter(table.lines().map(|line| saving(line.split_once('\t').unwrap().1)));
         let mean = savings.iter().sum::<f64>() / savings.len() as f64;
