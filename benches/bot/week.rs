@@ -30,7 +30,9 @@ struct Release<'a> {
 }
 
 pub fn cost() {
-    let old = std::env::var_os("AUTOTESTER_BENCH_BINARY").expect("AUTOTESTER_BENCH_BINARY must name the older release");
+    let Some(old) = std::env::var_os("AUTOTESTER_BENCH_BINARY") else {
+        return println!("  not measured: AUTOTESTER_BENCH_BINARY must name the older release");
+    };
     let jobs = format!("{DEFAULTS}\njobs: [{{ {TESTS}, steps: [{BUILD_DEPENDENCY}, {OWN_STEPS}] }}]");
     let before = Release { binary: old.as_ref(), jobs, rules: "" }.play();
     let jobs = format!(
