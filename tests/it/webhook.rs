@@ -185,7 +185,7 @@ fn takes_every_example_of_githubs() {
                 example["check_run"]["external_id"] = format!("{}:1:0", example["repository"]["id"]).into();
             }
             let is_news = match name {
-                "pull_request" | "pull_request_review" | "push" => true,
+                "pull_request" | "pull_request_review" | "push" | "merge_group" => true,
                 "issue_comment" => example["issue"]["pull_request"].is_object(),
                 "check_run" | "check_suite" => example["action"] == "rerequested",
                 _ => false,
