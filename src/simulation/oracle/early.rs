@@ -2,6 +2,7 @@
 
 use super::books::{Oracle, Promise};
 use super::runs::TrueRun;
+use super::sharing::has_no_checkout;
 use crate::model::{AttemptState, Purpose, RequestKind, Round, RoundJob, between};
 use crate::simulation::history::Line;
 use crate::simulation::world::World;
@@ -39,6 +40,8 @@ impl Oracle {
         let request = round.plan.trigger.request().map(|request| &request.kind);
         let is_exempt = request.is_some_and(|kind| *kind == RequestKind::RetestAll || !kind.patterns().is_empty())
             || round.plan.is_tried()
+            // Other rounds may be waiting for a shared job.
+            || has_no_checkout(job.card.name.as_str())
             || job.attempts.len() > 1
             || !job.samples.is_empty()
             || self.cases[pull].consent.has_ever_overridden;
