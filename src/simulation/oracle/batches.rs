@@ -47,6 +47,17 @@ impl Oracle {
         self.batches.rounds.push((round.id, members));
     }
 
+    /// Each job that heads which are tested together may need, and whether they do. `is_started` says that one of
+    /// them changes more than documents.
+    pub(super) fn required_of_several(&self, jobs: Version, is_started: bool) -> [(&'static str, bool); 4] {
+        [
+            ("build", is_started),
+            ("board", is_started),
+            ("sign", is_started && self.setup.secret_job_is_required),
+            ("extra", jobs == Version::Extended),
+        ]
+    }
+
     pub(super) fn is_batch_of(&self, round: RoundId, pull: Option<usize>) -> bool {
         self.batches.rounds.iter().any(|(id, members)| *id == round && members.iter().any(|it| Some(it.pull) == pull))
     }
@@ -60,12 +71,7 @@ impl Oracle {
             let jobs = self.jobs_at(world, round.tip);
             let wanted = Conditions { labels, is_rebuilt: jobs == Version::Rebuilt, ..conditions };
             let is_started = members.iter().any(|it| world.objects.content(it.head).flavour != Flavour::Docs);
-            let required = [
-                ("build", is_started),
-                ("board", is_started),
-                ("sign", is_started && self.setup.secret_job_is_required),
-                ("extra", jobs == Version::Extended),
-            ];
+            let required = self.required_of_several(jobs, is_started);
             let is_passed = |job: &str| {
                 let last = self.runs.iter().rfind(|run| run.round == *id && run.job == job && !run.is_sample);
                 last.is_some_and(|run| run.state == AttemptState::Passed && run.conditions == wanted.for_job(job))

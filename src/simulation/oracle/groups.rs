@@ -88,12 +88,7 @@ impl Oracle {
     fn has_passed_for_all(&self, world: &World, group: Commit, entries: &[Entry]) -> bool {
         let is_started = entries.iter().any(|entry| world.objects.content(entry.head).flavour != Flavour::Docs);
         let jobs = self.jobs_at(world, world.shown_tip(entries[0].target));
-        let required = [
-            ("build", is_started),
-            ("board", is_started),
-            ("sign", is_started && self.setup.secret_job_is_required),
-            ("extra", jobs == Version::Extended),
-        ];
+        let required = self.required_of_several(jobs, is_started);
         let has_passed = |job: &str, labels: SeenLabels| {
             let mut runs = self.runs.iter().filter(|run| run.job == job && !run.is_sample && run.commit == group);
             let is_rebuilt = jobs == Version::Rebuilt && ["build", "board"].contains(&job);
