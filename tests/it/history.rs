@@ -51,8 +51,7 @@ fn a_retest_reruns_only_what_failed_and_one_comment_tells_it_all() {
     assert_eq!(states(&pull), ["success"; 3]);
     insta::assert_snapshot!("approved", steady(&status_comment(&pull)));
     // The red notice comes early, so its counts depend on which jobs have ended by then.
-    let [red, green] = <[String; 2]>::try_from(posts(&pull)).unwrap();
-    assert_has(&red, "with ``undefined reference to `pthread_create'``. **Fault: flaky.**");
-    assert_has(&green, "passes now. [Report](");
+    let counts = regex::Regex::new(r"[1-3] of 6 jobs failed( \([^)]+\))?").unwrap();
+    insta::assert_snapshot!("notices", counts.replace(&steady(&posts(&pull).join("\n")), "SOME of 6 jobs failed"));
     assert_eq!((pull.comments().len(), scene.runs().len()), (3, 0));
 }
