@@ -1,67 +1,225 @@
 //! The dashboard in headless Chromium, driven through WebDriver.
 
-use std::fs::File;
+mod branches;
+mod history;
+mod live;
+mod login;
+mod logs;
+mod pages;
+
+use std::fs::{self, File};
+use std::path::Path;
 use std::process::{Child, Command};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use crate::scene::*;
-use crate::web::{HELD, HOSTILE, HOSTILE_BRANCH, MATRIX};
 
-struct Browser {
+/// WebDriver's names for keys that print nothing.
+pub const TAB: &str = "\u{e004}";
+pub const ENTER: &str = "\u{e007}";
+
+pub struct Browser {
+    /// Where the dashboard is, without a slash at the end.
+    site: String,
     driver: Child,
     /// The driver's address, and once there is one, its session's.
     url: String,
     client: reqwest::Client,
     runtime: Runtime,
+    /// It holds the driver's log and the downloads.
+    folder: TempDir,
 }
 
 impl Browser {
-    fn open(scene: &Scene) -> Self {
-        let log = File::create(scene.path("driver.log")).unwrap();
-        let driver = Command::new("chromedriver").arg("--port=0").stdout(log).spawn().expect("chromedriver is missing");
-        let client = reqwest::Client::builder().no_proxy().build().unwrap();
-        let mut browser = Self { driver, url: String::new(), client, runtime: Runtime::new().unwrap() };
-        let port =
-            || Some(scene.read("driver.log").split_once("successfully on port ")?.1.split_once('.')?.0.to_owned());
+    pub fn open(scene: &Scene) -> Self {
+        Self::at(&format!("http://{}", scene.dashboard()))
+    }
+
+    /// For a dashboard behind a proxy, or that of the real binary.
+    pub fn at(site: &str) -> Self {
+        Self::start(site, json!({}))
+    }
+
+    /// The pages' scripts do not run. Those of [`Self::eval`] do.
+    pub fn without_scripts(scene: &Scene) -> Self {
+        let preferences = json!({ "profile.managed_default_content_settings.javascript": 2 });
+        Self::start(&format!("http://{}", scene.dashboard()), preferences)
+    }
+
+    fn start(site: &str, mut preferences: Value) -> Self {
+        let folder = TempDir::new().unwrap();
+        let log = folder.path().join("driver.log");
+        preferences["download.default_directory"] = json!(folder.path());
+        let driver = Command::new("chromedriver").arg("--port=0").stdout(File::create(&log).unwrap()).spawn();
+        let mut browser = Self {
+            site: site.trim_end_matches('/').into(),
+            driver: driver.expect("chromedriver is missing"),
+            url: String::new(),
+            client: reqwest::Client::builder().no_proxy().build().unwrap(),
+            runtime: Runtime::new().unwrap(),
+            folder,
+        };
+        let port = || {
+            Some(fs::read_to_string(&log).ok()?.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
+        };
         eventually("chromedriver listens", || port().is_some());
         browser.url = format!("http://127.0.0.1:{}/session", port().unwrap());
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,800";
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
         let args = Vec::from_iter(flags.split(' ').chain(as_root));
-        let wishes = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "SEVERE" } });
+        let wishes = json!({
+            "goog:chromeOptions": { "args": args, "prefs": preferences },
+            "goog:loggingPrefs": { "browser": "SEVERE" },
+        });
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wishes } }));
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
     }
 
-    /// An alert that a page has opened fails the next command.
-    fn post(&self, path: &str, body: Value) -> Value {
+    /// A command of WebDriver. An alert that a page has opened fails the next one.
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
         let request = self.client.post(format!("{}{path}", self.url)).json(&body);
         let mut answer: Value = self.runtime.block_on(async { request.send().await?.json().await }).unwrap();
         assert!(answer["value"]["error"].is_null(), "{path} {body}: {answer}");
         answer["value"].take()
     }
 
-    fn click(&self, selector: &str) {
-        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-        self.post(&format!("/element/{id}/click"), json!({}));
+    /// A command of Chromium's DevTools protocol.
+    #[track_caller]
+    pub fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({ "cmd": command, "params": parameters }))
     }
 
-    fn eval(&self, expression: &str) -> Value {
+    #[track_caller]
+    pub fn go(&self, path: &str) {
+        self.post("/url", json!({ "url": format!("{}{path}", self.site) }));
+    }
+
+    /// The path that [`Self::go`] would take to get here, with its query and fragment.
+    pub fn path(&self) -> String {
+        self.eval("location.href").as_str().unwrap().trim_start_matches(&self.site).into()
+    }
+
+    #[track_caller]
+    fn element(&self, using: &str, value: &str) -> String {
+        let found = self.post("/element", json!({ "using": using, "value": value }));
+        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.post(&(self.element("css selector", selector) + "/click"), json!({}));
+    }
+
+    /// The first link, button or summary that has these words.
+    #[track_caller]
+    pub fn click_on(&self, words: &str) {
+        let control = format!("//*[self::a or self::button or self::summary][contains(., {words:?})]");
+        self.post(&(self.element("xpath", &control) + "/click"), json!({}));
+    }
+
+    /// Replaces the text of a field. An [`ENTER`] sends its form.
+    #[track_caller]
+    pub fn fill(&self, selector: &str, keys: &str) {
+        let field = self.element("css selector", selector);
+        self.post(&format!("{field}/clear"), json!({}));
+        self.post(&format!("{field}/value"), json!({ "text": keys }));
+    }
+
+    /// Presses keys wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes) });
+        self.post("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    /// Presses Tab until the focus is on such an element.
+    #[track_caller]
+    pub fn tab_to(&self, selector: &str) {
+        for _ in 0..200 {
+            self.press(TAB);
+            if self.eval(&format!("document.activeElement.matches({selector:?})")) == true {
+                return;
+            }
+        }
+        panic!("the keyboard does not reach {selector}");
+    }
+
+    #[track_caller]
+    pub fn eval(&self, expression: &str) -> Value {
         self.post("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
     }
 
-    fn text(&self, selector: &str) -> String {
+    /// Of the first such element, as it is shown.
+    #[track_caller]
+    pub fn text(&self, selector: &str) -> String {
         self.eval(&format!("document.querySelector({selector:?}).innerText")).as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let texts = self.eval(&format!("[...document.querySelectorAll({selector:?})].map(it => it.innerText)"));
+        serde_json::from_value(texts).unwrap()
+    }
+
+    /// Waits until such an element has these words.
+    #[track_caller]
+    pub fn wait_for(&self, selector: &str, words: &str) {
+        eventually(&format!("{selector} says {words:?}"), || self.texts(selector).iter().any(|it| it.contains(words)));
+    }
+
+    /// Whether the middle of the element is in the window, with nothing over it.
+    #[track_caller]
+    pub fn is_in_view(&self, selector: &str) -> bool {
+        let is_on_top = "(it, box = it.getClientRects()[0]) => \
+                         it.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))";
+        self.eval(&format!("({is_on_top})(document.querySelector({selector:?}))")) == true
+    }
+
+    /// Waits for the download of that name.
+    #[track_caller]
+    pub fn downloaded(&self, name: &str) -> Vec<u8> {
+        let file = self.folder.path().join(name);
+        eventually(&format!("{name} is downloaded"), || file.exists());
+        fs::read(file).unwrap()
+    }
+
+    pub fn be_a_phone(&self) {
+        let screen = json!({ "width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    pub fn be_dark(&self) {
+        let features = json!([{ "name": "prefers-color-scheme", "value": "dark" }]);
+        self.devtools("Emulation.setEmulatedMedia", json!({ "features": features }));
+    }
+
+    /// Saves what the window shows as NAME.png in the folder `$AUTOTESTER_SCREENSHOTS`, if that is set.
+    pub fn screenshot(&self, name: &str) {
+        let Some(folder) = std::env::var_os("AUTOTESTER_SCREENSHOTS") else { return };
+        let picture = self.devtools("Page.captureScreenshot", json!({}));
+        let bytes = BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(Path::new(&folder).join(format!("{name}.png")), bytes).unwrap();
+    }
+
+    /// The page does not scroll sideways.
+    #[track_caller]
+    pub fn assert_fits(&self) {
+        let excess = self.eval("document.documentElement.scrollWidth - document.documentElement.clientWidth");
+        assert_eq!(excess, 0, "{} is wider than the window", self.path());
     }
 
     /// No markup has come in with the text, and the console has no error, such as a breach of the content policy.
     #[track_caller]
-    fn assert_sound(&self) {
+    pub fn assert_sound(&self) {
         assert_eq!(self.eval("document.querySelectorAll('main img, main script').length"), 0);
         assert_eq!(self.post("/se/log", json!({ "type": "browser" })), json!([]));
     }
@@ -72,52 +230,4 @@ impl Drop for Browser {
         let _ = self.runtime.block_on(async { self.client.delete(&self.url).send().await });
         let _ = self.driver.kill().and_then(|()| self.driver.wait());
     }
-}
-
-#[test]
-#[ignore = "needs chromium and chromedriver"]
-fn goes_from_the_overview_to_the_cause_line_and_hostile_text_stays_text() {
-    let scene = Scene::on_the_web(MATRIX, "");
-    scene.hostile_pull();
-    let browser = Browser::open(&scene);
-    browser.post("/url", json!({ "url": format!("http://{}/", scene.dashboard()) }));
-    assert_eq!(browser.text(".pulls .title"), HOSTILE);
-    assert_has(&browser.text(".pulls"), HOSTILE_BRANCH);
-    browser.assert_sound();
-
-    browser.click(".pulls .title");
-    assert_has(&browser.text("h1"), HOSTILE);
-    assert_has(&browser.text(".blame"), "Fault: this pull request");
-    browser.assert_sound();
-
-    browser.click(".jump");
-    assert_eq!(browser.text(":target code"), "gemm.c:7:3: error: no member named <b>");
-    assert_eq!(browser.text(":target + div code"), HOSTILE);
-    let is_in_view =
-        "(top => top > 0 && top < innerHeight)(document.querySelector(':target').getBoundingClientRect().top)";
-    assert_eq!(browser.eval(is_in_view), true);
-    let colour = |selector| browser.eval(&format!("getComputedStyle(document.querySelector('{selector}')).color"));
-    assert_ne!(colour(":target b"), colour(":target code"));
-    browser.assert_sound();
-}
-
-#[test]
-#[ignore = "needs chromium and chromedriver"]
-fn sees_a_running_log_grow_without_loading_the_page_again() {
-    let scene = Scene::on_the_web(HELD, "");
-    scene.repo.propose("maintainer", [("kernel.c", "")]);
-    scene.poll();
-    let browser = Browser::open(&scene);
-    browser.post("/url", json!({ "url": format!("http://{}/attempts/1", scene.dashboard()) }));
-    browser.eval("window.isTheSamePage = true");
-    eventually("the first line shows", || browser.text("#lines").ends_with("first"));
-    scene.write("second", "");
-    eventually("the second line shows", || browser.text("#lines").ends_with("key ***"));
-    scene.write("last", "");
-    scene.settle();
-    eventually("the end shows", || browser.text("h1").contains("passed"));
-    let lines = browser.eval("[...document.querySelectorAll('#lines code')].map(line => line.textContent)");
-    assert_eq!(lines, json!(["", "==> step: setup", "", "==> step: wait", "first", "key ***", "last"]));
-    assert_eq!(browser.eval("window.isTheSamePage"), true);
-    browser.assert_sound();
 }

@@ -1,0 +1,1 @@
+//! The lists of rounds and tests, and the health page.

@@ -1,0 +1,1 @@
+//! Signing in, and acting once signed in.
