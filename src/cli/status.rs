@@ -10,7 +10,7 @@ use crate::model::{
     Branch, ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip, numbers,
 };
 use crate::store::Store;
-use crate::view;
+use crate::view::{self, VerdictWord};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,7 @@ struct PullStatus {
     inspection: StatusState,
     tests: StatusState,
     review: StatusState,
-    verdict: &'static str,
+    verdict: VerdictWord,
     waits_for: String,
 }
 

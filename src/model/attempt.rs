@@ -1,5 +1,6 @@
 //! One execution of a job.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
 };
 
 /// Why a job runs, as `AUTOTESTER_PURPOSE` tells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
     PullRequest,
@@ -47,12 +48,13 @@ pub struct Fingerprint {
     pub output: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AttemptState {
     /// For a slot or a device.
     Waiting,
     /// It holds its slot and devices, and the executor may or may not have it yet.
+    #[schemars(skip)]
     Submitting,
     /// In the executor's own queue.
     Queued,
@@ -87,8 +89,12 @@ impl AttemptState {
     }
 
     /// As comments and pages have it: the moment of handing a job over is of no interest outside the runner.
+    pub fn outward(self) -> Self {
+        if self == Self::Submitting { Self::Queued } else { self }
+    }
+
     pub fn shown(self) -> &'static str {
-        if self == Self::Submitting { Self::Queued } else { self }.as_str()
+        self.outward().as_str()
     }
 
     pub fn as_str(self) -> &'static str {

@@ -5,6 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 pub use jiff::Timestamp;
+use schemars::JsonSchema;
+
+/// Stands for a `Timestamp` in a JSON schema: `#[schemars(with = "TimeSchema")]`.
+#[derive(JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub struct TimeSchema(#[allow(dead_code)] String);
 
 /// The system's clock plus an offset that all clones share.
 #[derive(Clone, Debug, Default)]

@@ -1,11 +1,12 @@
 //! Where on a branch a cause came from, as far as the search for its commit has found out.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Alias, PullNumber, Sha, Timestamp};
 
 /// How sure a blame of the change, the target or a dependency is, or the naming of a commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Certainty {
     /// It rests on too few samples of something that could be flaky.

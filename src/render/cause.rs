@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::few::Few;
 use super::markdown::Markdown;
 use super::state_words;
-use crate::model::{Alias, Blame, BlamedCause, Drift, FlakyCase, JobName, Sha, Unsettled, clip};
+use crate::model::{Alias, Blame, BlamedCause, Certainty, Drift, FlakyCase, JobName, Sha, Unsettled, clip};
 use crate::view::{self, BlameText, RoundFacts};
 
 const MOST_REMARKS: usize = 5;
@@ -23,7 +23,7 @@ pub(super) struct CauseView {
     is_repeated: bool,
     shared: Vec<String>,
     blame: &'static str,
-    certainty: Option<&'static str>,
+    certainty: Option<Certainty>,
     /// Whose fault it is, with the evidence.
     blame_note: Markdown,
     control_url: Option<String>,

@@ -14,7 +14,7 @@ use crate::model::{
     Label, Login, Pin, Purpose, RequestKind, Round, RoundId, RoundJob, Totals, Trigger, brief, clip, moment,
     without_credentials,
 };
-use crate::view::{self, Progress, RoundFacts};
+use crate::view::{self, Progress, RoundFacts, TriggerWord};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RoundView {
@@ -74,7 +74,7 @@ pub(super) struct RoundHeading {
     /// Why it ran.
     why: Markdown,
     result: Markdown,
-    trigger: &'static str,
+    trigger: TriggerWord,
     asked_by: Option<Login>,
     /// A `run` command with its job pattern and cases, or `try-jobs`.
     command: Option<String>,

@@ -41,7 +41,8 @@ pub use prose::{Piece, Prose};
 pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};
 pub use trace::{culprit_notice, trace_text};
 pub use words::{
-    certainty_word, job_icon, origin_word, rerun_word, round_state_word, side_word, trigger_word, verdict_word,
+    OriginWord, TriggerWord, VerdictWord, certainty_word, job_icon, origin_word, rerun_word, round_state_word,
+    side_word, trigger_word, verdict_word,
 };
 
 pub use crate::policy::{Breakage, Fault, outcome, round_to_report};

@@ -1,67 +1,174 @@
 //! The words for programs, in the API, the metrics and the command line's JSON. A released word never changes.
 
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::job::RerunSide;
 use crate::model::{AttemptState, Blame, BlamedCause, Certainty, Origin, RerunWork, Trigger, Verdict};
 
-pub fn verdict_word(verdict: &Verdict) -> &'static str {
+/// An enum whose variants are words, for JSON and its schema and as text.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+        pub enum $name {
+            $($(#[$meaning])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+    };
+}
+
+words! {
+    /// What the tests of a pull request or a round have come to.
+    VerdictWord {
+        /// A required job failed, or the pull request breaks the job file or cannot be checked out.
+        Failed = "failed",
+        /// It does not merge into its target.
+        Conflict = "conflict",
+        /// No required job failed, but the machinery did.
+        Error = "error",
+        /// The target's job file is broken.
+        BadJobFile = "bad_job_file",
+        /// A round is due, but something keeps it from starting.
+        Troubled = "troubled",
+        /// No required job failed, but one may not run on this head.
+        Blocked = "blocked",
+        /// The head has had all its automatic rounds.
+        Exhausted = "exhausted",
+        /// A round is due or under way.
+        Running = "running",
+        /// A maintainer has yet to let its code run.
+        Uninspected = "uninspected",
+        /// Its pass no longer counts.
+        Stale = "stale",
+        /// Its round was cancelled.
+        Cancelled = "cancelled",
+        /// Every job that holds it back is overridden.
+        Overridden = "overridden",
+        /// Every required job passed.
+        Passed = "passed",
+        /// No job applies to its changes.
+        NothingToTest = "nothing_to_test",
+        /// It is a draft.
+        Draft = "draft",
+        /// It is marked as work in progress.
+        Wip = "wip",
+        /// Its target is not tested.
+        Unwatched = "unwatched",
+    }
+}
+
+words! {
+    /// Why a round started.
+    TriggerWord {
+        /// It is the first of its code.
+        First = "first",
+        /// A hold or a close had cancelled the last round.
+        Resumed = "resumed",
+        /// The machinery had failed.
+        Retry = "retry",
+        /// The target has moved.
+        TargetMoved = "target_moved",
+        /// The target, which was at fault, passes again.
+        TargetMended = "target_mended",
+        /// Automerge tests it before merging, or has found it to break a batch.
+        MergeQueue = "merge_queue",
+        /// It is a step of the search for a culprit.
+        Search = "search",
+        /// It confirms a culprit, on that commit's parent.
+        Confirmation = "confirmation",
+        /// A `run` command has made a job pass that had blocked others.
+        Unblocked = "unblocked",
+        /// A person asked for it.
+        Requested = "requested",
+    }
+}
+
+words! {
+    /// How a person told the bot.
+    OriginWord {
+        /// By a label.
+        Label = "label",
+        /// By a command in a comment.
+        Comment = "comment",
+        /// By a review.
+        Review = "review",
+        /// By a button.
+        Button = "button",
+    }
+}
+
+pub fn verdict_word(verdict: &Verdict) -> VerdictWord {
     match verdict {
-        Verdict::Uninspected => "uninspected",
-        Verdict::Draft => "draft",
-        Verdict::Wip => "wip",
-        Verdict::Unwatched => "unwatched",
-        Verdict::Starting | Verdict::Running => "running",
-        Verdict::Troubled(_) | Verdict::Flooded(_) => "troubled",
-        Verdict::Exhausted => "exhausted",
-        Verdict::Cancelled(_) => "cancelled",
-        Verdict::Conflict => "conflict",
-        Verdict::BadJobFile => "bad_job_file",
+        Verdict::Uninspected => VerdictWord::Uninspected,
+        Verdict::Draft => VerdictWord::Draft,
+        Verdict::Wip => VerdictWord::Wip,
+        Verdict::Unwatched => VerdictWord::Unwatched,
+        Verdict::Starting | Verdict::Running => VerdictWord::Running,
+        Verdict::Troubled(_) | Verdict::Flooded(_) => VerdictWord::Troubled,
+        Verdict::Exhausted => VerdictWord::Exhausted,
+        Verdict::Cancelled(_) => VerdictWord::Cancelled,
+        Verdict::Conflict => VerdictWord::Conflict,
+        Verdict::BadJobFile => VerdictWord::BadJobFile,
         // To a program these are alike: red, and for the author to mend.
-        Verdict::Failed | Verdict::BadJobChange | Verdict::Unusable => "failed",
-        Verdict::Errored => "error",
-        Verdict::Blocked => "blocked",
-        Verdict::Passed => "passed",
-        Verdict::NothingToTest => "nothing_to_test",
-        Verdict::Overridden => "overridden",
-        Verdict::Stale(_) => "stale",
+        Verdict::Failed | Verdict::BadJobChange | Verdict::Unusable => VerdictWord::Failed,
+        Verdict::Errored => VerdictWord::Error,
+        Verdict::Blocked => VerdictWord::Blocked,
+        Verdict::Passed => VerdictWord::Passed,
+        Verdict::NothingToTest => VerdictWord::NothingToTest,
+        Verdict::Overridden => VerdictWord::Overridden,
+        Verdict::Stale(_) => VerdictWord::Stale,
     }
 }
 
 /// A round's `state` in the API, which has one word for all that is green.
-pub fn round_state_word(outcome: &Verdict) -> &'static str {
+pub fn round_state_word(outcome: &Verdict) -> VerdictWord {
     verdict_word(if outcome.is_green() { &Verdict::Passed } else { outcome })
 }
 
-pub fn trigger_word(trigger: &Trigger) -> &'static str {
+pub fn trigger_word(trigger: &Trigger) -> TriggerWord {
     match trigger {
-        Trigger::First => "first",
-        Trigger::Resumed => "resumed",
-        Trigger::Retry => "retry",
-        Trigger::TargetMoved => "target_moved",
-        Trigger::TargetMended => "target_mended",
-        Trigger::MergeQueue | Trigger::Batch(_) => "merge_queue",
-        Trigger::Search => "search",
-        Trigger::Confirmation(_) => "confirmation",
-        Trigger::Unblocked => "unblocked",
-        Trigger::Requested(_) => "requested",
+        Trigger::First => TriggerWord::First,
+        Trigger::Resumed => TriggerWord::Resumed,
+        Trigger::Retry => TriggerWord::Retry,
+        Trigger::TargetMoved => TriggerWord::TargetMoved,
+        Trigger::TargetMended => TriggerWord::TargetMended,
+        Trigger::MergeQueue | Trigger::Batch(_) => TriggerWord::MergeQueue,
+        Trigger::Search => TriggerWord::Search,
+        Trigger::Confirmation(_) => TriggerWord::Confirmation,
+        Trigger::Unblocked => TriggerWord::Unblocked,
+        Trigger::Requested(_) => TriggerWord::Requested,
     }
 }
 
-pub fn origin_word(origin: &Origin) -> &'static str {
+pub fn origin_word(origin: &Origin) -> OriginWord {
     match origin {
-        Origin::Label(_) => "label",
-        Origin::Comment(_) => "comment",
-        Origin::Review(_) => "review",
-        Origin::Button(_) => "button",
+        Origin::Label(_) => OriginWord::Label,
+        Origin::Comment(_) => OriginWord::Comment,
+        Origin::Review(_) => OriginWord::Review,
+        Origin::Button(_) => OriginWord::Button,
     }
 }
 
 /// Absent for the blames that name nobody's code.
-pub fn certainty_word(blamed: &BlamedCause) -> Option<&'static str> {
+pub fn certainty_word(blamed: &BlamedCause) -> Option<Certainty> {
     match blamed.blame {
-        Blame::Change { .. } | Blame::Target { .. } | Blame::Dependency { .. } => Some(match blamed.certainty {
-            Certainty::Likely => "likely",
-            Certainty::Shown => "shown",
-        }),
+        Blame::Change { .. } | Blame::Target { .. } | Blame::Dependency { .. } => Some(blamed.certainty),
         Blame::Flaky { .. } | Blame::Infrastructure | Blame::Unknown { .. } => None,
     }
 }

@@ -112,6 +112,7 @@ impl Dashboard {
         view["root"] = if depth == 0 { "./".into() } else { "../".repeat(depth).into() };
         view["now"] = json!(self.backend.handle.now());
         view["template"] = template.into();
+        view["page_path"] = uri.path().into();
         Ok(Html(self.templates.render(template, view)?).into_response())
     }
 

@@ -98,7 +98,7 @@ impl Metrics {
                 quota.get_or_create(&labels([name])).set(left.cast_signed());
             }
             for row in repo.id.map(|id| store.open_standings(id)).transpose()?.into_iter().flatten() {
-                let verdict = row.map_or("asleep", |(pull, standing)| verdict_name(&pull, standing.as_ref()));
+                let verdict = row.map_or("asleep", |(pull, standing)| verdict_name(&pull, standing.as_ref()).as_str());
                 pulls.get_or_create(&labels([name, ("verdict", verdict)])).inc();
             }
         }

@@ -13,14 +13,14 @@ use crate::model::{
 };
 use crate::policy;
 use crate::store::Store;
-use crate::view;
+use crate::view::{self, VerdictWord};
 
 const MOST_CAUSES: usize = 10;
 const MOST_EXCERPTS: usize = 3;
 
 #[derive(Serialize)]
 pub struct RunJson<'a> {
-    verdict: &'static str,
+    verdict: VerdictWord,
     jobs: Vec<JobJson<'a>>,
     causes: Vec<CauseJson>,
 }

@@ -13,7 +13,7 @@ use crate::model::{
     AttemptId, AttemptState, Branch, ExecutorName, JobName, Login, Outage, Pull, PullNumber, Repo, RepoName, Round,
     RoundId, RoundJob, Sha, Standing, Timestamp, UnitState, Verdict,
 };
-use crate::view;
+use crate::view::{self, VerdictWord};
 use crate::web::Backend;
 
 #[derive(Serialize)]
@@ -46,7 +46,7 @@ pub struct PullJson {
     pub branch: Branch,
     target: Branch,
     updated_at: Timestamp,
-    pub verdict: &'static str,
+    pub verdict: VerdictWord,
     waits_for: String,
     round: Option<RoundId>,
     counts: JobCounts,
@@ -129,7 +129,7 @@ impl From<RepoHealth> for Polling {
 }
 
 /// A pull request without a standing gets no writes: it is a draft, or its target is not tested.
-pub fn verdict_name(pull: &Pull, standing: Option<&Standing>) -> &'static str {
+pub fn verdict_name(pull: &Pull, standing: Option<&Standing>) -> VerdictWord {
     let unreported = if pull.draft { &Verdict::Draft } else { &Verdict::Unwatched };
     view::verdict_word(standing.map_or(unreported, |standing| &standing.verdict))
 }

@@ -1,11 +1,13 @@
 //! The small shapes that several answers share.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::model::{Attempt, AttemptId, Blame, Cause, Tally, Totals};
+use crate::model::{Attempt, AttemptId, Blame, Cause, CauseKind, Tally, Totals};
 use crate::view;
 
-#[derive(Serialize)]
+/// How many jobs are in each state.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct JobCounts {
     passed: usize,
     failed: usize,
@@ -23,7 +25,8 @@ impl From<Tally> for JobCounts {
     }
 }
 
-#[derive(Serialize)]
+/// How many test cases had each result.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct TestCounts {
     passed: u64,
     failed: u64,
@@ -36,17 +39,23 @@ impl From<Totals> for TestCounts {
     }
 }
 
-#[derive(Serialize)]
+/// What a log says went wrong.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct CauseJson {
-    kind: &'static str,
+    kind: CauseKind,
+    /// The kind, for people.
     title: &'static str,
     message: String,
+    /// How often it occurred.
     count: u64,
+    /// Its place in the source.
     file: Option<String>,
     line: Option<u32>,
+    /// That place on GitHub.
     place_url: Option<String>,
-    /// An attempt that has it, and the line of its log.
+    /// An attempt that has it.
     attempt: Option<AttemptId>,
+    /// The line of that attempt's log that first shows it.
     log_line: Option<u64>,
 }
 
@@ -55,7 +64,7 @@ impl CauseJson {
         let there =
             seen_in.iter().flat_map(|attempt| &attempt.report.causes).find(|it| it.signature == cause.signature);
         Self {
-            kind: cause.kind.as_str(),
+            kind: cause.kind,
             title: view::cause_title(cause.kind, blame),
             message: cause.message.clone(),
             count: cause.count,
@@ -68,7 +77,7 @@ impl CauseJson {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Named {
     name: String,
     value: String,

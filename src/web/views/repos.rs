@@ -3,38 +3,45 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::parts::JobCounts;
-use crate::model::{Branch, Cause, Plan, PullNumber, Repo, RepoId, RepoName, Round, RoundId, Sha, Timestamp};
+use crate::model::{
+    Branch, Cause, Plan, PullNumber, Purpose, Repo, RepoId, RepoName, Round, RoundId, Sha, TimeSchema, Timestamp,
+};
 use crate::store::Store;
-use crate::view;
+use crate::view::{self, TriggerWord};
 use crate::web::Backend;
 
 /// The repositories that the store knows, which rounds name only by id.
 pub(super) struct Repos(BTreeMap<RepoId, Repo>);
 
 /// What a round is of.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(super) struct Topic {
     repository: Option<RepoName>,
-    purpose: &'static str,
+    purpose: Purpose,
+    /// The pull request that it tests, before or after the merge.
     pull: Option<PullNumber>,
+    /// The branch that it tests, or tests a merge into.
     target: Branch,
     head: Sha,
-    /// The same for people.
+    /// What the round is of, for people.
     topic: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct RoundBrief {
     id: RoundId,
     #[serde(flatten)]
     topic: Topic,
-    trigger: &'static str,
+    trigger: TriggerWord,
+    #[schemars(with = "TimeSchema")]
     started_at: Timestamp,
+    #[schemars(with = "Option<TimeSchema>")]
     ended_at: Option<Timestamp>,
-    /// In a list it is absent until the round has ended.
+    /// In a list it is null until the round has ended.
     pub counts: Option<JobCounts>,
 }
 
@@ -55,7 +62,7 @@ impl Repos {
         let repository = plan.repo.and_then(|id| self.0.get(&id)).map(|repo| &repo.name);
         Topic {
             repository: repository.cloned(),
-            purpose: plan.purpose().as_str(),
+            purpose: plan.purpose(),
             pull: plan.subject.pull(),
             target: plan.target.clone(),
             head: plan.head.clone(),

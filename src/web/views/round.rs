@@ -8,12 +8,12 @@ use super::cases::{CountedCase, SuiteJson};
 use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
-    Admission, AttemptId, Basis, BlamedCause, Branch, Code, ExecutorName, Grant, JobName, Label, Login, Override,
-    Purpose, Reads, Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict,
+    Admission, AttemptId, Basis, BlamedCause, Branch, Certainty, Code, ExecutorName, Grant, JobName, Label, Login,
+    Override, Purpose, Reads, Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict,
     without_credentials,
 };
 use crate::store::Store;
-use crate::view::{self, BlameText};
+use crate::view::{self, BlameText, OriginWord, VerdictWord};
 
 const MOST_HISTORY: u32 = 20;
 
@@ -60,9 +60,9 @@ pub struct RoundJson {
     #[serde(flatten)]
     brief: RoundBrief,
     /// What it came to, in the words of a pull request's verdict.
-    verdict: &'static str,
+    verdict: VerdictWord,
     /// The same, but with one word for all that is green.
-    state: &'static str,
+    state: VerdictWord,
     title: Option<String>,
     url: Option<String>,
     tests: Option<TestCounts>,
@@ -113,7 +113,7 @@ struct BlamedCauseJson {
     jobs: Vec<JobName>,
     only_with: Vec<Named>,
     blame: &'static str,
-    certainty: Option<&'static str>,
+    certainty: Option<Certainty>,
     /// The same for people.
     fault: String,
     evidence: String,
@@ -142,14 +142,14 @@ struct GrantJson {
     by: Login,
     at: Timestamp,
     commit: Sha,
-    through: &'static str,
+    through: OriginWord,
 }
 
 #[derive(Serialize)]
 struct RequestJson {
     by: Option<Login>,
     command: String,
-    through: &'static str,
+    through: OriginWord,
 }
 
 impl RoundJson {

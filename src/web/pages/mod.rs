@@ -1,0 +1,25 @@
+//! What each page adds to its view: a bounded share of long lists, and things to draw.
+
+mod attempt;
+mod health;
+mod overview;
+mod paging;
+mod round;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use attempt::attempt;
+pub use health::health;
+pub use overview::overview;
+pub use round::round;
+
+/// A view's own fields, and more beside them.
+fn with(view: impl Serialize, more: Value) -> Result<Value> {
+    let mut value = serde_json::to_value(view)?;
+    if let (Some(fields), Value::Object(more)) = (value.as_object_mut(), more) {
+        fields.extend(more);
+    }
+    Ok(value)
+}
