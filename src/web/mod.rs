@@ -8,6 +8,7 @@ mod log;
 mod monitoring;
 mod pages;
 mod refused;
+mod routes;
 mod templates;
 mod views;
 mod visit;

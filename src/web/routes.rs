@@ -1,0 +1,49 @@
+//! Every route of the dashboard, one a line. The router and the index at `/api` are drawn from this table.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use serde_json::json;
+
+use super::dashboard::{Route, api, asset, healthz, open, page, respond};
+use super::log::WindowAt;
+use super::refused::not_found;
+use super::{downloads, monitoring, pages, views};
+
+/// Only an `open` route answers without asking who the visitor is.
+pub(super) fn routes() -> Vec<Route> {
+    vec![
+        page("/", "overview", pages::overview),
+        api("/api/overview", |visit| views::Overview::read(&visit.backend)),
+        page("/rounds/{id}", "round", pages::round),
+        api("/api/rounds/{id}", |visit| {
+            let store = &visit.backend.store;
+            views::RoundJson::read(store, &views::ReportedRound::read(store, visit.round()?)?)
+        }),
+        page("/attempts/{id}", "attempt", pages::attempt),
+        api("/api/attempts/{id}", |visit| views::AttemptJson::read(&visit.backend, &visit.attempt()?)),
+        respond("/attempts/{id}/log", |_, visit| downloads::log(&visit.backend, &visit.attempt()?)),
+        api("/api/attempts/{id}/log", |visit| {
+            let place = visit.place().unwrap_or(WindowAt::From(1));
+            visit.logs.window(&visit.backend, &visit.attempt()?.1, place)?.ok_or_else(|| not_found("log"))
+        }),
+        respond("/attempts/{id}/artifacts/{*file}", |_, visit| {
+            downloads::artifact(&visit.backend, &visit.attempt()?, &visit.path.file)
+        }),
+        page("/health", "health", pages::health),
+        api("/api/health", |visit| views::Health::read(&visit.backend)),
+        respond("/metrics", |dashboard, visit| monitoring::metrics(&visit.backend, &dashboard.ended)),
+        respond("/api", |_, _| Ok(Json(json!({ "paths": api_paths() })).into_response())),
+        open("/healthz", get(healthz)),
+        open("/static/{file}", get(asset)),
+    ]
+}
+
+/// The path of every route, as the router has it.
+fn route_paths() -> Vec<&'static str> {
+    routes().iter().map(|route| route.path).collect()
+}
+
+fn api_paths() -> Vec<&'static str> {
+    route_paths().into_iter().filter(|path| path.starts_with("/api/")).collect()
+}
