@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::model::Search;
 use crate::web::visit::Visit;
 
 pub const PULLS_A_PAGE: usize = 50;
@@ -19,11 +20,9 @@ pub struct Pager {
 
 /// Keeps the items that match the visitor's search, and of those the page that was asked for.
 pub fn turn_to<T>(visit: &Visit, items: &mut Vec<T>, size: usize, text: impl Fn(&T) -> String) -> Pager {
-    let wanted = visit.query.q.to_lowercase();
-    if !wanted.is_empty() {
-        // Masked, or a search would spell a secret out letter by letter.
-        let text = |item: &T| visit.backend.masker.mask(&text(item)).to_lowercase();
-        items.retain(|item| wanted.split_whitespace().all(|word| text(item).contains(word)));
+    let search = Search::new(&visit.query.q, &visit.backend.masker);
+    if !search.is_empty() {
+        items.retain(|item| search.finds(&text(item)));
     }
     let total = items.len();
     let pages = items.len().div_ceil(size).max(1);
