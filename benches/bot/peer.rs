@@ -1,4 +1,7 @@
 //! The same measures of autotester and of Buildbot, one after the other.
+//!
+//! Buildbot runs with its GitHub poller, its status reporter and a worker in the same process. The time to a job's
+//! first command includes autotester's fetch, merge and checkout, while Buildbot's build checks nothing out.
 
 use std::time::{Duration, UNIX_EPOCH};
 

@@ -1,4 +1,8 @@
 //! A scripted week, priced by a ledger: building the dependency costs 10, building the project 20, and a case 1.
+//!
+//! Four cells each build the dependency and the project, and run ten cases. Eight pull requests open, two with a typo.
+//! Three push documents, the typos are mended, and all are merged. The aim is 40% of the older release's cost, with one
+//! retest by hand. Which cell meets the flake depends on the order of the runs, so the figures vary a little.
 
 use std::fs;
 use std::path::Path;

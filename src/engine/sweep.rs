@@ -1,4 +1,13 @@
 //! One look at a repository's list of pull requests and at its branches, to find what needs a reconcile.
+//!
+//! A pull request is read again when its entry in the list differs from the stored snapshot. GitHub's `updated_at`
+//! counts whole seconds and does not move for everything, so it is also read again:
+//! - until a reading has begun two seconds after its `updated_at`;
+//! - when its target, its target's job file or a pull request that it depends on has moved, if that matters to it;
+//! - while a trust lookup fails, or a reading has left something for later;
+//! - as an audit, the longest unread first.
+//!
+//! Audits, and the first reading of a pull request that has been idle for an hour, wait while the quota is low.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};

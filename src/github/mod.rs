@@ -1,4 +1,10 @@
 //! GitHub's REST API in the words of `model`. Wire types, tokens, paging, ETags and rate limits stay in here.
+//!
+//! octocrab only sends requests and reads page links. The rest is by hand, each part for a reason:
+//! - The JWT and the installation tokens, since octocrab signs by the system's clock, with no way to correct it.
+//! - ETags, since the bot keeps small parsed values and not bodies.
+//! - The loop over pages, since each page is revalidated, and a full last page can hide a new one.
+//! - Rate limits, redirects and retries, so that no write is sent twice and no token leaves the server.
 
 mod account;
 mod activity;

@@ -1,4 +1,7 @@
 //! The open rounds that a bot takes over from another, whose settings may have differed.
+//!
+//! A round in doubt is held: the jobs that an executor has already are adopted, and no other starts. The hold ends when
+//! its pull request has been read again, or when its repository turns out to be renamed or removed.
 
 use std::collections::BTreeSet;
 

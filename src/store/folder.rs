@@ -1,4 +1,15 @@
 //! The state folder, and the one process that owns it.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `autotester.db` | all that must last |
+//! | `lock`, `reserve` | the owner's lock; room for the database on a full disk |
+//! | `mirrors/` | a bare repository for each URL, made again if it is lost |
+//! | `attempts/TAG/` | an attempt's log, artifacts, equipment and kept workspace |
+//! | `caches/`, `caches.json` | the jobs' named caches; their sizes at the last look |
+//! | `given-secrets/` | salted prints of the secrets that jobs were given |
+//! | `image-digests/` | the digests of container images, with their files' times |
+//! | `runs/`, `run-mirrors/`, `named-caches/` | the attempts and mirrors of `run`; marks for the caches that it began |
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;

@@ -1,4 +1,12 @@
 //! Takes out of a cause what changes from run to run, so that one fault has one signature.
+//!
+//! | Cause | Its signature is made of |
+//! |---|---|
+//! | an unknown name or header | the file and the name |
+//! | an error in a library's template | the project's file, what it calls there, and the operand's type |
+//! | another compile error | the file and the source line that the compiler quotes, or else the message |
+//! | a failed test, a signal, a hang | the name of the case or test |
+//! | any other | the file, symbol, asserted condition or error code |
 
 use std::sync::LazyLock;
 

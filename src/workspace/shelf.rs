@@ -2,6 +2,9 @@
 //!
 //! A pack never changes once it is here, and the mirror's own git never reads it. A checkout gets hard links, so
 //! whatever happens to the shelf or to the mirror afterwards, the checkout keeps its objects.
+//!
+//! The packs are one more copy of the history, however many attempts there are. Only where no hard link can be made,
+//! as over ssh or on another file system, does each attempt get a copy.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,7 @@
 //! What must survive a restart of the bot, kept in a file in the attempt's folder.
+//!
+//! If the bot dies before Jenkins answers a submission, the next one looks for the recorded parameters in the queue
+//! and in the builds from the recorded number on. It submits again only if it finds nothing.
 
 use std::io::{self, Write};
 use std::time::SystemTime;
