@@ -1,7 +1,9 @@
 //! What a long history of cases costs: in the database, for a red round, and for the list of cases.
 
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use autotester::demo::repeat_history;
 
 use crate::rig::{Rig, median};
 
@@ -10,7 +12,7 @@ const CASES: usize = 5000;
 const TRIALS: usize = 7;
 
 /// Writes JUnit with long names and random durations. The file `broken` makes one case fail every time. While the
-/// rig has a file `race`, ten cases each fail one time in fifty. A rerun runs only the cases that it is asked for.
+/// rig has a file `race`, ten cases each fail one time in three. A rerun runs only the cases that it is asked for.
 const HARNESS: &str = r#"
 BEGIN {
     srand(seed)
@@ -19,7 +21,7 @@ BEGIN {
     for (n = 0; n < count; n++) {
         name = sprintf("sparse_kernels_%d.spmv_double_int_size_t_OpenMP_%d", n / 100, n)
         if (asked != "" && !(name in is_asked)) continue
-        fails = broken && n == 1 || racy && n % (count / 10) == 0 && rand() < 0.02
+        fails = broken && n == 1 || racy && n % (count / 10) == 0 && rand() < 1 / 3
         printf "<testcase name=\"%s\" time=\"%.3f\">%s</testcase>\n", name, 40 * rand(), fails ? "<failure>differs</failure>" : ""
     }
     print "</testsuite>"
@@ -66,28 +68,27 @@ impl Site {
         seconds
     }
 
-    fn number(&self, sql: &str) -> f64 {
-        let database = rusqlite::Connection::open(self.rig.path("state/autotester.db")).unwrap();
-        database.query_row(sql, [], |row| row.get(0)).unwrap()
+    /// One round of the bot is repeated until there are so many results. Two more then bring flakes and their reruns.
+    fn with_results(goal: f64) -> Self {
+        let mut site = Self::new();
+        site.round("change");
+        assert!(site.poll.status().unwrap().success());
+        let times = (goal / (JOBS * CASES) as f64).ceil() as u32;
+        repeat_history(&site.rig.path("state"), times.saturating_sub(3), Duration::from_secs(3600)).unwrap();
+        std::fs::write(site.rig.path("race"), "").unwrap();
+        site.round("change");
+        site.round("change");
+        std::fs::remove_file(site.rig.path("race")).unwrap();
+        site
     }
 
     fn results(&self) -> f64 {
-        self.number("SELECT count(*) FROM case_results")
-    }
-
-    fn grow_to(&mut self, results: f64) {
-        std::fs::write(self.rig.path("race"), "").unwrap();
-        self.round("change");
-        while self.results() < results {
-            self.round("change");
-        }
-        std::fs::remove_file(self.rig.path("race")).unwrap();
+        self.rig.number("SELECT count(*) FROM case_results")
     }
 
     /// The milliseconds that `tests` takes for its first page.
     fn first_page(&self) -> f64 {
-        let mut tests = Command::new(self.poll.get_program());
-        tests.arg("tests").current_dir(self.rig.path(""));
+        let mut tests = self.rig.command(&["tests"]);
         let time = |_| {
             let start = Instant::now();
             assert!(String::from_utf8(tests.output().unwrap().stdout).unwrap().contains("These are the worst 50"));
@@ -97,15 +98,13 @@ impl Site {
     }
 }
 
-/// Every result comes from a job of the bot. `AUTOTESTER_BENCH_RESULTS` sets another number than five million.
+/// `AUTOTESTER_BENCH_RESULTS` sets another number than five million.
 pub fn history() {
     let goal: f64 = std::env::var("AUTOTESTER_BENCH_RESULTS").map_or(5e6, |number| number.parse().unwrap());
-    let mut long = Site::new();
-    long.grow_to(goal / 10.);
-    let (fewer, early_page) = (long.results(), long.first_page());
-    long.grow_to(goal);
+    let [short, mut long] = [goal / 10., goal].map(Site::with_results);
+    let (fewer, early_page) = (short.results(), short.first_page());
     let (results, late_page) = (long.results(), long.first_page());
-    let bytes = long.number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
+    let bytes = long.rig.number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
     println!("  {results} results: the whole database has {:.1} bytes for each", bytes / results);
     println!(
         "  ms for the first page of cases: {early_page:.1} at {fewer}, then {late_page:.1}, ratio {:.2}",

@@ -6,6 +6,7 @@
 mod cases;
 mod history;
 mod hostile;
+mod lists;
 mod peer;
 mod rig;
 mod scale;
@@ -24,6 +25,7 @@ fn main() {
         ("scale-matrix", scale::matrix),
         ("scale-history", scale::history),
         ("scale-cases", cases::history),
+        ("scale-lists", lists::first_pages),
         ("scale-checkout", scale::checkout),
         ("hostile-jobs", hostile::jobs),
         ("hostile-comments", strangers::huge_comments),

@@ -1,6 +1,8 @@
 //! A stand-in with repositories, and a process under measurement that watches them.
 
 use std::fs::{self, File};
+use std::io::Write;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::Arc;
@@ -87,9 +89,33 @@ impl Rig {
         ] {
             fs::write(self.path(name), text).unwrap();
         }
+        self.command(args)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut process = Command::new(binary());
         process.args(args).current_dir(self.path("")).env("AUTOTESTER_LOG", "warn");
         process
+    }
+
+    /// Adds one to the settings that `autotester` has written.
+    pub fn add_dashboard(&self) -> SocketAddr {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        self.amend_settings("\"poll_interval\"", &format!(r#""dashboard":{{"listen":"{address}"}},"poll_interval""#));
+        address
+    }
+
+    /// Starts `serve` on the settings that are there, and waits for its first sweep to end.
+    pub fn serve(&self) -> Process {
+        let process = Process(self.command(&["serve"]).spawn().unwrap());
+        self.wait_for_polls(2);
+        process
+    }
+
+    /// What a query of the state database gives.
+    pub fn number(&self, sql: &str) -> f64 {
+        let database = rusqlite::Connection::open(self.path("state/autotester.db")).unwrap();
+        database.query_row(sql, [], |row| row.get(0)).unwrap()
     }
 
     pub fn amend_settings(&self, old: &str, new: &str) {
@@ -165,6 +191,17 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
+}
+
+/// The milliseconds until a page has come whole. It must hold the `words`.
+pub fn visit(dashboard: SocketAddr, path: &str, words: &str) -> f64 {
+    let start = Instant::now();
+    let mut stream = TcpStream::connect(dashboard).unwrap();
+    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    let answer = std::io::read_to_string(stream).unwrap();
+    let millis = start.elapsed().as_secs_f64() * 1000.;
+    assert!(answer.starts_with("HTTP/1.0 200") && answer.contains(words), "{path}: {answer}");
+    millis
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {

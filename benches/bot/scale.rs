@@ -1,14 +1,12 @@
 //! The bot at its usual size and at ten times that.
 
-use std::io::Write;
-use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use autotester::demo::{Commit, HubPull};
 
 use crate::peer::has_passed;
-use crate::rig::{Process, Rig, Tool, median};
+use crate::rig::{Process, Rig, Tool, median, visit};
 
 fn grow<const N: usize>(what: &str, usual: usize, names: [&str; N], measure: impl Fn(usize) -> [f64; N]) {
     let [small, large] = [usual, 10 * usual].map(measure);
@@ -121,24 +119,12 @@ pub fn history() {
         };
         let round = median((0..5).map(trial).collect());
 
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let mut serve = rig.autotester(&["serve"], 10, "true");
-        rig.amend_settings("\"poll_interval\"", &format!(r#""dashboard":{{"listen":"{address}"}},"poll_interval""#));
-        let process = Process(serve.spawn().unwrap());
-        rig.wait_for_polls(2);
-        let [overview, health, metrics] =
-            ["/", "/health", "/metrics"].map(|path| median((0..5).map(|_| visit(address, path)).collect()));
+        let address = rig.add_dashboard();
+        let process = rig.serve();
+        let [overview, health, metrics] = ["/", "/health", "/metrics"]
+            .map(|path| median((0..5).map(|_| visit(address, path, "autotester")).collect()));
         [round, overview, health, metrics, process.peak_mib()]
     });
-}
-
-/// In milliseconds.
-fn visit(dashboard: SocketAddr, path: &str) -> f64 {
-    let start = Instant::now();
-    let mut stream = TcpStream::connect(dashboard).unwrap();
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-    assert!(std::io::read_to_string(stream).unwrap().starts_with("HTTP/1.0 200"));
-    start.elapsed().as_secs_f64() * 1000.
 }
 
 pub fn checkout() {

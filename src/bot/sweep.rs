@@ -9,6 +9,7 @@ use super::host::RepoHost;
 use super::removed::let_go_of_removed;
 use super::services::{Repos, Services, TakenUp};
 use super::watched::Watched;
+use crate::config::JobSource;
 use crate::engine::{Engine, Lifespan, Listing};
 use crate::github::{GitHubError, Seen};
 use crate::model::{Backoff, Pull, RepoName, Work, between};
@@ -133,6 +134,9 @@ async fn take_up(
     match stored {
         None => engine.inherit(&Listing { pulls: &listed.value, at: listed.at })?,
         Some(_) => store.watch_repo(&watched_repo, &[])?,
+    }
+    if let JobSource::File(jobs) = &rules.jobs {
+        store.keep_disabled_lists_of(watched.id(), jobs)?;
     }
     // They may be held, if the settings have an earlier name of the repository. A pull request releases its own.
     for round in store.live_rounds()? {

@@ -4,11 +4,14 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
-use crate::model::{CaseSummary, CauseCount, Flake, JobName, LatestResult, RepoName, clip};
+use crate::model::{JobName, LatestResult, Masker, RepoName, Search, clip};
 use crate::store::{CaseQuery, Store};
+use crate::view::TestHistory;
 
 /// As text, unless `--limit` says otherwise.
 const ROWS_SHOWN: u32 = 50;
+/// Of each side.
+const RESULTS_SHOWN: u32 = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,48 +38,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Tests {
-    tests: Vec<Test>,
-}
-
-#[derive(Serialize)]
-struct Test {
-    repository: RepoName,
-    job: JobName,
-    name: String,
-    within: Option<String>,
-    runs: u32,
-    failures: u32,
-    is_flaky: bool,
-    flake: Option<Flake>,
-    reruns: u32,
-    mean_millis: Option<u32>,
-    on_target: Vec<LatestResult>,
-    on_pulls: Vec<LatestResult>,
-    causes: Vec<CauseCount>,
-}
-
-impl Test {
-    fn new(repository: RepoName, summary: CaseSummary) -> Self {
-        let CaseSummary { job, case, runs, failures, flake, reruns, mean_millis, on_target, on_pulls, causes, .. } =
-            summary;
-        let within = case.within().map(str::to_owned);
-        let is_flaky = flake.is_some();
-        Self {
-            repository,
-            job,
-            name: case.name,
-            within,
-            runs,
-            failures,
-            is_flaky,
-            flake,
-            reruns,
-            mean_millis,
-            on_target,
-            on_pulls,
-            causes,
-        }
-    }
+    tests: Vec<TestHistory>,
 }
 
 pub fn run(args: &Args) -> Result<Finish> {
@@ -85,18 +47,21 @@ pub fn run(args: &Args) -> Result<Finish> {
     let repos = Vec::from_iter(store.repos()?.into_iter().map(|watched| watched.repo));
     let find_repo = |name: &String| {
         let repo = repos.iter().find(|repo| repo.name == RepoName::from(name));
-        repo.map(|repo| repo.id).with_context(|| format!("the bot has not watched a repository named {name}"))
+        repo.with_context(|| format!("the bot has not watched a repository named {name}"))
     };
     let job = args.job.as_ref().map(JobName::from);
-    let words = Vec::from_iter(args.words.iter().flat_map(|words| words.split_whitespace()).map(str::to_owned));
-    let most = args.limit.or((!args.json).then_some(ROWS_SHOWN));
+    let most = args.limit.or((!args.json).then_some(ROWS_SHOWN)).map(|most| most as usize);
     let repo = args.repo.as_ref().map(find_repo).transpose()?;
-    let query = CaseQuery { repo, job: job.as_ref(), words: &words, only_flaky: args.flaky, skip: 0, most };
-    let with_repo = |summary: CaseSummary| {
-        let repo = repos.iter().find(|repo| repo.id == summary.repo)?;
-        Some(Test::new(repo.name.clone(), summary))
+    let query = CaseQuery {
+        repos: repo.map_or(repos.iter().collect(), |repo| vec![repo]),
+        job: job.as_ref(),
+        search: Search::new(&args.words.join(" "), &Masker::default()),
+        only_flaky: args.flaky,
+        most,
+        latest: RESULTS_SHOWN,
+        ..CaseQuery::default()
     };
-    let tests = Vec::from_iter(store.list_cases(&query)?.into_iter().filter_map(with_repo));
+    let tests = Vec::from_iter(store.list_cases(&query)?.into_iter().map(TestHistory::from));
     if args.json {
         print_json(&Tests { tests })?;
     } else if tests.is_empty() {
@@ -105,14 +70,14 @@ pub fn run(args: &Args) -> Result<Finish> {
         let heading =
             ["TEST", "JOB", "FAILED", "FLAKY", "RERUNS", "MEAN", "TARGET", "PULLS", "CAUSE"].map(String::from);
         print(&table([heading].into_iter().chain(tests.iter().map(|test| row(test, repos.len() > 1)))))?;
-        if most == Some(tests.len() as u32) {
+        if most == Some(tests.len()) {
             print(&format!("These are the worst {}; --limit lists more.", tests.len()))?;
         }
     }
     Ok(Finish::Success)
 }
 
-fn row(test: &Test, has_several_repos: bool) -> [String; 9] {
+fn row(test: &TestHistory, has_several_repos: bool) -> [String; 9] {
     let marks =
         |results: &[LatestResult]| results.iter().rev().map(|result| if result.passed { '.' } else { 'F' }).collect();
     [

@@ -1,9 +1,11 @@
 //! What is remembered of each case's results.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AttemptId, CaseId, CaseStatus, Environment, Inputs, JobName, PullNumber, RepoId, Sha, Signature, Timestamp,
+    AttemptId, CaseId, CaseStatus, Environment, Inputs, JobName, PullNumber, RepoName, Sha, Signature, TimeSchema,
+    Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub struct CaseRun {
 }
 
 /// How often a flaky case has failed lately, with its real failures left out of both counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Flake {
     pub failures: usize,
     pub runs: usize,
@@ -83,7 +85,7 @@ pub struct Flake {
 /// The history of a case in one job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CaseSummary {
-    pub repo: RepoId,
+    pub repository: RepoName,
     pub job: JobName,
     pub case: CaseId,
     /// Its passes and failures, of any cause.
@@ -97,21 +99,33 @@ pub struct CaseSummary {
     /// Both newest first.
     pub on_target: Vec<LatestResult>,
     pub on_pulls: Vec<LatestResult>,
+    /// Oldest first.
+    pub durations: Vec<TimedPass>,
     /// Of its latest failures, the commonest first.
     pub causes: Vec<CauseCount>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct LatestResult {
     pub attempt: AttemptId,
+    #[schemars(with = "TimeSchema")]
     pub ended_at: Timestamp,
     pub pull: Option<PullNumber>,
     pub passed: bool,
     pub millis: Option<u32>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct TimedPass {
+    #[schemars(with = "TimeSchema")]
+    pub ended_at: Timestamp,
+    pub millis: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct CauseCount {
+    /// The cause without its paths, ids and numbers.
+    #[schemars(with = "String")]
     pub signature: Signature,
     pub failures: u32,
     pub last_attempt: AttemptId,

@@ -35,6 +35,11 @@ impl Subject {
         }
     }
 
+    /// The pull request whose unmerged code it tests. Of several, the last.
+    pub fn unmerged_pull(&self) -> Option<PullNumber> {
+        self.pull().filter(|_| !self.is_target()).or(self.members().last().copied())
+    }
+
     pub fn pull(&self) -> Option<PullNumber> {
         match self {
             Self::Pull(number) | Self::Merged(number) => Some(*number),

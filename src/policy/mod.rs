@@ -90,7 +90,7 @@ pub use record::Record;
 pub use reporting::{Announcement, LabelChange, Shown, announcements, asks_meanwhile, label_changes, shown_rounds};
 pub use room::{expired_caches, fills_the_disk, keeps_workspace, share_of_disk};
 pub use round::{Next, is_final, next_steps, with_supplier_cards};
-#[cfg(test)]
+#[cfg(any(test, feature = "demo"))]
 pub use selection::Disposition;
 pub use selection::{
     JobSelection, PlannedJob, has_path_filter, jobs_for, jobs_of_round, kept_supplies, with_needs, with_suppliers,

@@ -9,6 +9,7 @@ use crate::model::{Alias, Blame, BlamedCause, Certainty, Drift, FlakyCase, JobNa
 use crate::view::{self, BlameText, RoundFacts};
 
 const MOST_REMARKS: usize = 5;
+const MOST_HISTORIES: usize = 3;
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct CauseView {
@@ -28,10 +29,18 @@ pub(super) struct CauseView {
     blame_note: Markdown,
     control_url: Option<String>,
     remarks: Vec<Markdown>,
+    /// Of the first cases that were run again, where there is a dashboard.
+    histories: Vec<HistoryLink>,
     /// The commit that brought it, where that is known.
     culprit: Option<Sha>,
     #[serde(flatten)]
     evidence: EvidenceView,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct HistoryLink {
+    name: String,
+    url: String,
 }
 
 /// What `blame_note` and `remarks` are made from, for templates that word it themselves.
@@ -61,6 +70,8 @@ impl CauseView {
         // A scheduled run is its own control, and its log is linked with its failure.
         let is_own = |attempt| facts.round.jobs.iter().any(|job| job.latest().is_some_and(|own| own.id == attempt));
         let control_page = text.control.filter(|control| !is_own(control.attempt)).zip(facts.dashboard);
+        let rerun_names = blamed.reruns.iter().flat_map(|reruns| &reruns.cases).map(|finding| &finding.case.name);
+        let history = |name: &String| Some(HistoryLink { name: clip(name, 200), url: facts.link_to_case(name)? });
         Self {
             number,
             title: view::cause_title(cause.kind, Some(blame)),
@@ -77,6 +88,7 @@ impl CauseView {
             blame_note: text.paragraph().into(),
             control_url: control_page.map(|(control, dashboard)| format!("{dashboard}/attempts/{}", control.attempt)),
             remarks: view::cause_remarks(blamed, MOST_REMARKS).into_iter().map(Into::into).collect(),
+            histories: rerun_names.take(MOST_HISTORIES).filter_map(history).collect(),
             culprit: blamed.trace.as_ref().and_then(|trace| Some(trace.culprit()?.commit.clone())),
             evidence: EvidenceView::new(blamed, &text),
         }

@@ -53,6 +53,8 @@ struct CaseView {
     case: Case,
     /// The CTest test that it is inside.
     within: Option<String>,
+    /// Of its history on the dashboard.
+    history_url: Option<String>,
 }
 
 /// A red job with its latest attempt.
@@ -114,6 +116,15 @@ impl Failures {
         has_shrunk
     }
 
+    /// Takes the links off the cases of all but the first `least` jobs, and tells whether there were any.
+    pub fn unlink_cases(&mut self, least: usize) -> bool {
+        let mut had_links = false;
+        for case in self.jobs.shown.iter_mut().skip(least).flat_map(|failure| &mut failure.cases.shown) {
+            had_links |= case.history_url.take().is_some();
+        }
+        had_links
+    }
+
     /// Takes a third off the longest tails, and tells whether any was longer than `least`.
     pub fn shorten_tails(&mut self, least: usize) -> bool {
         let longest = self.jobs.shown.iter().map(|failure| failure.tail_lines).max().unwrap_or(0);
@@ -133,7 +144,8 @@ impl Failure {
         if transcript.tail.iter().all(|line| line.trim().is_empty() || is_quoted(line)) {
             transcript.tail.clear();
         }
-        let mut cases = Few::new(attempt.report.failed_cases.iter().map(|failed| CaseView::new(&failed.case)), 15);
+        let mut cases =
+            Few::new(attempt.report.failed_cases.iter().map(|failed| CaseView::new(&failed.case, facts)), 15);
         cases.more = attempt.report.totals.map_or(0, |totals| totals.failed as usize).saturating_sub(cases.shown.len());
         let mut excerpt = Vec::new();
         for (index, line) in transcript.excerpt.iter().enumerate() {
@@ -162,12 +174,13 @@ impl Failure {
 }
 
 impl CaseView {
-    fn new(case: &Case) -> Self {
+    fn new(case: &Case, facts: RoundFacts) -> Self {
         let message =
             case.message.as_deref().map(|message| clip(&Vec::from_iter(message.split_whitespace()).join(" "), 200));
         Self {
             case: Case { name: clip(&case.name, 200), message, ..case.clone() },
             within: case.id().within().map(|program| clip(program, 100)),
+            history_url: facts.link_to_case(&case.name),
         }
     }
 }

@@ -214,9 +214,15 @@ impl RoundView {
     fn shrink(&mut self, detail: Detail) -> bool {
         match detail {
             Detail::LongTails => self.failures.shorten_tails(10),
-            Detail::LongLists => self.places.trim(10) || self.failures.trim(3) || self.tables.shrink(20),
+            Detail::LongLists => {
+                self.places.trim(10) || self.failures.unlink_cases(1) || self.failures.trim(3) || self.tables.shrink(20)
+            }
             Detail::AllButOneFailure => {
-                self.failures.shorten_tails(0) || self.findings.trim(5) || self.failures.trim(1) || self.places.trim(0)
+                self.failures.shorten_tails(0)
+                    || self.findings.trim(5)
+                    || self.failures.trim(1)
+                    || self.places.trim(0)
+                    || self.failures.unlink_cases(0)
             }
             Detail::AllButOneCause => {
                 let lists = [

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::error::ResultsError;
 use super::input::{document, pattern};
 use super::limits::{MAX_LIST, MAX_WILDCARDS};
-use crate::model::DisabledTest;
+use crate::model::{DisabledTest, Masker, clip};
 
 /// Names and prose share one JSON array. A name is one word, or starts with an identifier, or has ` - ` and a type.
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^ ]*([_*./<]|$| - )"));
@@ -22,6 +22,8 @@ static REASON: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[ \t])#"));
 
 /// How many sections after a case's name are looked past.
 const MAX_NESTING: usize = 16;
+/// Of a name or a reason, in bytes.
+const LONGEST_SHOWN: usize = 500;
 
 #[derive(Clone, Debug, Default)]
 pub struct DisabledList {
@@ -107,6 +109,14 @@ impl DisabledList {
 
     pub fn entries(&self) -> &[DisabledTest] {
         &self.entries
+    }
+
+    /// The entries as people may be shown them.
+    pub fn shown(&self, masker: &Masker) -> Vec<DisabledTest> {
+        let text = |text: &str| clip(&masker.mask(text), LONGEST_SHOWN);
+        let shown =
+            |test: &DisabledTest| DisabledTest { name: text(&test.name), reason: test.reason.as_deref().map(text) };
+        self.entries().iter().map(shown).collect()
     }
 
     /// The entry for a case's whole name. Behind a JUnit class, it may also be for the rest, or for that without

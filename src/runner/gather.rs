@@ -13,7 +13,7 @@ use super::site::Installation;
 use super::{case_report, judge, kept_artifacts, result_files};
 use crate::config::{Globs, Job};
 use crate::executor::Exit;
-use crate::model::{Case, Cause};
+use crate::model::{Case, Cause, Masker};
 use crate::results::{self, DisabledList, Results};
 use crate::{triage, workspace};
 
@@ -30,7 +30,7 @@ pub(super) fn wanted_files(job: &Job) -> Result<Globs> {
 pub(super) fn gather(site: &Installation, left: &LeftFiles, exit: &Exit, tail: usize) -> Result<Gathered> {
     let job = left.job;
     let mut gathered = Gathered::default();
-    let (disabled, list_faults) = disabled_tests(job, &left.checkout());
+    let (disabled, list_faults) = disabled_tests(left, &site.masker, &mut gathered);
     if let Some(cases) = left.collected.cases.clone() {
         gathered.results.add(Results { cases, ..Results::default() }, &disabled);
     }
@@ -72,14 +72,18 @@ fn is_lack_of_room(error: &anyhow::Error) -> bool {
     matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }
 
-/// The job's lists as one, and the faults of those that cannot be read.
-fn disabled_tests(job: &Job, checkout: &Path) -> (DisabledList, Vec<String>) {
+/// The job's lists as one, and the faults of those that cannot be read. Each of the others is added to `gathered`.
+fn disabled_tests(left: &LeftFiles, masker: &Masker, gathered: &mut Gathered) -> (DisabledList, Vec<String>) {
     let mut list = DisabledList::default();
     let mut faults = Vec::new();
-    for path in &job.disabled_tests {
-        let bytes = workspace::read_file(checkout, Path::new(path), results::MAX_FILE).map_err(anyhow::Error::from);
+    for path in &left.job.disabled_tests {
+        let bytes =
+            workspace::read_file(&left.checkout(), Path::new(path), results::MAX_FILE).map_err(anyhow::Error::from);
         match bytes.and_then(|bytes| DisabledList::parse(&bytes).context(path.clone())) {
-            Ok(more) => list.extend(more),
+            Ok(more) => {
+                gathered.disabled_lists.push((path.clone(), more.shown(masker)));
+                list.extend(more);
+            }
             Err(error) => faults.push(format!("{error:#}")),
         }
     }

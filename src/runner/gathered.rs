@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use super::disabled_lists::LeftList;
 use crate::model::{Cause, LogLine, ResultFormat, Signature};
 use crate::policy::RunEnding;
 use crate::results::Sifted;
@@ -14,6 +15,8 @@ pub(super) struct Gathered {
     /// Declared files that are missing, empty, unreadable or not the job's own.
     pub faults: Vec<String>,
     pub result_files: ResultFiles,
+    /// Those that could be read.
+    pub disabled_lists: Vec<LeftList>,
     pub ending: RunEnding,
     /// The case or the tests that the log ends in.
     pub running: Option<String>,

@@ -4,6 +4,7 @@ mod cache_choice;
 mod case_report;
 mod dependencies;
 mod devices;
+mod disabled_lists;
 mod driver;
 mod equipment;
 mod gather;
@@ -34,6 +35,7 @@ use tokio::task::spawn_blocking;
 
 pub use cache_choice::cache_scope_of;
 pub use dependencies::{dependencies_of, pin_dependencies, pin_dependency};
+pub use disabled_lists::committed_list;
 pub use rehearsal::{REHEARSE_COMMAND, rehearse};
 pub use script_context::{reproducer, suppliers};
 pub use shared::{GitAccess, RoundChange, RunnerContext};

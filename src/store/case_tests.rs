@@ -5,8 +5,8 @@ use super::database::Store;
 use super::samples::samples;
 use super::{CaseQuery, baselines};
 use crate::model::{
-    Attempt, AttemptState, Basis, CaseId, CaseOutcome, CaseResult, Flake, JobCard, JobName, Nesting, Plan, PullNumber,
-    RepoId, Rerun, RerunWork, RoundId, Side, Signature, Subject, Timestamp, Totals,
+    Attempt, AttemptState, Basis, CaseId, CaseOutcome, CaseResult, CaseSummary, Flake, JobCard, JobName, Masker,
+    Nesting, Plan, PullNumber, RepoId, Rerun, RerunWork, RoundId, Search, Side, Signature, Subject, Timestamp, Totals,
 };
 
 struct Site {
@@ -116,9 +116,9 @@ impl Site {
 
     /// Each case's name, failures, runs, reruns, and failures and runs as a flake.
     fn list(&self) -> Vec<String> {
-        let cases = self.store.list_cases(&CaseQuery { job: Some(&self.job), ..CaseQuery::default() }).unwrap();
+        let cases = list(&self.store, CaseQuery { job: Some(&self.job), ..CaseQuery::default() });
         let flake = |flake: Option<Flake>| flake.map(|flake| format!(" flaky {}/{}", flake.failures, flake.runs));
-        let line = |it: &crate::model::CaseSummary| {
+        let line = |it: &CaseSummary| {
             format!("{} {}/{} {}{}", it.case.name, it.failures, it.runs, it.reruns, flake(it.flake).unwrap_or_default())
         };
         cases.iter().map(line).collect()
@@ -128,6 +128,11 @@ impl Site {
         let changes = self.store.suite_changes(&self.store.round(attempt.round).unwrap().unwrap()).unwrap();
         changes.into_iter().flat_map(|change| change.dropped.first).map(|case| case.name).collect()
     }
+}
+
+fn list(store: &Store, query: CaseQuery) -> Vec<CaseSummary> {
+    let repo = store.repos().unwrap().remove(0).repo;
+    store.list_cases(&CaseQuery { repos: vec![&repo], ..query }).unwrap()
 }
 
 fn pull(number: u64) -> Subject {
@@ -224,8 +229,8 @@ fn old_results_go_and_take_their_sums_along() {
 #[test]
 fn the_failed_cases_of_earlier_formats_are_listed_with_their_causes() {
     for store in samples() {
-        let words = ["GEMM".to_owned()];
-        let gemm = store.list_cases(&CaseQuery { words: &words, ..CaseQuery::default() }).unwrap().remove(0);
+        let search = Search::new("GEMM", &Masker::default());
+        let gemm = list(&store, CaseQuery { search, ..CaseQuery::default() }).remove(0);
         assert_eq!((&*gemm.case.name, gemm.failures, gemm.flake), ("gemm", 1, None));
         assert_eq!(gemm.causes[0].signature.0, "test: gemm");
     }

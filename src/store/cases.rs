@@ -71,7 +71,7 @@ fn add_test_run(connection: &Connection, attempt: &Attempt, cases: &[CaseResult]
         && plan.commanded_cases().is_none_or(<[_]>::is_empty);
     let history = plan.repo.filter(|_| is_history).map(|repo| history_of(connection, repo, &job));
     let history = history.transpose()?;
-    let pull = plan.subject.pull().filter(|_| !plan.subject.is_target()).or(plan.subject.members().last().copied());
+    let pull = plan.subject.unmerged_pull();
     let ended_at = Millis(attempt.ended_at.unwrap_or(attempt.created_at));
     let is_filtered = attempt.rerun.as_ref().is_some_and(|rerun| matches!(rerun.work, RerunWork::Cases(_)));
     execute(

@@ -35,6 +35,7 @@ mod published;
 mod pulls;
 mod reserve;
 mod retention;
+mod round_list;
 mod rounds;
 #[cfg(test)]
 pub mod samples;
@@ -48,6 +49,7 @@ pub use backup::back_up;
 pub use case_list::CaseQuery;
 pub use dashboard::JobDay;
 pub use database::Store;
+pub use disabled::{DisabledEntry, ListOrigin};
 pub use folder::{Ownership, make_state_dir};
 pub use ledger::RepoLedger;
 pub use opening::{begin_outage_in, end_outage_in};

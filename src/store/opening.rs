@@ -57,6 +57,14 @@ impl Store {
         copy().with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// For filling a database that is thrown away: writes are far faster, and a crash may damage it.
+    #[cfg(feature = "demo")]
+    pub fn forgo_durability(&self) -> Result<()> {
+        let sql = "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;
+                   PRAGMA temp_store = MEMORY; PRAGMA cache_size = -65536";
+        self.write(|connection| Ok(connection.execute_batch(sql)?))
+    }
+
     /// For a database that lies in no state folder.
     pub(super) fn migrated(connection: Connection) -> Result<Self> {
         format_of(&connection)?;

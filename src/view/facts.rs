@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::case_history::history_path;
 use super::place::place_url;
 use crate::model::{Attempt, AttemptId, Diagnosis, Label, LabelRefusal, Round, Snapshot, Standing, Transcript};
 use crate::policy::{self, Fault, NextStep, NextStepFacts};
@@ -34,6 +35,11 @@ impl RoundFacts<'_> {
     pub fn link_to(&self, attempt: &Attempt) -> Option<String> {
         let dashboard = self.dashboard.filter(|_| attempt.placed_at.is_some());
         dashboard.map(|dashboard| format!("{dashboard}/attempts/{}", attempt.id)).or(attempt.url.clone())
+    }
+
+    /// The history of the case with this name.
+    pub fn link_to_case(&self, name: &str) -> Option<String> {
+        Some(format!("{}/{}", self.dashboard?, history_path(name)))
     }
 
     pub fn link_to_place(&self, file: Option<&str>, line: Option<u32>) -> Option<String> {

@@ -6,6 +6,7 @@
 mod advice;
 mod answer;
 mod blame;
+mod case_history;
 mod cases;
 mod facts;
 mod grid;
@@ -25,6 +26,7 @@ mod words;
 pub use advice::{advice, label_refusal_note, twins_note};
 pub use answer::{answer_text, review_salutation};
 pub use blame::{BlameText, cause_remarks, cause_title, comparison_url, short_range};
+pub use case_history::{TestHistory, history_path};
 pub use cases::{counts_text, suite_note};
 pub use facts::{Names, PullFacts, RoundFacts};
 pub use grid::{Grid, JobCell, families};

@@ -15,6 +15,8 @@ pub(super) fn routes() -> Vec<Route> {
     vec![
         page("/", "overview", pages::overview),
         api("/api/overview", |visit| views::Overview::read(&visit.backend)),
+        page("/rounds", "round_list", pages::round_list),
+        api("/api/rounds", views::RoundList::read),
         page("/rounds/{id}", "round", pages::round),
         api("/api/rounds/{id}", |visit| {
             let store = &visit.backend.store;
@@ -30,6 +32,8 @@ pub(super) fn routes() -> Vec<Route> {
         respond("/attempts/{id}/artifacts/{*file}", |_, visit| {
             downloads::artifact(&visit.backend, &visit.attempt()?, &visit.path.file)
         }),
+        page("/tests", "test_list", pages::test_list),
+        api("/api/tests", views::TestList::read),
         page("/health", "health", pages::health),
         api("/api/health", |visit| views::Health::read(&visit.backend)),
         respond("/metrics", |dashboard, visit| monitoring::metrics(&visit.backend, &dashboard.ended)),

@@ -17,9 +17,9 @@ macro_rules! built_in {
     };
 }
 
-const PAGES: [(&str, &str); 16] = built_in!(".html.hbs":
+const PAGES: [(&str, &str); 18] = built_in!(".html.hbs":
     "attempt", "badge", "cause", "counts", "error", "health", "layout", "overview", "pager", "queue", "round",
-    "rounds", "samples", "search", "topic", "window"
+    "round_list", "rounds", "samples", "search", "test_list", "topic", "window"
 );
 const ASSETS: [(&str, &str); 3] = built_in!("": "icon.svg", "live.js", "style.css");
 

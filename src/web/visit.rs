@@ -24,6 +24,10 @@ pub struct Parameters {
     pub page: Option<usize>,
     #[serde(default)]
     pub q: String,
+    #[serde(default)]
+    pub sort: String,
+    /// The round that a page of older ones follows.
+    pub before: Option<u64>,
     from: Option<u64>,
     line: Option<u64>,
     after: Option<u64>,

@@ -26,7 +26,7 @@ const TABLE: [(&str, &str); 20] = [
     ("bot", "system config policy engine script triage results render github workspace executor store runner publish"),
     ("web", "config policy::with_supplier_cards store view render bot::Handle bot::RepoHealth"),
     // Without `github`, so that the stand-in cannot share the client's mistakes.
-    ("demo", "config bot web"),
+    ("demo", "config policy engine store bot web"),
     (
         "cli",
         "system config policy engine script triage results view render github workspace executor store runner publish bot web demo",

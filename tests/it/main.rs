@@ -36,6 +36,7 @@ mod job_results;
 mod left_files;
 mod life;
 mod limits;
+mod lists;
 mod merge_groups;
 mod one_view;
 mod operation;

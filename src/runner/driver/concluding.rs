@@ -13,7 +13,7 @@ use crate::runner::judge::Judged;
 use crate::runner::left_files::LeftFiles;
 use crate::runner::reading_lock::ReadingLock;
 use crate::runner::rehearsal::Rehearsal;
-use crate::runner::{devices, gather, judge, masking, script_context};
+use crate::runner::{devices, disabled_lists, gather, judge, masking, script_context};
 
 /// An ended job whose files are here, and held against other readers.
 struct Ended<'a> {
@@ -43,6 +43,7 @@ impl AttemptDriver {
         }
         let ended = Ended { assignment, collected, lock };
         let gathered = self.gather(&ended, &exit).await?;
+        self.note_generated_lists(&gathered).await;
         if judge::is_failure(job, &exit, &gathered)
             && let Some(fault) = self.unhealthy_device(assignment).await?
         {
@@ -62,6 +63,16 @@ impl AttemptDriver {
                 collected.workspace.as_ref().map(|kept| script_context::in_place(settings, job, &self.attempt, kept));
         }
         Ok(judged)
+    }
+
+    /// They only inform the dashboard, so the attempt does not fail with this.
+    async fn note_generated_lists(&self, gathered: &Gathered) {
+        let lists = if self.attempt.is_sample() { &[][..] } else { &gathered.disabled_lists };
+        let context = &self.shared.context;
+        let noting = disabled_lists::note_generated(context, &self.plan, &self.card.name, lists, &self.site.masker);
+        if let Err(error) = noting.await {
+            tracing::warn!("cannot note its disabled tests: {error:#}");
+        }
     }
 
     async fn collect(

@@ -99,7 +99,8 @@ CREATE TABLE case_totals (
 CREATE INDEX case_totals_worst_first ON case_totals (flake IS NULL, failures DESC);
 
 -- The rest carries over what format 2 knew. It stored only failures, and took a case to have passed in each of its
--- job's latest hundred runs that came to its end without failing it.
+-- job's latest hundred runs that came to its end without failing it. A run that skipped more cases than
+-- one which failed it on the same inputs may have skipped that case, and so shows no pass.
 
 INSERT INTO tests SELECT DISTINCT test, 0, name, 0 FROM old_failures;
 
@@ -129,7 +130,11 @@ FROM (SELECT DISTINCT history, test FROM old_failures JOIN test_runs USING (atte
 CROSS JOIN test_runs x ON x.attempt IN
     (SELECT attempt FROM test_runs WHERE history = failed.history ORDER BY ended_at DESC LIMIT 100)
 CROSS JOIN attempts a ON a.id = x.attempt
-WHERE a.came_to_its_end;
+WHERE a.came_to_its_end AND NOT EXISTS (
+    SELECT 1 FROM test_runs y INDEXED BY test_runs_by_inputs CROSS JOIN old_failures f ON f.attempt = y.attempt
+    CROSS JOIN reports its ON its.attempt = y.attempt CROSS JOIN reports own ON own.attempt = x.attempt
+    WHERE y.history = x.history AND y.inputs = x.inputs AND f.test = failed.test
+    AND own.data ->> '$.totals.skipped' > its.data ->> '$.totals.skipped');
 
 INSERT INTO case_totals
 SELECT history, test, count(*), sum(outcome = 0), 0, sum(outcome = 1), 0, 0, 0, iif(max(is_unsteady), 0, NULL),
@@ -157,3 +162,25 @@ CREATE TABLE merge_groups (
 CREATE INDEX merge_groups_by_pull ON merge_groups (repo, pull);
 CREATE INDEX merge_groups_live ON merge_groups (repo) WHERE NOT is_gone;
 CREATE INDEX rounds_of_groups ON rounds (repo, plan ->> 'head') WHERE plan -> '$.subject.group' IS NOT NULL;
+
+-- For the list of all rounds, and for those of the last days.
+CREATE INDEX rounds_by_repo ON rounds (repo);
+CREATE INDEX rounds_by_end ON rounds (repo, ended_at);
+
+-- A list of disabled tests may be one that a job generates.
+ALTER TABLE disabled_tests RENAME TO old_disabled_tests;
+CREATE TABLE disabled_tests (
+    repo       INTEGER NOT NULL,
+    path       TEXT NOT NULL,
+    -- The job that generates the list; empty for one that is committed.
+    job        TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    reason     TEXT,
+    first_seen INTEGER NOT NULL,
+    -- The branch's commit at which it was last seen, and the pull request that was merged into that, if one was.
+    tip        TEXT,
+    pull       INTEGER,
+    PRIMARY KEY (repo, path, job, name)
+) STRICT;
+INSERT INTO disabled_tests SELECT repo, path, '', name, reason, first_seen, NULL, NULL FROM old_disabled_tests;
+DROP TABLE old_disabled_tests;

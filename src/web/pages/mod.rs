@@ -5,6 +5,8 @@ mod health;
 mod overview;
 mod paging;
 mod round;
+mod round_list;
+mod test_list;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -14,6 +16,8 @@ pub use attempt::attempt;
 pub use health::health;
 pub use overview::overview;
 pub use round::round;
+pub use round_list::round_list;
+pub use test_list::test_list;
 
 /// A view's own fields, and more beside them.
 fn with(view: impl Serialize, more: Value) -> Result<Value> {

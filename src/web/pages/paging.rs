@@ -16,6 +16,8 @@ pub struct Pager {
     previous: Option<usize>,
     next: Option<usize>,
     q: String,
+    /// The order that was asked for, which the other pages and the next search keep.
+    sort: String,
 }
 
 /// Keeps the items that match the visitor's search, and of those the page that was asked for.
@@ -36,5 +38,6 @@ pub fn turn_to<T>(visit: &Visit, items: &mut Vec<T>, size: usize, text: impl Fn(
         previous: (page > 1).then(|| page - 1),
         next: (page < pages).then(|| page + 1),
         q: visit.query.q.clone(),
+        sort: visit.query.sort.clone(),
     }
 }

@@ -5,25 +5,32 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::repos::Repos;
-use crate::model::{CaseSummary, DisabledTest, Flake, JobName, Repo, RepoName, Timestamp};
-use crate::store::{CaseQuery, JobDay, Store};
+use crate::model::{CaseSummary, DisabledTest, Flake, JobName, PullNumber, Repo, RepoName, TimeSchema, Timestamp};
+use crate::store::{CaseQuery, DisabledEntry, JobDay, Store};
 use crate::web::Backend;
 
 pub const DAYS: u32 = 30;
+/// How many of a flaky case's results are looked at to tell whether it still runs.
+const LATEST_RESULTS: u32 = 10;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Health {
+    /// The first of the 30 days that it covers. Days are in UTC.
+    #[schemars(with = "String", extend("format" = "date"))]
     since: Date,
     /// Those that took most machine time first.
     pub jobs: Vec<JobHealth>,
+    /// Those that have run in these days, by their failures.
     pub flaky_tests: Vec<FlakyTest>,
+    /// The entries of the default branch's lists, oldest first.
     pub disabled_tests: Vec<Disabled>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct JobHealth {
     pub repository: RepoName,
     pub name: JobName,
@@ -32,8 +39,9 @@ pub struct JobHealth {
     pub days: Vec<Day>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Day {
+    #[schemars(with = "String", extend("format" = "date"))]
     pub date: Date,
     #[serde(skip)]
     pub index: u32,
@@ -41,10 +49,11 @@ pub struct Day {
     pub outcomes: Outcomes,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Outcomes {
     pub passed: u32,
     pub failed: u32,
+    /// The attempts that the machinery lost.
     pub errors: u32,
     /// Of passes and failures; the machinery's errors do not count.
     pub pass_rate: Option<f64>,
@@ -53,23 +62,27 @@ pub struct Outcomes {
     pub machine_hours: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct FlakyTest {
     repository: RepoName,
     job: JobName,
-    name: String,
+    pub name: String,
     /// The CTest test that it is inside.
     within: Option<String>,
     #[serde(flatten)]
     flake: Flake,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Disabled {
     repository: RepoName,
     name: String,
     reason: Option<String>,
+    /// When the bot first saw it.
+    #[schemars(with = "TimeSchema")]
     since: Timestamp,
+    /// For an entry that a job generates, and so far only on pull requests: the last of them.
+    pull: Option<PullNumber>,
 }
 
 impl Health {
@@ -78,14 +91,15 @@ impl Health {
         let start = today.checked_sub(jiff::Span::new().days(DAYS - 1))?;
         let mut health =
             Self { since: start.date(), jobs: Vec::new(), flaky_tests: Vec::new(), disabled_tests: Vec::new() };
-        for repo in Repos::read(&backend.store)?.watched(backend) {
+        for repo in Repos::read(&backend.store)?.watched(backend).filter(|repo| backend.may_see(repo.id)) {
             health.flaky_tests.extend(flaky_tests(&backend.store, repo, start.timestamp())?);
             health.jobs.extend(jobs(&backend.store, repo, &start)?);
-            let disabled = |(DisabledTest { name, reason }, since)| Disabled {
+            let disabled = |DisabledEntry { test: DisabledTest { name, reason }, first_seen, pull }| Disabled {
                 repository: repo.name.clone(),
                 name,
                 reason,
-                since,
+                since: first_seen,
+                pull,
             };
             health.disabled_tests.extend(backend.store.disabled_tests(repo.id)?.into_iter().map(disabled));
         }
@@ -126,7 +140,7 @@ fn jobs(store: &Store, repo: &Repo, start: &jiff::ZonedDateTime) -> Result<Vec<J
 }
 
 fn flaky_tests(store: &Store, repo: &Repo, since: Timestamp) -> Result<Vec<FlakyTest>> {
-    let query = CaseQuery { repo: Some(repo.id), only_flaky: true, ..CaseQuery::default() };
+    let query = CaseQuery { repos: vec![repo], only_flaky: true, latest: LATEST_RESULTS, ..CaseQuery::default() };
     let has_run = |case: &CaseSummary| case.on_target.iter().chain(&case.on_pulls).any(|run| run.ended_at >= since);
     let test = |CaseSummary { job, case, flake, .. }| {
         let within = case.within().map(str::to_owned);

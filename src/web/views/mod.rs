@@ -8,8 +8,12 @@ mod overview;
 mod parts;
 mod repos;
 mod round;
+mod round_list;
+mod test_list;
 
 pub use attempt::{AttemptBrief, AttemptJson};
 pub use health::{DAYS, Health, JobHealth};
 pub use overview::{Overview, Polling, verdict_name};
 pub use round::{JobJson, ReportedRound, RoundJson};
+pub use round_list::RoundList;
+pub use test_list::TestList;
