@@ -1,7 +1,10 @@
 //! Measures the built bot against the GitHub stand-in: beside Buildbot, at ten times its usual size, and under abuse.
 //!
 //! `cargo bench --bench bot -- [WORD]` runs the measures whose names hold WORD. The comparisons need `buildbot`
-//! on PATH; see docs/performance.md.
+//! on PATH; see docs/testing.md.
+//!
+//! The bot polls each second, with no gap between writes and with two unsandboxed slots. `AUTOTESTER_BENCH_BINARY`
+//! names another release's binary to measure in its place.
 
 mod cases;
 mod history;

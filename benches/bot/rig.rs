@@ -131,7 +131,7 @@ impl Rig {
     fn buildbot(&self, jobs: usize, command: &str) -> Command {
         let master = self.path("master");
         let made = Command::new("buildbot").args(["create-master", "-q"]).arg(&master).status();
-        assert!(made.expect("buildbot is not on PATH; see docs/performance.md").success());
+        assert!(made.expect("buildbot is not on PATH; see docs/testing.md").success());
         fs::write(master.join("master.cfg"), include_str!("master.py")).unwrap();
         let mut process = Command::new("buildbot");
         process.args(["start", "--nodaemon"]).arg(master);

@@ -1,9 +1,10 @@
 //! The lists of all rounds and all tests, and Health's lists of tests, over HTTP.
 
+use std::collections::HashSet;
 use std::fs;
 use std::net::SocketAddr;
 
-use autotester::demo::{HubPull, repeat_history};
+use autotester::demo::{Access, HubPull, repeat_history};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 use url::Url;
@@ -12,8 +13,8 @@ use crate::crash_rig::{amend_settings, exits_with};
 use crate::scene::*;
 use crate::web::{SECRET, get};
 
-/// Each file in `cases/` is a case. It holds the seconds that it takes, or else `fail`, `skip`, or `race`, which fails
-/// while the scene has a file `unlucky`. The file `broken` is a compiler's message.
+/// Each file in `cases/` is a case. It holds the seconds that it takes, or else `fail` or `race`. A race fails while the
+/// scene has a file `unlucky`, and is skipped while it has `skipping`. The file `broken` is a compiler's message.
 pub const JOBS: &str = r#"
 jobs:
   - name: unit
@@ -100,7 +101,7 @@ fn found(at: SocketAddr, list: &str, words: &str, field: &str) -> Value {
 fn a_round_is_found_by_number_title_author_branch_commit_job_or_cause() {
     let scene = project();
     let merged = mend_and_merge(&scene);
-    scene.repo.grant("grace", autotester::demo::Access::Write);
+    scene.repo.grant("grace", Access::Write);
     let closed = scene.repo.propose("grace", [("cases/dot", "fail")]);
     closed.describe(&format!("Rotate {SECRET} for #10"), "");
     scene.settle();
@@ -108,7 +109,7 @@ fn a_round_is_found_by_number_title_author_branch_commit_job_or_cause() {
     scene.hub.advance(DAY);
     scene.settle();
     let at = scene.dashboard();
-    let purposes = ["schedule", "control", "pull_request", "merged", "pull_request", "control", "pull_request"];
+    let purposes = ["schedule", "pull_request", "merged", "pull_request", "control", "pull_request"];
     assert_eq!(found(at, "rounds", "", "purpose"), json!(purposes));
 
     for (words, rounds) in [
@@ -122,12 +123,12 @@ fn a_round_is_found_by_number_title_author_branch_commit_job_or_cause() {
         (&closed.head()[..7], &[5]),
         (&merged.head(), &[3]),
         (&format!("is:merged {}", merged.merge_commit().unwrap()), &[4]),
-        ("nightly", &[7]),
+        ("nightly", &[6]),
         ("named lda", &[1]),
         ("gemm.c:7", &[1]),
         ("dot ulp", &[5]),
         ("is:failed", &[5, 1]),
-        ("is:control is:passed", &[6, 2]),
+        ("is:control is:passed", &[2]),
         ("%%", &[]),
         ("r_tate", &[]),
         ("' OR 1=1 --", &[]),
@@ -238,7 +239,7 @@ fn the_pages_of_tests_hold_each_once_and_a_plot_spans_the_whole_history() {
     let at = scene.dashboard();
     assert_eq!(Vec::from_iter(pages(at, "tests", "spmv").iter().map(Vec::len)), [50, 10]);
     let names = found(at, "tests", "", "name");
-    assert_eq!(std::collections::HashSet::<&Value>::from_iter(names.as_array().unwrap()).len(), 64);
+    assert_eq!(HashSet::<&Value>::from_iter(names.as_array().unwrap()).len(), 64);
 
     let dot = &api(at, "/api/tests?q=dot")["tests"][0];
     let [marks, durations] = ["on_pulls", "durations"].map(|field| dot[field].as_array().unwrap());

@@ -2,12 +2,18 @@
 
 use super::cases::passed;
 use super::fixtures::{SamplePull, SampleRound, cause, job};
-use crate::model::{AttemptState, Blame, CauseKind, LogLine, Transcript, Unsettled};
+use crate::model::{
+    AttemptState, Blame, Case, CaseStatus, CauseKind, FailedCase, LogLine, Nesting, Signature, Transcript, Unsettled,
+};
 use crate::render::templates::MOST_BYTES;
 use crate::render::{PullView, Templates};
 
-/// Every job failed with a cause of its own.
 fn red_pull(jobs: usize, axes: &[&str]) -> SamplePull {
+    SamplePull::new(red_round(jobs, axes))
+}
+
+/// Every job failed with a cause of its own.
+fn red_round(jobs: usize, axes: &[&str]) -> SampleRound {
     let job = |n: usize| {
         let mut job = job(&format!("a-long-name-with-compiler-and-backend-{n}"), AttemptState::Failed);
         let values = axes.iter().zip([n / 5, n % 5, 0]);
@@ -21,7 +27,7 @@ fn red_pull(jobs: usize, axes: &[&str]) -> SamplePull {
         SampleRound::new(1, (0..jobs).map(job).collect()).blamed(Blame::Unknown { why: Unsettled::ControlsOff });
     sample.diagnosis.causes.truncate(10);
     sample.diagnosis.more = jobs.saturating_sub(10);
-    SamplePull::new(sample)
+    sample
 }
 
 fn comment(mut pull: SamplePull, reproducer: &str) -> String {
@@ -64,6 +70,26 @@ fn a_reproducer_that_cannot_fit_is_left_out_and_its_log_is_not() {
         !text.contains("make -j") && text.contains("line 100:") && text.contains("`autotester reproduce`"),
         "{text}"
     );
+}
+
+#[test]
+fn the_links_of_later_jobs_cases_go_before_any_reproducer() {
+    let failed = |n| FailedCase {
+        case: Case {
+            name: format!("{n} {}", "é".repeat(300)),
+            status: CaseStatus::Failed,
+            message: None,
+            nesting: Nesting::Plain,
+            millis: None,
+        },
+        signature: Signature("test".into()),
+    };
+    let mut sample = red_round(4, &[]);
+    for job in &mut sample.round.jobs {
+        job.attempts[0].report.failed_cases = (0..15).map(failed).collect();
+    }
+    let text = comment(SamplePull::new(sample), "make");
+    assert_eq!([text.matches("/tests?q=").count(), text.matches("```sh\nmake\n").count()], [15, 4]);
 }
 
 /// The commands `run job-N`, of which the oldest `failed` failed and the others passed.

@@ -53,6 +53,7 @@ fn row(test: TestHistory) -> Result<Value> {
     let more = json!({
         "strips": [strip("Target", &test.on_target), strip("Pull requests", &test.on_pulls)],
         "flake_rate": test.flake.map(flake_rate),
+        "last_failure": test.causes.iter().map(|cause| cause.last_attempt).max(),
         "mean": test.mean_millis.map(duration),
         "plot": plot(&test.durations),
     });

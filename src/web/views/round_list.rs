@@ -10,6 +10,7 @@ use crate::model::{
     Subject, Tally, clip, url_part,
 };
 use crate::store::Store;
+use crate::view;
 use crate::web::visit::Visit;
 
 const ROUNDS_A_PAGE: usize = 50;
@@ -144,7 +145,7 @@ fn keys(round: &Round, repository: Option<&RepoName>) -> Vec<String> {
     keys
 }
 
-/// Its purpose, and what the list shows of its jobs. It has passed if none of them went wrong.
+/// Its purpose, and what the list shows of its jobs, or of why it has none. It has passed if none of them went wrong.
 fn states(round: &Round) -> Vec<&'static str> {
     let Tally { passed, failed, error, blocked, cancelled, .. } = round.tally;
     let states = [
@@ -157,5 +158,6 @@ fn states(round: &Round) -> Vec<&'static str> {
         ("blocked", blocked > 0),
         ("cancelled", cancelled > 0),
     ];
-    states.into_iter().filter(|(_, is_so)| *is_so).map(|(state, _)| state).collect()
+    let obstacle = round.plan.code().is_none().then(|| view::verdict_word(&view::outcome(round)).as_str());
+    states.into_iter().filter(|(_, is_so)| *is_so).map(|(state, _)| state).chain(obstacle).collect()
 }

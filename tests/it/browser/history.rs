@@ -39,11 +39,11 @@ fn an_old_round_of_a_merged_pull_request_is_reached_by_paging_or_by_its_cause() 
     browser.go("/");
     browser.click(".top a[href$=rounds]");
     assert_eq!(browser.texts("#list .title").len(), 50);
-    assert_eq!(browser.texts("#list .title")[1], HOSTILE);
+    assert_eq!(browser.text("#list .title"), HOSTILE);
     look_at(&browser, "rounds");
 
     browser.click("[rel=next]");
-    assert_eq!(browser.texts("#list .title").len(), 16);
+    assert_eq!(browser.texts("#list .title").len(), 15);
     assert_eq!(browser.texts("[rel=next]"), [""; 0]);
     browser.click_on("After a merge");
     assert_has(&browser.text("#list li"), "Merge of example/kernels#1015");
@@ -96,7 +96,7 @@ fn a_flaky_case_has_its_strips_rate_and_duration_and_a_mark_leads_to_its_attempt
     browser.click_on("All");
     assert_eq!(browser.texts(".cases b bdi")[..2], ["pool", ODD_CASE]);
     let pool = browser.text(".cases li");
-    for words in ["flaky, ", "%", "Target", "Pull requests", "250 ms when it passes"] {
+    for words in ["flaky, 1.5%", "failed 1 of 66", "Target", "Pull requests", "250 ms when it passes"] {
         assert_has(&pool, words);
     }
     let marks = "[...document.querySelector('.strips').querySelectorAll('dd')].map(strip => strip.children.length)";
