@@ -108,6 +108,7 @@ pub fn run(args: &Args) -> Result<Finish> {
 
 fn read(store: &Store) -> Result<Status> {
     let repos = store.repos()?;
+    let open = store.open_rounds()?;
     let mut status = Status::default();
     for repo in repos.iter().map(|watched| &watched.repo) {
         let mut branches = BTreeSet::from_iter(store.busy_branches(repo.id)?);
@@ -116,6 +117,8 @@ fn read(store: &Store) -> Result<Status> {
             let (Some(Snapshot { pull, .. }), Some(standing)) = (row.snapshot, row.standing) else { continue };
             branches.insert(pull.target.clone());
             let Gates { inspection, tests, review } = standing.states();
+            let round = open.iter().find(|round| Some(round.id) == standing.round);
+            let diagnosis = standing.round.map(|round| store.diagnosis(round)).transpose()?.unwrap_or_default();
             status.pulls.push(PullStatus {
                 repository: repo.name.clone(),
                 number: pull.number,
@@ -125,7 +128,7 @@ fn read(store: &Store) -> Result<Status> {
                 tests,
                 review,
                 verdict: view::verdict_word(&standing.verdict),
-                waits_for: standing.waits_for(),
+                waits_for: view::waits_for(&standing, round, &diagnosis),
             });
         }
         for name in branches {
@@ -141,7 +144,7 @@ fn read(store: &Store) -> Result<Status> {
             });
         }
     }
-    for round in store.open_rounds()? {
+    for round in open {
         let repo = repos.iter().map(|watched| &watched.repo).find(|repo| Some(repo.id) == round.plan.repo);
         status.jobs.extend(round.jobs.iter().filter(|job| !job.state().has_ended()).map(|job| JobStatus {
             repository: repo.map(|repo| repo.name.clone()),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alias, AttemptId, CaseFinding, Cause, Certainty, ExcuseBar, JobName, Sha, SuiteChange, Trace};
+use super::{Alias, AttemptId, CaseFinding, Cause, Certainty, ExcuseBar, JobName, Sha, SuiteChange, Trace, words};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnosis {
@@ -59,15 +59,45 @@ pub enum Blame {
     Unknown { why: Unsettled },
 }
 
+words! {
+    /// Whose fault a cause is.
+    BlameWord {
+        /// The pull request's.
+        Change = "change",
+        /// The target branch has it too.
+        Target = "target",
+        /// It came with a move of a dependency.
+        Dependency = "dependency",
+        /// It comes and goes on unchanged code.
+        Flaky = "flaky",
+        /// The test machines failed.
+        Infrastructure = "infrastructure",
+        /// It is not known, or not yet.
+        Unknown = "unknown",
+    }
+}
+
 impl Blame {
-    pub fn kind(&self) -> &'static str {
+    pub fn word(&self) -> BlameWord {
         match self {
-            Self::Change { .. } => "change",
-            Self::Target { .. } => "target",
-            Self::Dependency { .. } => "dependency",
-            Self::Flaky { .. } => "flaky",
-            Self::Infrastructure => "infrastructure",
-            Self::Unknown { .. } => "unknown",
+            Self::Change { .. } => BlameWord::Change,
+            Self::Target { .. } => BlameWord::Target,
+            Self::Dependency { .. } => BlameWord::Dependency,
+            Self::Flaky { .. } => BlameWord::Flaky,
+            Self::Infrastructure => BlameWord::Infrastructure,
+            Self::Unknown { .. } => BlameWord::Unknown,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        self.word().as_str()
+    }
+
+    /// The run on the target that it rests on.
+    pub fn control(&self) -> Option<&ControlRun> {
+        match self {
+            Self::Change { control } | Self::Target { control } | Self::Dependency { control, .. } => Some(control),
+            Self::Flaky { .. } | Self::Infrastructure | Self::Unknown { .. } => None,
         }
     }
 }

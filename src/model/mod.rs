@@ -34,8 +34,10 @@ mod step;
 mod text;
 mod trace;
 mod tree_parts;
+mod trouble;
 mod unit_state;
 mod verdict;
+mod words;
 
 pub use attempt::*;
 pub use backoff::*;
@@ -71,5 +73,7 @@ pub use step::*;
 pub use text::*;
 pub use trace::*;
 pub use tree_parts::*;
+pub use trouble::{ExecutorTrouble, TroubleKind};
 pub use unit_state::*;
 pub use verdict::*;
+pub(crate) use words::words;

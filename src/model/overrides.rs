@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::clock::Timestamp;
+use super::clock::{TimeSchema, Timestamp};
 use super::ids::{JobName, Login, RoundId, Sha};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Override {
     pub by: Login,
     pub reason: String,
+    #[schemars(with = "TimeSchema")]
     pub at: Timestamp,
     pub head: Sha,
     /// The round whose results the person had before them.

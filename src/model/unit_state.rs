@@ -4,7 +4,21 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 
-use super::{DeviceId, Outage, OutageKind, PoolName, Round, RoundJob, Unit, leases};
+use super::{DeviceId, Outage, OutageKind, PoolName, Round, RoundJob, Unit, leases, words};
+
+words! {
+    /// What a device is doing.
+    UnitWord {
+        /// A job may have it.
+        Free = "free",
+        /// A job has it.
+        Leased = "leased",
+        /// It has failed its health check.
+        Quarantined = "quarantined",
+        /// An operator has taken it out of use.
+        Drained = "drained",
+    }
+}
 
 pub struct UnitState<'a> {
     pub unit: Unit,
@@ -35,13 +49,17 @@ impl<'a> UnitState<'a> {
         IndexSet::<_>::from_iter(devices.chain(nodes)).into_iter().map(state).collect()
     }
 
-    pub fn name(&self) -> &'static str {
+    pub fn word(&self) -> UnitWord {
         match self.outage.map(|outage| outage.kind) {
-            Some(OutageKind::Drained) => "drained",
-            Some(OutageKind::Quarantined) => "quarantined",
-            None if self.lease.is_some() => "leased",
-            None => "free",
+            Some(OutageKind::Drained) => UnitWord::Drained,
+            Some(OutageKind::Quarantined) => UnitWord::Quarantined,
+            None if self.lease.is_some() => UnitWord::Leased,
+            None => UnitWord::Free,
         }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.word().as_str()
     }
 
     /// Its pool and id, or its executor and node.

@@ -1,10 +1,12 @@
 //! What a pull request asks of its target branch. The branch alone decides what is merged and run there.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::culprits::ComplaintAsk;
+use super::culprits::{Breakage, Complaint, ComplaintAsk, Progress};
 use super::evidence::ControlSpec;
-use crate::model::{JobName, Label, MergeBid, RoundId, Sha, Signature, Timestamp};
+use crate::model::{JobName, Label, MergeBid, Round, RoundId, Sha, Signature, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Asks {
@@ -84,4 +86,24 @@ impl RecheckAsk {
     pub(super) fn may_be_mended_at(&self, tip: &Sha) -> bool {
         *tip != self.broken_tip || self.watches_dependencies
     }
+}
+
+/// The rounds that wait for an open control: for their blame, for the branch to be mended, or for a culprit's name.
+pub fn askers(control: &Round, asks: &[Asks], breakages: &[Breakage]) -> BTreeSet<RoundId> {
+    let runs_any = |jobs: &[JobName]| jobs.iter().any(|job| control.job(job).is_some());
+    if control.plan.is_search() {
+        let asked = asks.iter().flat_map(|asks| &asks.complaints).map(|ask| &ask.complaint);
+        let open = breakages
+            .iter()
+            .filter(|it| !matches!(it.pursuit().progress(), Progress::Over(_)) && runs_any(it.pursuit().jobs()));
+        let is_searched = |complaint: &&Complaint| {
+            open.clone().any(|breakage| breakage.cause().signature == complaint.cause.signature)
+        };
+        return asked.filter(is_searched).chain(open.clone().map(Breakage::complaint)).map(|it| it.round).collect();
+    }
+    let is_run = |ask: &&ControlAsk| control.jobs.iter().any(|job| job.card.inputs == ask.spec.inputs);
+    let is_rechecked = |ask: &&RecheckAsk| runs_any(&ask.jobs) && ask.may_be_mended_at(&control.plan.head);
+    let blames = asks.iter().flat_map(|asks| &asks.controls).filter(is_run).map(|ask| ask.failed_round);
+    let rechecks = asks.iter().flat_map(|asks| &asks.recheck).filter(is_rechecked).map(|ask| ask.failed_round);
+    blames.chain(rechecks).collect()
 }

@@ -11,7 +11,7 @@ const NOTICE_PATIENCE: Duration = Duration::from_secs(10 * 60);
 const RETRY_PATIENCE: Duration = Duration::from_secs(3600);
 
 /// Whether `diagnosis` is from before the round's latest failure, or awaits a control for a cause that `matters`.
-fn is_open(round: &Round, diagnosis: &Diagnosis, matters: fn(CauseKind) -> bool) -> bool {
+pub(super) fn is_open(round: &Round, diagnosis: &Diagnosis, matters: fn(CauseKind) -> bool) -> bool {
     groups(round).into_iter().take(MOST_CAUSES).any(|group| {
         let is_its =
             |it: &&BlamedCause| it.cause.signature == group.cause.signature && it.jobs.len() >= group.jobs.len();

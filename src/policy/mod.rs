@@ -20,6 +20,7 @@ mod inquiry;
 mod inspection;
 mod intake;
 mod job_file;
+mod last_word;
 mod merge;
 mod next_step;
 mod outcome;
@@ -48,7 +49,7 @@ mod tree_parts;
 mod trust;
 mod verdict;
 
-pub use asks::{Asks, ControlAsk, QueueEntry, Readiness};
+pub use asks::{Asks, ControlAsk, QueueEntry, Readiness, askers};
 pub use batch::{Batch, BatchWork, Member, Stacking, admission_of, can_batch, jobs_of_batch, may_join};
 pub use blame::{TipCauses, diagnose, suspects};
 pub use branch::{
@@ -79,6 +80,9 @@ pub use job_file::{
     JobFile, JobFileError, PresentJobs, choose_job_file, note_changed_image, note_job_check, note_same_jobs,
     settings_digest,
 };
+pub use last_word::{
+    is_blame_unfinished, is_explained_by_branch, is_explained_by_pull, is_explained_in_group, last_word,
+};
 pub use merge::{note_merged, was_merged_by_bot};
 pub use next_step::{Fault, NextStep, NextStepFacts, Parked, bars_a_required_job, next_step};
 pub use outcome::{outcome, round_to_report};
@@ -105,4 +109,4 @@ pub use statuses::{Sharer, shown_status};
 pub use suites::{Completeness, grouped_suite_changes, suite_change};
 pub use tree_parts::{ignore_lists, may_have_same_inputs, tree_part};
 pub use trust::{inquiry, is_trust_current, may_go_on, trust_basis};
-pub use verdict::{Milestone, milestone, of_jobs};
+pub use verdict::{Milestone, gating_jobs, milestone, of_jobs};

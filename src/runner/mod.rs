@@ -15,6 +15,7 @@ mod kept_artifacts;
 mod layout;
 mod left_files;
 mod masking;
+mod probes;
 mod queue_limits;
 mod reading_lock;
 mod rehearsal;

@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use super::devices::Rechecks;
 use super::driver::{AttemptDriver, Orders, Provenance};
 use super::judge;
+use super::probes::Probes;
 use super::queue_limits::QueueLimits;
 use super::retention::Retention;
 use super::shared::{Message, RoundChange, Shared};
@@ -41,6 +42,7 @@ struct Scheduler {
     driven: HashMap<AttemptId, Orders>,
     tasks: JoinSet<()>,
     rechecks: Rechecks,
+    probes: Probes,
     retention: Retention,
     queue_limits: QueueLimits,
 }
@@ -61,6 +63,7 @@ pub(super) async fn run(
         driven: HashMap::new(),
         tasks: JoinSet::new(),
         rechecks: Rechecks::default(),
+        probes: Probes::default(),
         retention: Retention::default(),
         queue_limits: QueueLimits::default(),
     };
@@ -149,6 +152,7 @@ impl Scheduler {
             }
             self.place(rounds, &outages).await?;
             if self.touched.is_empty() {
+                self.probes.start_due(&self.shared, rounds, &mut self.tasks)?;
                 return self.rechecks.start_due(&self.shared, &outages, &mut self.tasks);
             }
         }

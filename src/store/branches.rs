@@ -36,7 +36,7 @@ impl Store {
             )?,
             None => self.execute("DELETE FROM asks WHERE repo = ? AND pull = ?", params![repo, number])?,
         };
-        Ok(())
+        asks.map_or(Ok(()), |(branch, _)| self.note_askers(repo, branch))
     }
 
     pub fn asks_on(&self, repo: RepoId, branch: &Branch) -> Result<Vec<(PullNumber, Asks)>> {

@@ -3,13 +3,11 @@
 use anyhow::{Context, Result};
 use rusqlite::params;
 
-use super::attempts::{WHOLE_ATTEMPT, read_attempt};
 use super::columns::{Millis, json, optional_json, snapshot_pull};
 use super::database::Store;
 use super::rounds::read_round;
 use crate::model::{
-    Attempt, AttemptId, AttemptState, ExecutorName, JobName, Plan, Pull, PullNumber, RepoId, Round, RoundId, Standing,
-    Timestamp,
+    AttemptId, AttemptState, JobName, Plan, Pull, PullNumber, RepoId, Round, RoundId, Standing, Timestamp,
 };
 
 const WITH_JOBS: &str = "attempts a CROSS JOIN jobs j ON j.round = a.round AND j.name = a.job";
@@ -41,11 +39,6 @@ impl Store {
     }
 
     /// Newest first, without their jobs.
-    pub fn latest_rounds(&self, most: u32) -> Result<Vec<Round>> {
-        self.all("SELECT * FROM rounds ORDER BY id DESC LIMIT ?", [most], read_round)
-    }
-
-    /// Newest first, without their jobs.
     pub fn latest_rounds_of_pull(&self, repo: RepoId, number: PullNumber, most: u32) -> Result<Vec<Round>> {
         let sql = "SELECT * FROM rounds INDEXED BY rounds_by_pull WHERE repo = ? AND pull = ? ORDER BY id DESC LIMIT ?";
         self.all(sql, params![repo, number, most], read_round)
@@ -54,16 +47,6 @@ impl Store {
     pub fn plan(&self, round: RoundId) -> Result<Plan> {
         let plan = self.one("SELECT plan FROM rounds WHERE id = ?", [round], |row| json(row, "plan"))?;
         plan.context("a round is missing from the state database")
-    }
-
-    /// For each executor that has been used lately, the last attempt that it ran or lost.
-    pub fn last_outcomes(&self) -> Result<Vec<(ExecutorName, Attempt)>> {
-        let sql = format!(
-            "SELECT j.executor, max(a.ended_at), {WHOLE_ATTEMPT} FROM {WITH_JOBS}
-             WHERE a.id IN (SELECT id FROM attempts WHERE state IN ('passed', 'failed', 'error') ORDER BY id DESC LIMIT 500)
-             GROUP BY executor"
-        );
-        self.all(&sql, [], |row| Ok((row.get("executor")?, read_attempt(row)?)))
     }
 
     /// By job and day, of the attempts that ran and have ended since `start`. A sample and an excused failure are only

@@ -39,11 +39,13 @@ mod round_list;
 mod rounds;
 #[cfg(test)]
 pub mod samples;
+mod served;
 mod shared_runs;
 mod target_rounds;
 #[cfg(test)]
 mod tests;
 mod tip_causes;
+mod troubles;
 
 pub use backup::back_up;
 pub use case_list::CaseQuery;

@@ -13,7 +13,7 @@ use super::{baselines, branches, pulls};
 use crate::engine::SavedWith;
 use crate::model::{
     Attempt, CancelReason, Definition, Diagnosis, JobCard, JobName, Plan, PullNumber, RepoId, Round, RoundId, RoundJob,
-    Sha, Tally, Timestamp,
+    Sha, Subject, Tally, Timestamp,
 };
 use crate::policy::PlannedJob;
 
@@ -32,7 +32,7 @@ pub(super) fn read_round(row: &Row) -> rusqlite::Result<Round> {
 
 impl Store {
     pub fn create_round(&self, plan: &Plan, jobs: &[PlannedJob], with: SavedWith, now: Timestamp) -> Result<RoundId> {
-        self.transaction(|connection| {
+        let round = self.transaction(|connection| {
             execute(
                 connection,
                 "INSERT INTO rounds (repo, pull, purpose, target, started_at, plan, has_upstream)
@@ -79,7 +79,11 @@ impl Store {
                 _ => {}
             }
             Ok(round)
-        })
+        })?;
+        if let (Subject::Control, Some(repo)) = (&plan.subject, plan.repo) {
+            self.note_askers(repo, &plan.target)?;
+        }
+        Ok(round)
     }
 
     pub fn round(&self, id: RoundId) -> Result<Option<Round>> {
@@ -142,11 +146,11 @@ impl Store {
     }
 
     pub fn save_diagnosis(&self, round: RoundId, diagnosis: &Diagnosis) -> Result<()> {
-        self.execute(
+        let changed = self.execute(
             "UPDATE rounds SET diagnosis = ?1 WHERE id = ?2 AND diagnosis IS NOT ?1",
             params![Json(diagnosis), round],
         )?;
-        Ok(())
+        if changed > 0 { self.note_cited_controls(round, diagnosis) } else { Ok(()) }
     }
 
     pub fn diagnosis(&self, round: RoundId) -> Result<Diagnosis> {

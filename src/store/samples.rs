@@ -80,7 +80,8 @@ fn every_stored_value_is_still_read() {
 fn the_sources_of_format_1_become_a_base_and_its_changes() {
     let store = samples().next().unwrap();
     let mut purposes = Vec::new();
-    for Round { plan, .. } in store.latest_rounds(1000).unwrap() {
+    let repos = Vec::from_iter(store.repos().unwrap().iter().map(|watched| watched.repo.id));
+    for Round { plan, .. } in store.rounds_before(&repos, None, 1000).unwrap() {
         let Some(Code { sources, .. }) = plan.code() else { continue };
         assert_eq!(sources.changes.len(), usize::from(!plan.subject.is_target()));
         assert_eq!(sources.base.sha, plan.tip);

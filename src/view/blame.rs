@@ -100,6 +100,15 @@ impl<'a> BlameText<'a> {
             Blame::Unknown { why: Unsettled::Reruns } if !findings.is_empty() => {
                 words("unknown", Prose::default(), None)
             }
+            Blame::Unknown { why: Unsettled::ControlNotAsked }
+                if matches!(plan.subject, Subject::Control | Subject::Schedule(_)) =>
+            {
+                words("no open pull request's", prose!["This is a run of ", target, " by itself."], None)
+            }
+            Blame::Unknown { why: Unsettled::ControlNotAsked } if matches!(plan.subject, Subject::Batch(_)) => {
+                let evidence = prose!["A batch gets no control. Smaller batches find the pull request that breaks it."];
+                words("unknown", evidence, None)
+            }
             Blame::Unknown { why } => {
                 let fault = if *why == Unsettled::ControlPending { "not known yet" } else { "unknown" };
                 words(fault, why_unknown(why, target), None)

@@ -40,6 +40,11 @@ pub fn run_time(job: &RoundJob) -> Option<Duration> {
     [Some(latest), excused].into_iter().flatten().filter_map(Attempt::run_time).reduce(|sum, time| sum + time)
 }
 
+/// Whether retention has removed its log and its artifacts.
+pub fn has_lost_its_files(attempt: &Attempt) -> bool {
+    attempt.started_at.is_some() && attempt.state.has_ended() && attempt.kept_bytes.is_none()
+}
+
 /// What the reruns of the latest try have found.
 pub fn rerun_findings(job: &RoundJob) -> &[CaseFinding] {
     tries(job).next_back().and_then(|attempt| attempt.inquiry.as_ref()?.findings()).unwrap_or_default()

@@ -21,6 +21,7 @@ mod place;
 mod prose;
 mod round;
 mod trace;
+mod waiting;
 mod words;
 
 pub use advice::{advice, label_refusal_note, twins_note};
@@ -33,18 +34,26 @@ pub use grid::{Grid, JobCell, families};
 pub use headline::{
     Headline, NO_LONGER_TESTED, NO_LONGER_TESTED_DETAIL, flood_text, reservations, status_lines, upstream_note,
 };
-pub use job::{RerunSide, is_excused, job_note, rerun_findings, rerun_title, run_time, telling_attempt, tries};
+pub use job::{
+    RerunSide, has_lost_its_files, is_excused, job_note, rerun_findings, rerun_title, run_time, telling_attempt, tries,
+};
 pub use job_file::job_file_notes;
 pub use merge::merge_note;
 pub use notice::{red_group_notice, red_merge_notice, untested_merge_notice, verdict_notice};
 pub use overrides::override_notes;
 pub use place::place_url;
 pub use prose::{Piece, Prose};
-pub use round::{Progress, obstacle, overdue_note, round_note, round_result, round_title, tally, topic, trigger_text};
+pub use round::{
+    Progress, obstacle, overdue_note, round_about, round_note, round_result, round_title, tally, topic, trigger_text,
+};
 pub use trace::{culprit_notice, trace_text};
+pub use waiting::waits_for;
 pub use words::{
     OriginWord, TriggerWord, VerdictWord, certainty_word, job_icon, origin_word, rerun_word, round_state_word,
     side_word, trigger_word, verdict_word,
 };
 
-pub use crate::policy::{Breakage, Fault, outcome, round_to_report};
+pub use crate::policy::{
+    Breakage, Fault, is_blame_unfinished, is_explained_by_branch, is_explained_by_pull, is_explained_in_group,
+    last_word, outcome, round_to_report,
+};

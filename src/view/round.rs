@@ -62,10 +62,55 @@ pub fn topic(plan: &Plan, repository: Option<&RepoName>) -> Prose {
         },
         Purpose::Command => prose![repository, pull, ", by command"],
         Purpose::Merged => prose!["Merge of ", repository, pull],
+        Purpose::Control if plan.is_search() => {
+            prose!["Search on ", repository, " ", text(&plan.target), ", at ", code(plan.head.short())]
+        }
         Purpose::Control => prose!["Control on ", repository, " ", text(&plan.target)],
         Purpose::Schedule => prose!["Schedule of ", repository, " ", text(&plan.target)],
         Purpose::Local => prose!["Local run"],
     }
+}
+
+/// What a round is for. An ordinary one of a pull request needs no such word.
+pub fn round_about(plan: &Plan) -> Option<Prose> {
+    let target = code(&plan.target);
+    let words = match (&plan.subject, &plan.trigger) {
+        (Subject::Pull(_), Trigger::Batch(_)) => {
+            prose!["It was ", trigger_text(&plan.trigger), ", and this round keeps what that run showed."]
+        }
+        (Subject::Pull(_), _) if plan.purpose() == Purpose::Command => {
+            prose!["This round runs only what a command asked for."]
+        }
+        (Subject::Pull(_) | Subject::Local, _) => return None,
+        (Subject::Merged(_), _) => prose!["This round tests ", target, " after the pull request was merged."],
+        (Subject::Schedule(_), _) => prose!["This round runs the scheduled jobs of ", target, "."],
+        (Subject::Control, Trigger::Search) => {
+            prose!["This is one step in the search for the commit that broke ", target, "."]
+        }
+        (Subject::Control, Trigger::Confirmation(_)) => {
+            prose![
+                "This round runs failed tests again on the parent of the commit that seems to have broken ",
+                target,
+                "."
+            ]
+        }
+        (Subject::Control, _) => prose![
+            "A control runs jobs on ",
+            target,
+            " by itself. It shows whether another round's failure is there too, or has been mended."
+        ],
+        (Subject::Batch(_), _) => {
+            prose!["This batch tests its pull requests together on ", target, ", so that one pass can merge them all."]
+        }
+        (Subject::Group(_), _) => {
+            prose![
+                "This round tests the commit that GitHub's merge queue has made of ",
+                target,
+                " and its pull requests."
+            ]
+        }
+    };
+    Some(words)
 }
 
 /// Why a pull request's round ran.

@@ -1,37 +1,7 @@
 //! The words for programs, in the API, the metrics and the command line's JSON. A released word never changes.
 
-use std::fmt;
-
-use schemars::JsonSchema;
-use serde::Serialize;
-
 use super::job::RerunSide;
-use crate::model::{AttemptState, Blame, BlamedCause, Certainty, Origin, RerunWork, Trigger, Verdict};
-
-/// An enum whose variants are words, for JSON and its schema and as text.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-        pub enum $name {
-            $($(#[$meaning])* #[serde(rename = $word)] $variant,)*
-        }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)*
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(self.as_str())
-            }
-        }
-    };
-}
+use crate::model::{AttemptState, Blame, BlamedCause, Certainty, Origin, RerunWork, Trigger, Verdict, words};
 
 words! {
     /// What the tests of a pull request or a round have come to.

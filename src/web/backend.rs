@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::bot::Handle;
 use crate::config::Settings;
-use crate::model::{Masker, RepoId};
+use crate::model::{Masker, Plan, RepoId};
 use crate::store::Store;
 
 /// The running bot, as far as the web side knows it.
@@ -39,5 +39,9 @@ impl Backend {
 
     pub(super) fn may_see(&self, repo: RepoId) -> bool {
         self.visible_repos().contains(&repo)
+    }
+
+    pub(super) fn may_see_round(&self, plan: &Plan) -> bool {
+        plan.repo.is_some_and(|repo| self.may_see(repo))
     }
 }

@@ -17,10 +17,10 @@ pub(super) fn routes() -> Vec<Route> {
         api("/api/overview", |visit| views::Overview::read(&visit.backend)),
         page("/rounds", "round_list", pages::round_list),
         api("/api/rounds", views::RoundList::read),
+        page("/queue", "whole_queue", pages::queue),
         page("/rounds/{id}", "round", pages::round),
         api("/api/rounds/{id}", |visit| {
-            let store = &visit.backend.store;
-            views::RoundJson::read(store, &views::ReportedRound::read(store, visit.round()?)?)
+            views::RoundJson::read(&visit.backend, &views::ReportedRound::read(&visit.backend.store, visit.round()?)?)
         }),
         page("/attempts/{id}", "attempt", pages::attempt),
         api("/api/attempts/{id}", |visit| views::AttemptJson::read(&visit.backend, &visit.attempt()?)),

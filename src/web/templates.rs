@@ -17,9 +17,9 @@ macro_rules! built_in {
     };
 }
 
-const PAGES: [(&str, &str); 18] = built_in!(".html.hbs":
+const PAGES: [(&str, &str); 19] = built_in!(".html.hbs":
     "attempt", "badge", "cause", "counts", "error", "health", "layout", "overview", "pager", "queue", "round",
-    "round_list", "rounds", "samples", "search", "test_list", "topic", "window"
+    "round_list", "rounds", "samples", "search", "test_list", "topic", "whole_queue", "window"
 );
 const ASSETS: [(&str, &str); 3] = built_in!("": "icon.svg", "live.js", "style.css");
 

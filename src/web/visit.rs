@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::backend::Backend;
 use super::log::{Logs, WindowAt};
 use super::refused::not_found;
-use crate::model::{Attempt, AttemptId, JobCard, Masker, Plan, Round, RoundId};
+use crate::model::{Attempt, AttemptId, JobCard, Masker, Round, RoundId};
 
 /// One request, with a connection of its own to the store.
 pub struct Visit<'a> {
@@ -44,19 +44,21 @@ impl Visit<'_> {
     /// One that the visitor may not see is refused like one that does not exist.
     pub fn round(&self) -> Result<Round> {
         let found = self.path.id.parse().ok().map(|id| self.backend.store.round(RoundId(id)));
-        found.transpose()?.flatten().filter(|round| self.may_see(&round.plan)).ok_or_else(|| not_found("round"))
+        found
+            .transpose()?
+            .flatten()
+            .filter(|round| self.backend.may_see_round(&round.plan))
+            .ok_or_else(|| not_found("round"))
     }
 
     pub fn attempt(&self) -> Result<(JobCard, Attempt)> {
         let found = self.path.id.parse().ok().map(|id| self.backend.store.attempt(AttemptId(id)));
         match found.transpose()?.flatten() {
-            Some((card, attempt)) if self.may_see(&self.backend.store.plan(attempt.round)?) => Ok((card, attempt)),
+            Some((card, attempt)) if self.backend.may_see_round(&self.backend.store.plan(attempt.round)?) => {
+                Ok((card, attempt))
+            }
             _ => Err(not_found("attempt")),
         }
-    }
-
-    fn may_see(&self, plan: &Plan) -> bool {
-        plan.repo.is_some_and(|repo| self.backend.may_see(repo))
     }
 
     /// The part of a log that was asked for, if any was.

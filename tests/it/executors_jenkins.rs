@@ -1,5 +1,7 @@
 //! The whole bot with existing Jenkins jobs, on the stand-in for Jenkins.
 
+use std::time::{Duration, Instant};
+
 use autotester::demo::{BuildScript, JenkinsServer};
 use tokio::runtime::Runtime;
 
@@ -9,7 +11,7 @@ use crate::scene::*;
 
 /// Its one job, `gpu/Kernels`, declares what the replaced tool sent, and so no `AUTOTESTER_ATTEMPT`.
 pub struct Jenkins {
-    server: JenkinsServer,
+    pub server: JenkinsServer,
     _runtime: Runtime,
 }
 
@@ -32,6 +34,10 @@ impl Jenkins {
             self.server.url(),
             JenkinsServer::USER
         )
+    }
+
+    pub fn set_reachable(&self, is_reachable: bool) {
+        self.server.state().outage = (!is_reachable).then_some(503);
     }
 
     /// The source SHA and the result of each build.
@@ -69,6 +75,24 @@ fn a_build_outlives_the_bot_even_if_its_submission_was_never_answered() {
         exits_with(0, &scene, &["poll", "--wait"]);
         assert_eq!((jenkins.builds(), greens(&scene, &pull.head())), (vec![(pull.head(), "SUCCESS")], 1));
     }
+}
+
+#[test]
+fn a_jenkins_that_is_down_is_asked_ever_more_rarely() {
+    let (scene, jenkins) = scene_with(LEGACY, BuildScript::default());
+    jenkins.set_reachable(false);
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    let _bot = Served::start(&scene);
+    let warnings = || scene.read("bot.log").matches("is out of reach").count();
+    eventually("it is tried", || warnings() > 0);
+    let start = Instant::now();
+    let before = warnings();
+    eventually("it is tried five times more", || warnings() >= before + 5);
+    // The pauses double from a tenth of a second, and a slow machine only makes them longer.
+    assert!(start.elapsed() > Duration::from_secs(2));
+    jenkins.set_reachable(true);
+    eventually("it passes", || verdict(&pull) == "success");
+    assert_eq!(jenkins.builds().len(), 1);
 }
 
 #[test]

@@ -56,6 +56,8 @@ pub struct AttemptDriver {
     /// Absent while an executor has long been out of reach.
     pub(super) guard: Option<InFlightGuard>,
     pub(super) backoff: Backoff,
+    /// Whether the executor answered the last question. Absent before the first.
+    pub(super) is_answered: Option<bool>,
 }
 
 impl AttemptDriver {
@@ -70,6 +72,7 @@ impl AttemptDriver {
             supplies: needs.filter_map(|need| KeptArtifacts::of(need, shared.context.folder(&need.tag))).collect(),
             guard: Some(shared.context.in_flight.begin(Work::Active)),
             backoff: Backoff::default(),
+            is_answered: None,
             shared,
             index,
             origin,

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
 use crate::executor::{ExecutorError, Exit, Placed, Progress, Sighting};
-use crate::model::{AttemptState, Backoff, Work};
+use crate::model::{AttemptState, Backoff, TroubleKind, Work};
 use crate::policy;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(30);
@@ -43,6 +43,7 @@ impl AttemptDriver {
                 }
             };
             self.backoff = Backoff::default();
+            self.note_answer();
             if let Some(handle) = sighting.handle.take().filter(|handle| *handle != placed.handle) {
                 // A cancel that was meant for the queue item may have missed the build.
                 tell_at = Some(Instant::now());
@@ -92,6 +93,9 @@ impl AttemptDriver {
 
     fn note(&mut self, placed: &Placed, sighting: &Sighting) -> Result<(), Stop> {
         let now = self.now();
+        if self.attempt.started_at.is_none() && matches!(sighting.progress, Progress::Running) {
+            self.end_trouble(TroubleKind::Loss);
+        }
         self.update(|attempt| {
             attempt.handle = Some(placed.handle.clone());
             attempt.label = sighting.label.clone().or(attempt.label.take());

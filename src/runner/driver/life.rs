@@ -71,6 +71,7 @@ impl AttemptDriver {
         };
         self.attempt.ended_at.get_or_insert(now);
         self.attempt.kept_bytes = Some(retention::UNTIDIED);
+        self.note_outcome();
         self.record_end(&mut judged).await?;
         tracing::info!(note = self.attempt.note, "{}", self.attempt.state.as_str());
         Ok(())

@@ -1,4 +1,4 @@
-//! Waiting for an executor that does not answer, and when to stop waiting.
+//! Waiting for an executor that does not answer, when to stop waiting, and keeping its trouble on record.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use super::attempt_driver::{Assignment, AttemptDriver};
 use super::stop::Stop;
 use crate::executor::{ExecutorError, ExecutorResult};
-use crate::model::Work;
+use crate::model::{AttemptState, ExecutorTrouble, TroubleKind, Work};
 use crate::policy::{self, Silence};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -38,6 +38,8 @@ impl AttemptDriver {
             ExecutorError::Refused(_) => (Silence::Refusal, "refuses to answer"),
         };
         let note = self.site.masker.mask(&format!("{} {trouble}: {error}", self.card.executor));
+        self.is_answered = Some(false);
+        self.begin_trouble(TroubleKind::Silence, Some(note.clone()));
         let pause = self.backoff.fail().min(LONGEST_PAUSE);
         let last_straw = self.reason_to_give_up(assignment, silence);
         if let Some(reason) = last_straw.as_ref().filter(|_| !self.backoff.is_worth_waiting_for()) {
@@ -51,6 +53,40 @@ impl AttemptDriver {
         self.guard = work.map(|work| self.shared.context.in_flight.begin(work));
         tokio::time::sleep(pause).await;
         Ok(())
+    }
+
+    pub(super) fn note_answer(&mut self) {
+        if self.is_answered.replace(true) != Some(true) {
+            self.end_trouble(TroubleKind::Silence);
+        }
+    }
+
+    /// An attempt that was given up for its executor's silence leaves that on record.
+    pub(super) fn note_outcome(&mut self) {
+        match self.attempt.state {
+            AttemptState::Error if self.is_answered != Some(false) => {
+                self.begin_trouble(TroubleKind::Loss, self.attempt.note.clone());
+            }
+            AttemptState::Passed | AttemptState::Failed => {
+                self.note_answer();
+                self.end_trouble(TroubleKind::Loss);
+            }
+            _ => {}
+        }
+    }
+
+    /// No job depends on this record, so a full disk must not stop the driver here.
+    fn begin_trouble(&self, kind: TroubleKind, note: Option<String>) {
+        let trouble = ExecutorTrouble { kind, attempt: self.attempt.id, at: self.now(), note };
+        if let Err(error) = self.shared.context.store.begin_trouble(&self.card.executor, &trouble) {
+            tracing::warn!("cannot note its executor's trouble: {error:#}");
+        }
+    }
+
+    pub(super) fn end_trouble(&self, kind: TroubleKind) {
+        if let Err(error) = self.shared.context.store.end_trouble(&self.card.executor, kind) {
+            tracing::warn!("cannot note that its executor's trouble is over: {error:#}");
+        }
     }
 
     fn reason_to_give_up(&self, assignment: &Assignment, silence: Silence) -> Option<String> {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use attempt::attempt;
 pub use health::health;
-pub use overview::overview;
+pub use overview::{overview, queue};
 pub use round::round;
 pub use round_list::round_list;
 pub use test_list::test_list;

@@ -1,45 +1,52 @@
 //! Test cases: what their reruns counted, and how a pull request changes the suite.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{CaseFinding, CaseId, Counts, JobName, OnTarget, Plan, Sha, SomeCases, SuiteChange};
 use crate::view;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct CaseName {
     name: String,
     /// The CTest test that it is inside.
     within: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct CountedCase {
     #[serde(flatten)]
     case: CaseName,
+    /// Its runs in this round.
     own: Runs,
+    /// Its runs on the target, if it had any.
     target: Option<Runs>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Runs {
     failures: u32,
     runs: u32,
 }
 
-#[derive(Serialize)]
+/// How a pull request changes the cases of some jobs.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct SuiteJson {
     jobs: Vec<JobName>,
+    /// The commit of the target that the cases were compared with.
     baseline: Sha,
     dropped: CaseList,
     newly_skipped: CaseList,
+    /// How many cases are new.
     added: u64,
     /// The same for people.
     note: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CaseList {
     count: u64,
+    /// The first few of them.
     first: Vec<CaseName>,
 }
 

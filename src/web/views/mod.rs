@@ -4,8 +4,11 @@
 mod attempt;
 mod cases;
 mod health;
+mod machines;
 mod overview;
 mod parts;
+mod queue;
+mod reported;
 mod repos;
 mod round;
 mod round_list;
@@ -13,7 +16,9 @@ mod test_list;
 
 pub use attempt::{AttemptBrief, AttemptJson};
 pub use health::{DAYS, Health, JobHealth};
-pub use overview::{Overview, Polling, verdict_name};
-pub use round::{JobJson, ReportedRound, RoundJson};
+pub use machines::LiveJob;
+pub use overview::{Overview, Polling, PullJson, verdict_name};
+pub use reported::{MOST_HISTORY, ReportedRound};
+pub use round::RoundJson;
 pub use round_list::RoundList;
 pub use test_list::TestList;

@@ -1,98 +1,82 @@
 //! How things stand now: pull requests, queues, executors and devices.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::machines::{DeviceJson, ExecutorJson, executors};
 use super::parts::JobCounts;
-use super::repos::{Repos, RoundBrief, Topic};
+use super::queue::Queue;
+use super::repos::{Repos, RoundBrief};
 use crate::bot::RepoHealth;
-use crate::config::ExecutorKind;
 use crate::model::{
-    AttemptId, AttemptState, Branch, ExecutorName, JobName, Login, Outage, Pull, PullNumber, Repo, RepoName, Round,
-    RoundId, RoundJob, Sha, Standing, Timestamp, UnitState, Verdict,
+    AttemptState, Branch, Login, Pull, PullNumber, Repo, RepoName, Round, RoundId, Sha, Standing, TimeSchema,
+    Timestamp, UnitState, Verdict,
 };
+use crate::store::Store;
 use crate::view::{self, VerdictWord};
 use crate::web::Backend;
 
-#[derive(Serialize)]
+const LATEST_ROUNDS: u32 = 12;
+
+/// How things stand now.
+#[derive(Serialize, JsonSchema)]
 pub struct Overview {
     repositories: Vec<Polling>,
+    /// The open pull requests, the last opened first.
     pub pulls: Vec<PullJson>,
-    /// Open, but idle for so long, or into such a branch, that they have not been read.
+    /// How many more are open, but idle for so long, or into such a branch, that they have not been read.
     sleeping_pulls: usize,
     pub executors: Vec<ExecutorJson>,
-    devices: Vec<DeviceJson>,
+    pub devices: Vec<DeviceJson>,
+    /// The latest 12, newest first.
     rounds: Vec<RoundBrief>,
 }
 
-#[derive(Serialize)]
+/// How the polling of a repository goes.
+#[derive(Serialize, JsonSchema)]
 pub struct Polling {
     name: RepoName,
+    /// The end of the last sweep that worked.
+    #[schemars(with = "Option<TimeSchema>")]
     swept_at: Option<Timestamp>,
+    /// Why the last sweep failed, if it did.
     error: Option<String>,
+    /// What is left of the hour's requests to GitHub.
     quota_left: Option<u64>,
 }
 
-#[derive(Serialize)]
+/// An open pull request.
+#[derive(Serialize, JsonSchema)]
 pub struct PullJson {
     pub repository: RepoName,
     pub number: PullNumber,
     pub title: String,
     url: String,
+    /// Null for a deleted account.
     pub author: Option<Login>,
     head: Sha,
+    /// The branch that it comes from.
     pub branch: Branch,
     target: Branch,
+    #[schemars(with = "TimeSchema")]
+    created_at: Timestamp,
+    /// As GitHub has it, so the bot's own comments move it too.
+    #[schemars(with = "TimeSchema")]
     updated_at: Timestamp,
     pub verdict: VerdictWord,
-    waits_for: String,
-    round: Option<RoundId>,
-    counts: JobCounts,
-}
-
-#[derive(Serialize)]
-pub struct ExecutorJson {
-    name: ExecutorName,
-    kind: &'static str,
-    state: &'static str,
-    slots: usize,
-    /// The last attempt, if the executor lost it.
-    trouble: Option<LostAttempt>,
-    pub active: Vec<LiveJob>,
-    pub queue: Vec<LiveJob>,
-}
-
-#[derive(Serialize)]
-struct LostAttempt {
-    attempt: AttemptId,
-    at: Option<Timestamp>,
-    note: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct LiveJob {
-    /// Absent for a job that holds a slot, or that no healthy device can serve.
+    /// Its verdict is `running`, but none of its jobs runs at the moment.
+    pub only_waits: bool,
+    /// The best place that one of its jobs has in a queue.
     position: Option<usize>,
-    attempt: AttemptId,
-    job: JobName,
-    round: RoundId,
-    #[serde(flatten)]
-    topic: Topic,
-    state: &'static str,
-    since: Timestamp,
-    note: Option<String>,
-}
-
-#[derive(Serialize)]
-struct DeviceJson {
-    pool: String,
-    id: String,
-    state: &'static str,
-    reason: Option<String>,
-    job: Option<JobName>,
-    attempt: Option<AttemptId>,
+    /// What stands between it and its merge, for people.
+    waits_for: String,
+    /// The round that the verdict is of.
+    round: Option<RoundId>,
+    /// Of its required jobs.
+    counts: JobCounts,
 }
 
 impl Overview {
@@ -101,23 +85,28 @@ impl Overview {
         let repos = Repos::read(store)?;
         let open = store.open_rounds()?;
         let outages = store.outages()?;
+        let queue = Queue::of(backend, &open, &outages);
         let mut pulls = Vec::new();
         let mut sleeping_pulls = 0;
         for repo in repos.watched(backend) {
             for row in store.open_standings(repo.id)? {
-                sleeping_pulls += usize::from(row.is_none());
-                pulls.extend(row.map(|(pull, standing)| PullJson::new(repo, pull, standing)));
+                match row {
+                    Some((pull, standing)) => pulls.push(PullJson::read(store, repo, pull, standing, &open, &queue)?),
+                    None => sleeping_pulls += 1,
+                }
             }
         }
-        pulls.sort_by_key(|pull| std::cmp::Reverse(pull.updated_at));
+        // By what never changes, so that no row moves under its reader.
+        pulls.sort_by_key(|pull| Reverse(pull.created_at));
         let pools = settings.devices.iter().map(|(name, pool)| (name, &pool.ids[..]));
+        let latest = store.rounds_before(backend.visible_repos(), None, LATEST_ROUNDS)?;
         Ok(Self {
             repositories: handle.health().into_iter().map(Polling::from).collect(),
             pulls,
             sleeping_pulls,
-            executors: executors(backend, &repos, &open, &outages)?,
-            devices: UnitState::all(pools, &outages, &open).iter().map(DeviceJson::new).collect(),
-            rounds: store.latest_rounds(12)?.iter().map(|round| repos.brief(round)).collect(),
+            executors: executors(backend, &repos, &open, &queue)?,
+            devices: UnitState::all(pools, &outages, &open).iter().map(|unit| DeviceJson::new(backend, unit)).collect(),
+            rounds: latest.iter().map(|round| repos.brief(round)).collect(),
         })
     }
 }
@@ -135,16 +124,30 @@ pub fn verdict_name(pull: &Pull, standing: Option<&Standing>) -> VerdictWord {
 }
 
 impl PullJson {
-    fn new(repo: &Repo, pull: Pull, standing: Option<Standing>) -> Self {
+    fn read(
+        store: &Store,
+        repo: &Repo,
+        pull: Pull,
+        standing: Option<Standing>,
+        open: &[Round],
+        queue: &Queue,
+    ) -> Result<Self> {
         let standing = standing.as_ref();
-        Self {
-            verdict: verdict_name(&pull, standing),
+        let verdict = verdict_name(&pull, standing);
+        let round = standing.and_then(|standing| standing.round);
+        let open_round = open.iter().find(|it| Some(it.id) == round);
+        let jobs = || open_round.iter().flat_map(|round| &round.jobs);
+        let diagnosis = round.map(|round| store.diagnosis(round)).transpose()?.unwrap_or_default();
+        Ok(Self {
+            verdict,
+            only_waits: verdict == VerdictWord::Running && jobs().all(|job| job.state() != AttemptState::Running),
+            position: jobs().filter_map(|job| queue.position_of(job)).min(),
             waits_for: match standing {
-                Some(standing) => standing.waits_for(),
+                Some(standing) => view::waits_for(standing, open_round, &diagnosis),
                 None if pull.draft => "Waiting: this is a draft".into(),
                 None => "Not tested".into(),
             },
-            round: standing.and_then(|standing| standing.round),
+            round,
             counts: standing.map(|standing| standing.tally).unwrap_or_default().into(),
             repository: repo.name.clone(),
             number: pull.number,
@@ -154,68 +157,8 @@ impl PullJson {
             head: pull.head,
             branch: pull.head_branch,
             target: pull.target,
+            created_at: pull.created_at,
             updated_at: pull.updated_at,
-        }
-    }
-}
-
-fn executors(backend: &Backend, repos: &Repos, open: &[Round], outages: &[Outage]) -> Result<Vec<ExecutorJson>> {
-    let order: HashMap<_, _> = backend.handle.queue(open, &backend.settings, outages).into_iter().zip(0..).collect();
-    let mut live = HashMap::<&ExecutorName, Vec<LiveJob>>::new();
-    for round in open {
-        for (index, job) in round.jobs.iter().enumerate() {
-            let Some(attempt) = job.newest().filter(|attempt| !attempt.state.has_ended()) else { continue };
-            live.entry(&job.card.executor).or_default().push(LiveJob {
-                position: order.get(&(round.id, index)).copied(),
-                attempt: attempt.id,
-                job: job.card.name.clone(),
-                round: round.id,
-                topic: repos.topic(&round.plan),
-                state: attempt.state.shown(),
-                since: attempt.started_at.or(attempt.placed_at).unwrap_or(attempt.created_at),
-                note: attempt.note.clone(),
-            });
-        }
-    }
-    let mut last: HashMap<_, _> = backend.store.last_outcomes()?.into_iter().collect();
-    let views = backend.settings.executors.iter().map(|(name, executor)| {
-        let (mut queue, active): (Vec<_>, Vec<_>) =
-            live.remove(name).into_iter().flatten().partition(|entry| entry.state == "waiting");
-        queue.sort_by_key(|entry| entry.position.unwrap_or(usize::MAX));
-        queue.iter_mut().filter_map(|entry| entry.position.as_mut()).zip(1..).for_each(|(position, n)| *position = n);
-        let lost = last.remove(name).filter(|attempt| attempt.state == AttemptState::Error);
-        ExecutorJson {
-            name: name.clone(),
-            kind: match executor.kind {
-                ExecutorKind::Local(_) => "local",
-                ExecutorKind::Slurm(_) => "slurm",
-                ExecutorKind::Jenkins(_) => "jenkins",
-            },
-            state: match (&lost, active.is_empty()) {
-                (Some(_), _) => "troubled",
-                (None, true) => "idle",
-                (None, false) => "busy",
-            },
-            slots: executor.slots,
-            trouble: lost.map(|attempt| LostAttempt { attempt: attempt.id, at: attempt.ended_at, note: attempt.note }),
-            active,
-            queue,
-        }
-    });
-    Ok(views.collect())
-}
-
-impl DeviceJson {
-    fn new(unit: &UnitState) -> Self {
-        let (pool, id) = unit.place();
-        let job = unit.lease.map(|(_, job)| job);
-        Self {
-            pool,
-            id,
-            state: unit.name(),
-            reason: unit.outage.map(|outage| outage.reason.clone()),
-            job: job.map(|job| job.card.name.clone()),
-            attempt: job.and_then(RoundJob::newest).map(|attempt| attempt.id),
-        }
+        })
     }
 }

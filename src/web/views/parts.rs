@@ -57,6 +57,8 @@ pub(super) struct CauseJson {
     attempt: Option<AttemptId>,
     /// The line of that attempt's log that first shows it.
     log_line: Option<u64>,
+    /// Retention has removed that log.
+    is_log_gone: bool,
 }
 
 impl CauseJson {
@@ -73,6 +75,7 @@ impl CauseJson {
             place_url,
             attempt: seen_in.map(|attempt| attempt.id),
             log_line: there.and_then(|cause| cause.log_line),
+            is_log_gone: seen_in.is_some_and(view::has_lost_its_files),
         }
     }
 }

@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::parts::JobCounts;
 use crate::model::{
-    Branch, Cause, Plan, PullNumber, Purpose, Repo, RepoId, RepoName, Round, RoundId, Sha, TimeSchema, Timestamp,
+    Branch, Cause, Plan, PullNumber, Purpose, Repo, RepoId, RepoName, Round, RoundId, Sha, Tally, TimeSchema, Timestamp,
 };
 use crate::store::Store;
-use crate::view::{self, TriggerWord};
+use crate::view::{self, TriggerWord, VerdictWord};
 use crate::web::Backend;
 
 /// The repositories that the store knows, which rounds name only by id.
@@ -19,16 +19,16 @@ pub(super) struct Repos(BTreeMap<RepoId, Repo>);
 
 /// What a round is of.
 #[derive(Clone, Serialize, JsonSchema)]
-pub(super) struct Topic {
-    repository: Option<RepoName>,
+pub struct Topic {
+    pub repository: Option<RepoName>,
     purpose: Purpose,
     /// The pull request that it tests, before or after the merge.
-    pull: Option<PullNumber>,
+    pub pull: Option<PullNumber>,
     /// The branch that it tests, or tests a merge into.
     target: Branch,
     head: Sha,
     /// What the round is of, for people.
-    topic: String,
+    pub topic: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -43,6 +43,8 @@ pub(super) struct RoundBrief {
     ended_at: Option<Timestamp>,
     /// In a list it is null until the round has ended.
     pub counts: Option<JobCounts>,
+    /// What it came to, if it had no job to count, as after a conflict.
+    bare_verdict: Option<VerdictWord>,
 }
 
 impl Repos {
@@ -50,12 +52,13 @@ impl Repos {
         Ok(Self(store.repos()?.into_iter().map(|watched| (watched.repo.id, watched.repo)).collect()))
     }
 
-    /// By name, and only those that the settings still have.
+    /// By name, and only those that the settings still have and the visitor may see.
     pub fn watched<'a>(&'a self, backend: &'a Backend) -> impl Iterator<Item = &'a Repo> {
         // Until its first sweep a repository is known only by name; after it, also under a new one.
-        backend.handle.health().into_iter().filter_map(|health| {
+        let all = backend.handle.health().into_iter().filter_map(|health| {
             self.0.values().find(|repo| health.id.map_or(repo.name == health.name, |id| id == repo.id))
-        })
+        });
+        all.filter(|repo| backend.may_see(repo.id))
     }
 
     pub fn topic(&self, plan: &Plan) -> Topic {
@@ -75,6 +78,7 @@ impl Repos {
     }
 
     pub fn brief(&self, round: &Round) -> RoundBrief {
+        let is_bare = round.ended_at.is_some() && view::tally(round) == Tally::default();
         RoundBrief {
             id: round.id,
             topic: self.topic(&round.plan),
@@ -82,6 +86,7 @@ impl Repos {
             started_at: round.started_at,
             ended_at: round.ended_at,
             counts: round.ended_at.map(|_| round.tally.into()),
+            bare_verdict: is_bare.then(|| view::verdict_word(&view::outcome(round))),
         }
     }
 }

@@ -1,151 +1,167 @@
 //! One round: its jobs, its causes with their blame, what it tested and who let it.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::attempt::AttemptBrief;
 use super::cases::{CountedCase, SuiteJson};
 use super::parts::{CauseJson, Named, TestCounts, named};
+use super::queue::Queue;
+use super::reported::{ReportedRound, was_run_again};
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
-    Admission, AttemptId, Basis, BlamedCause, Branch, Certainty, Code, ExecutorName, Grant, JobName, Label, Login,
-    Override, Purpose, Reads, Request, Round, RoundId, RoundJob, Sha, Tally, Timestamp, Totals, Trigger, Verdict,
-    without_credentials,
+    Admission, AttemptId, AttemptState, Basis, BlameWord, BlamedCause, Branch, Certainty, Code, ExecutorName, Grant,
+    JobName, Label, Login, Override, Plan, PullNumber, Request, Round, RoundId, RoundJob, Sha, Tally, TimeSchema,
+    Timestamp, Totals, Trigger, without_credentials, words,
 };
 use crate::store::Store;
 use crate::view::{self, BlameText, OriginWord, VerdictWord};
+use crate::web::Backend;
 
-const MOST_HISTORY: u32 = 20;
-
-/// A round as its comment tells of it.
-pub struct ReportedRound {
-    /// A job that a command has run again has that run's attempts after its own.
-    pub round: Round,
-    outcome: Verdict,
-    /// The latest rounds of the same pull request, without their jobs.
-    history: Vec<Round>,
-}
-
-impl ReportedRound {
-    pub fn read(store: &Store, stored: Round) -> Result<Self> {
-        let plan = &stored.plan;
-        let mut history = Vec::new();
-        let mut siblings = Vec::new();
-        if let Some((repo, number)) = plan.repo.zip(plan.subject.pull()) {
-            history = store.latest_rounds_of_pull(repo, number, MOST_HISTORY)?;
-            // Reading every job of the head is wasted where no command can have replaced a result.
-            let is_command = |round: &Round| round.plan.purpose() == Purpose::Command;
-            if history.len() == MOST_HISTORY as usize || history.iter().any(is_command) {
-                siblings = store.rounds_of_pull(repo, number, &plan.head)?;
-            }
-        }
-        let mut round = view::round_to_report(&stored, &siblings);
-        let outcome = view::outcome(&round);
-        for (job, own) in round.jobs.iter_mut().zip(stored.jobs) {
-            if was_run_again(job, stored.id) {
-                job.attempts.splice(..0, own.attempts);
-                job.samples.splice(..0, own.samples);
-            }
-        }
-        Ok(Self { round, outcome, history })
+words! {
+    /// What let a round's code run.
+    AdmissionWord {
+        /// All of it comes from trusted people.
+        Trusted = "trusted",
+        /// A maintainer has inspected it.
+        Inspected = "inspected",
     }
 }
 
-fn was_run_again(job: &RoundJob, round: RoundId) -> bool {
-    job.latest().is_some_and(|attempt| attempt.round > round && job.card.reads != Reads::Nothing)
-}
-
-#[derive(Serialize)]
+/// One round.
+#[derive(Serialize, JsonSchema)]
 pub struct RoundJson {
     #[serde(flatten)]
     brief: RoundBrief,
-    /// What it came to, in the words of a pull request's verdict.
+    /// What it came to, as its comment says.
     verdict: VerdictWord,
-    /// The same, but with one word for all that is green.
+    /// The same, but `passed` also where there was nothing to test.
     state: VerdictWord,
+    /// Nothing is under way that can change its results or its blame.
+    is_settled: bool,
+    /// Its pull request's.
     title: Option<String>,
     url: Option<String>,
+    /// What it is for, for people. Null for an ordinary round of a pull request.
+    about: Option<String>,
+    /// The pull requests of a batch or a merge group, in their order.
+    members: Vec<MemberJson>,
+    /// The rounds that asked for this one, or whose blame rests on it.
+    serves: Vec<RoundBrief>,
+    /// Its controls, the steps of the search for its culprit, and the batch whose run it keeps.
+    served_by: Vec<RoundBrief>,
     tests: Option<TestCounts>,
-    /// Why it was cancelled, or what kept it from having jobs.
+    /// Why it was cancelled, or what kept it from having jobs, for people.
     note: Option<String>,
+    /// The files that do not merge.
     conflicts: Vec<String>,
+    /// The most important first.
     causes: Vec<BlamedCauseJson>,
+    /// How many lesser causes are left out.
     more_causes: usize,
     /// The causes that failed no job, since they are the target's flakes.
     excused: Vec<BlamedCauseJson>,
     suites: Vec<SuiteJson>,
     pub jobs: Vec<JobJson>,
+    /// The commit that its jobs checked out.
     commit: Option<Sha>,
     sources: Vec<SourceJson>,
+    /// The labels that its jobs could see.
     labels: Vec<Label>,
-    /// `trusted`, or `inspected` by the grants.
-    admission: &'static str,
+    admission: AdmissionWord,
+    /// The inspections that let it run.
     grants: Vec<GrantJson>,
+    /// Who asked for it, if anyone did.
     request: Option<RequestJson>,
     /// Those given for its head, in this round or an earlier one.
     overrides: Vec<Override>,
-    /// The latest rounds of the same pull request.
+    /// The latest 20 rounds of the same pull request, newest first.
     history: Vec<RoundBrief>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+struct MemberJson {
+    number: PullNumber,
+    title: Option<String>,
+    url: Option<String>,
+    /// The round that its own verdict is of now.
+    round: Option<RoundId>,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct JobJson {
     name: JobName,
     matrix: Vec<Named>,
     executor: ExecutorName,
     required: bool,
-    state: &'static str,
+    /// A job is `running` until the reruns of its failed cases have decided.
+    state: AttemptState,
+    /// Its place in its executor's queue, from 1.
+    position: Option<usize>,
     /// Its result is from an earlier round.
     kept: bool,
-    /// Its result is from a later `run` command.
+    /// Its result is from a later `run` command, whose attempts follow its own.
     run_again: bool,
-    /// It went on after a failure that was excused.
+    /// It went on after a failure that was excused, so it has the failed attempt and then one for the later steps.
     excused: bool,
+    /// Why it waits, or why it ended as it did, for people.
     note: Option<String>,
+    /// Oldest first.
+    #[schemars(skip)]
     attempts: Vec<AttemptBrief>,
+    /// The reruns of its failed cases.
+    #[schemars(skip)]
     samples: Vec<AttemptBrief>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct BlamedCauseJson {
     #[serde(flatten)]
     cause: CauseJson,
     jobs: Vec<JobName>,
+    /// The axis values that all these jobs have, and some job that passed has not.
     only_with: Vec<Named>,
-    blame: &'static str,
+    blame: BlameWord,
+    /// Null unless the change, the target or a dependency is blamed.
     certainty: Option<Certainty>,
-    /// The same for people.
+    /// Whose fault it is, for people.
     fault: String,
+    /// Why, for people.
     evidence: String,
+    /// The attempt of another round that the blame rests on.
     control_attempt: Option<AttemptId>,
+    /// What the reruns of its cases counted, in one job.
     reruns: Option<RerunsJson>,
-    /// What has changed since the job last passed, and which of its tests are known to be flaky.
+    /// What has changed since the job last passed, its culprit, and its known flakes, for people.
     remarks: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RerunsJson {
     job: JobName,
     cases: Vec<CountedCase>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct SourceJson {
+    /// `source`, `target` or a dependency's alias.
     role: String,
     url: String,
     branch: Branch,
     commit: Sha,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct GrantJson {
     by: Login,
+    #[schemars(with = "TimeSchema")]
     at: Timestamp,
     commit: Sha,
     through: OriginWord,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RequestJson {
     by: Option<Login>,
     command: String,
@@ -153,10 +169,17 @@ struct RequestJson {
 }
 
 impl RoundJson {
-    pub fn read(store: &Store, ReportedRound { round, outcome, history }: &ReportedRound) -> Result<Self> {
+    pub fn read(backend: &Backend, reported: &ReportedRound) -> Result<Self> {
+        let ReportedRound { round, outcome, diagnosis, history, is_settled } = reported;
+        let store = &backend.store;
         let plan = &round.plan;
         let repos = Repos::read(store)?;
-        let diagnosis = store.diagnosis(round.id)?;
+        let queue = if round.ended_at.is_none() { Queue::read(backend)? } else { Queue::default() };
+        let briefs = |rounds: &[Round]| rounds.iter().map(|round| repos.brief(round)).collect();
+        let mut served_by = store.rounds_serving(round.id)?;
+        if let Trigger::Batch(run) = &plan.trigger {
+            served_by.extend(store.round(run.round)?);
+        }
         let row = plan.repo.zip(plan.subject.pull()).map(|(repo, number)| store.pull(repo, number)).transpose()?;
         let row = row.flatten();
         let given = row.iter().flat_map(|row| row.record.overrides_given());
@@ -166,8 +189,8 @@ impl RoundJson {
         brief.counts = Some(Tally::of(&round.jobs).into());
         let totals: Vec<_> = round.jobs.iter().filter_map(|job| job.latest()?.report.totals).collect();
         let (admission, grants) = match &plan.admission {
-            Admission::Trusted => ("trusted", &[][..]),
-            Admission::Inspected(grants) => ("inspected", &grants[..]),
+            Admission::Trusted => (AdmissionWord::Trusted, &[][..]),
+            Admission::Inspected(grants) => (AdmissionWord::Inspected, &grants[..]),
         };
         let grant = |Grant { commit, by, at, origin }: &Grant| GrantJson {
             by: by.clone(),
@@ -181,8 +204,13 @@ impl RoundJson {
             brief,
             verdict: view::verdict_word(outcome),
             state: view::round_state_word(outcome),
+            is_settled: *is_settled,
             title,
             url,
+            about: view::round_about(plan).map(|about| about.to_string()),
+            members: members(store, plan)?,
+            serves: briefs(&store.rounds_served_by(round.id)?),
+            served_by: briefs(&served_by),
             tests: (!totals.is_empty()).then(|| totals.into_iter().sum::<Totals>().into()),
             note: view::round_note(round).map(|note| note.to_string()),
             conflicts: if let Basis::Conflict(files) = &plan.basis { files.clone() } else { Vec::new() },
@@ -190,7 +218,7 @@ impl RoundJson {
             more_causes: diagnosis.more,
             excused: diagnosis.excused.iter().map(cause).collect(),
             suites: diagnosis.suites.iter().map(|change| SuiteJson::new(change, plan)).collect(),
-            jobs: round.jobs.iter().map(|job| JobJson::new(job, round)).collect(),
+            jobs: round.jobs.iter().map(|job| JobJson::new(job, round, &queue)).collect(),
             commit: plan.code().map(|code| code.sources.commit.clone()),
             sources: plan.code().map(sources).unwrap_or_default(),
             labels: plan.code().map(|code| code.sources.labels.clone()).unwrap_or_default(),
@@ -198,9 +226,19 @@ impl RoundJson {
             grants: grants.iter().map(grant).collect(),
             request: if let Trigger::Requested(request) = &plan.trigger { Some(request.into()) } else { None },
             overrides,
-            history: history.iter().map(|round| repos.brief(round)).collect(),
+            history: briefs(history),
         })
     }
+}
+
+fn members(store: &Store, plan: &Plan) -> Result<Vec<MemberJson>> {
+    let member = |&number: &PullNumber| {
+        let row = plan.repo.map(|repo| store.pull(repo, number)).transpose()?.flatten();
+        let round = row.as_ref().and_then(|row| row.standing.as_ref()?.round);
+        let (title, url) = row.and_then(|row| row.snapshot).map(|it| (it.pull.title, it.pull.html_url)).unzip();
+        Ok(MemberJson { number, title, url, round })
+    };
+    plan.subject.members().iter().map(member).collect()
 }
 
 fn sources(code: &Code) -> Vec<SourceJson> {
@@ -221,13 +259,14 @@ impl From<&Request> for RequestJson {
 }
 
 impl JobJson {
-    pub fn new(job: &RoundJob, round: &Round) -> Self {
+    fn new(job: &RoundJob, round: &Round, queue: &Queue) -> Self {
         Self {
             name: job.card.name.clone(),
             matrix: named(&job.card.matrix),
             executor: job.card.executor.clone(),
             required: job.card.required,
-            state: job.state().shown(),
+            state: job.state().outward(),
+            position: queue.position_of(job),
             kept: job.latest().is_some_and(|attempt| attempt.round < round.id),
             run_again: was_run_again(job, round.id),
             excused: view::is_excused(job),
@@ -243,6 +282,7 @@ impl BlamedCauseJson {
         let attempts = blamed.jobs.iter().filter_map(|name| round.job(name)).flat_map(|job| job.attempts.iter().rev());
         let seen_in = attempts.into_iter().find(|attempt| attempt.has_cause(&blamed.cause.signature));
         let text = BlameText::new(blamed, &round.plan);
+        let is_own = |id: &AttemptId| round.jobs.iter().flat_map(|job| &job.attempts).any(|it| it.id == *id);
         Self {
             cause: CauseJson::new(
                 &blamed.cause,
@@ -252,11 +292,11 @@ impl BlamedCauseJson {
             ),
             jobs: blamed.jobs.clone(),
             only_with: named(blamed.shared.iter().map(|(axis, value)| (axis, value))),
-            blame: blamed.blame.kind(),
+            blame: blamed.blame.word(),
             certainty: view::certainty_word(blamed),
             fault: text.fault().to_string(),
             evidence: text.evidence().to_string(),
-            control_attempt: text.control.map(|control| control.attempt),
+            control_attempt: text.control.map(|control| control.attempt).filter(|id| !is_own(id)),
             reruns: blamed.reruns.as_ref().map(|reruns| RerunsJson {
                 job: reruns.job.clone(),
                 cases: reruns.cases.iter().map(CountedCase::from).collect(),
