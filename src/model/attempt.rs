@@ -212,6 +212,9 @@ pub struct AttemptReport {
     /// Absent when no results were read.
     pub totals: Option<Totals>,
     pub failed_cases: Vec<FailedCase>,
+    /// How many cases failed, if `failed_cases` has no room for them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_failed_cases: Option<usize>,
     /// Failed cases that count as skipped, because a disabled-test list names them.
     pub excused: Vec<DisabledTest>,
     /// Cases on a disabled-test list that passed.
@@ -222,12 +225,30 @@ pub struct AttemptReport {
     pub environment: Environment,
     /// Paths under the attempt's `artifacts` folder.
     pub artifacts: Vec<String>,
+    /// How many there are, if `artifacts` has no room for them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_artifacts: Option<usize>,
     /// Present if its job has `rerun`, it ended by itself, and `failed_cases` names every case that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reach: Option<Reach>,
     /// Those of a rerun's watched cases that passed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub passed_cases: Vec<CaseId>,
+}
+
+impl AttemptReport {
+    /// No list of a report is longer.
+    pub const MOST_ITEMS: usize = 200;
+
+    /// The reports of older releases have only their totals to tell of the cases that they do not list.
+    pub fn failed_case_count(&self) -> usize {
+        let in_totals = self.totals.map_or(0, |totals| totals.failed as usize);
+        self.all_failed_cases.unwrap_or(self.failed_cases.len().max(in_totals))
+    }
+
+    pub fn artifact_count(&self) -> usize {
+        self.all_artifacts.unwrap_or(self.artifacts.len())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,5 +1,8 @@
 //! Text made to fit: cut short, put into an address, or boiled down to a digest.
 
+use std::ops::Range;
+
+use memchr::{memchr, memrchr};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
@@ -13,6 +16,13 @@ pub fn clip(text: &str, most: usize) -> String {
     }
     let end = (0..=most.saturating_sub('…'.len_utf8())).rfind(|&end| text.is_char_boundary(end)).unwrap_or(0);
     format!("{}…", &text[..end])
+}
+
+/// The line that has this byte, with its line feed.
+#[inline]
+pub fn line_around(text: &[u8], at: usize) -> Range<usize> {
+    let start = memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1);
+    start..memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end + 1)
 }
 
 /// One segment of an address's path, or one value of its query.

@@ -209,10 +209,10 @@ fn a_run_that_may_have_stopped_at_a_failure_says_so() {
 fn a_failure_stands_among_namesakes_and_beyond_the_room_for_history() {
     let passes = String::from_iter((0..100_001).map(|number| format!("t{number}\tOK\n")));
     let table = format!("case\tstatus\na\tFAIL\na\tOK\n{passes}z\tFAIL\n");
-    let Sifted { all, is_cut, has_unnamed_failures, .. } = sift(read(ResultFormat::Tsv, table.as_bytes()).unwrap());
+    let Sifted { all, is_cut, failed, failed_count, .. } = sift(read(ResultFormat::Tsv, table.as_bytes()).unwrap());
+    assert_eq!((all.len(), is_cut, failed.len(), failed_count), (100_001, true, 2, 2));
     let failed = all.iter().filter(|result| result.outcome == CaseOutcome::Failed(None));
     assert_eq!(Vec::from_iter(failed.map(|result| &result.case.name)), ["a", "z"]);
-    assert_eq!((all.len(), is_cut, has_unnamed_failures), (100_001, true, false));
 }
 
 #[test]

@@ -20,8 +20,8 @@ pub struct Sifted {
     pub totals: Totals,
     /// The finest cases that failed: a CTest test gives way to the inner cases that explain it.
     pub failed: Vec<Case>,
-    /// Some cases failed that `failed` has no room for.
-    pub has_unnamed_failures: bool,
+    /// How many of them there are, with those that `failed` has no room for.
+    pub failed_count: usize,
     /// Every case, for its history: CTest tests and their inner cases alike. Failures have no signature yet.
     pub all: Vec<CaseResult>,
     /// There were more cases than `all` has room for.
@@ -101,7 +101,7 @@ impl Sifted {
         let has_failed = matches!(outcome, CaseOutcome::Failed(_));
         // The first is kept whatever the excused ones have taken, since it explains the failure.
         let is_named = has_failed && (self.failed.is_empty() || self.takes_room(&case, self.failed.len()));
-        self.has_unnamed_failures |= has_failed && !is_named;
+        self.failed_count += usize::from(has_failed);
         if is_named || self.has_room_for(&case) {
             self.remember(&case, outcome);
         }

@@ -14,7 +14,7 @@ use crate::model::{
 use crate::{policy, triage};
 
 /// How many causes, cases, findings or files a report names.
-const MOST_ITEMS: usize = 200;
+const MOST_ITEMS: usize = AttemptReport::MOST_ITEMS;
 const LONGEST_TEXT: usize = 2000;
 
 /// Whether the job itself failed, as against passing or being lost.
@@ -146,7 +146,7 @@ fn reach(
     let report = &attempt.report;
     let results = &gathered.results;
     let has_ended_by_itself = matches!(exit, Exit::Success | Exit::Failure { detail: None, .. });
-    let names_every_failure = !results.has_unnamed_failures && results.failed.len() == report.failed_cases.len();
+    let names_every_failure = results.failed_count == report.failed_cases.len();
     let is_of_a_step = report.failed_step.as_ref().is_none_or(|step| step.position > 0);
     let has_cases_to_weigh = attempt.is_sample() || is_of_a_step && !results.failed.is_empty();
     (job.rerun.is_some() && has_ended_by_itself && names_every_failure && has_cases_to_weigh).then(|| Reach {
@@ -182,6 +182,7 @@ fn report_of(
     AttemptReport {
         totals: Some(results.totals).filter(|totals| *totals != Totals::default()),
         failed_cases: failed_cases.collect(),
+        all_failed_cases: (results.failed_count > results.failed.len().min(MOST_ITEMS)).then_some(results.failed_count),
         failed_target: gathered.failed_target.as_deref().map(text),
         excused: excused
             .map(|(case, reason)| DisabledTest { name: text(&case.name), reason: reason.as_deref().map(text) })
@@ -190,6 +191,7 @@ fn report_of(
         findings: findings.collect(),
         notes: results.notes.iter().take(MOST_ITEMS).map(|note| text(note)).collect(),
         artifacts: gathered.artifacts.iter().take(MOST_ITEMS).map(|path| path.display().to_string()).collect(),
+        all_artifacts: Some(gathered.artifacts.len()).filter(|count| *count > MOST_ITEMS),
         ..AttemptReport::default()
     }
 }

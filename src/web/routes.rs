@@ -6,7 +6,7 @@ use axum::routing::get;
 use serde_json::json;
 
 use super::dashboard::{Route, api, asset, healthz, open, page, respond};
-use super::log::WindowAt;
+use super::log::{LogQuery, WindowAt};
 use super::refused::not_found;
 use super::{downloads, monitoring, pages, views};
 
@@ -26,9 +26,15 @@ pub(super) fn routes() -> Vec<Route> {
         api("/api/attempts/{id}", |visit| views::AttemptJson::read(&visit.backend, &visit.attempt()?)),
         respond("/attempts/{id}/log", |_, visit| downloads::log(&visit.backend, &visit.attempt()?)),
         api("/api/attempts/{id}/log", |visit| {
-            let place = visit.place().unwrap_or(WindowAt::From(1));
+            let place = LogQuery::of(visit.uri)?.window(WindowAt::From).unwrap_or(WindowAt::From(1));
             visit.logs.window(&visit.backend, &visit.attempt()?.1, place)?.ok_or_else(|| not_found("log"))
         }),
+        page("/attempts/{id}/search", "matches", pages::matches),
+        api("/api/attempts/{id}/search", |visit| {
+            pages::found_in(visit, &visit.attempt()?.1)?.ok_or_else(|| not_found("log"))
+        }),
+        respond("/attempts/{id}/reproducer", |_, visit| downloads::reproducer(&visit.backend, &visit.attempt()?.1)),
+        page("/attempts/{id}/artifacts", "artifacts", pages::artifacts),
         respond("/attempts/{id}/artifacts/{*file}", |_, visit| {
             downloads::artifact(&visit.backend, &visit.attempt()?, &visit.path.file)
         }),

@@ -17,11 +17,13 @@ macro_rules! built_in {
     };
 }
 
-const PAGES: [(&str, &str); 19] = built_in!(".html.hbs":
-    "attempt", "badge", "cause", "counts", "error", "health", "layout", "overview", "pager", "queue", "round",
-    "round_list", "rounds", "samples", "search", "test_list", "topic", "whole_queue", "window"
+const PAGES: [(&str, &str); 22] = built_in!(".html.hbs":
+    "artifacts", "attempt", "badge", "cause", "counts", "error", "files", "health", "layout", "matches", "overview",
+    "pager", "queue", "round", "round_list", "rounds", "samples", "search", "test_list", "topic", "whole_queue",
+    "window"
 );
-const ASSETS: [(&str, &str); 3] = built_in!("": "icon.svg", "live.js", "style.css");
+const ASSETS: [(&str, &str); 7] =
+    built_in!("": "copy.js", "icon.svg", "live.js", "log.js", "patch.js", "reader.js", "style.css");
 
 pub struct PageTemplates {
     pages: Handlebars<'static>,

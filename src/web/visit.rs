@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::backend::Backend;
-use super::log::{Logs, WindowAt};
+use super::log::Logs;
 use super::refused::not_found;
 use crate::model::{Attempt, AttemptId, JobCard, Masker, Round, RoundId};
 
@@ -28,9 +28,6 @@ pub struct Parameters {
     pub sort: String,
     /// The round that a page of older ones follows.
     pub before: Option<u64>,
-    from: Option<u64>,
-    line: Option<u64>,
-    after: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,12 +56,6 @@ impl Visit<'_> {
             }
             _ => Err(not_found("attempt")),
         }
-    }
-
-    /// The part of a log that was asked for, if any was.
-    pub fn place(&self) -> Option<WindowAt> {
-        let Parameters { from, line, after, .. } = self.query;
-        line.map(WindowAt::Around).or(from.map(WindowAt::From)).or(after.map(WindowAt::After))
     }
 
     /// Every text of a view is masked on its way out, whatever it came from.

@@ -1,45 +1,94 @@
 // @ts-check
-// Keeps a page current: fetches it again, swaps the parts marked `data-live`, and adds a followed log's new lines.
+// Keeps a page current. It fetches the page again every `data-every` seconds, until an answer lacks that attribute,
+// and patches the parts that have `data-live` and an id.
 
-const MOST_LINES = 5000;
-const lines = document.querySelector(".following #lines");
+import { enableCopying } from "./copy.js";
+import { GrowingLog } from "./log.js";
+import { patch } from "./patch.js";
+import { keepingPlace } from "./reader.js";
 
-/** @param {Element | null} row */
-const numberOf = (row) => Number(row?.id.slice(1) ?? 0);
+const NO_ANSWER = "The bot does not answer, so this page may be out of date. It keeps trying.";
+const SIGNED_OUT = "Your session has ended, so this page may be out of date. Reload it to sign in again.";
+const REFUSED = "This page can no longer be shown, so it may be out of date. Reload it to see why.";
 
-/** @param {Element} part Whether swapping it would take away what the reader has selected, opened or tabbed to. */
-function isInUse(part) {
-  const selection = getSelection();
-  const isSelected = selection?.isCollapsed === false && selection.containsNode(part, true);
-  return isSelected || part.querySelector(":focus-visible, details[open]") !== null;
+const notice = Object.assign(document.createElement("p"), { className: "banner outdated", role: "alert" });
+
+/** @param {Document} page */
+const secondsOf = (page) => Number(page.querySelector("[data-every]")?.getAttribute("data-every") ?? 0);
+
+/**
+ * Ends after that long, or when the tab is shown again. It never ends while the tab is hidden.
+ * @param {number} seconds
+ * @returns {Promise<void>}
+ */
+function pause(seconds) {
+  return new Promise((resolve) => {
+    const timer = setInterval(wake, seconds * 1000);
+    document.addEventListener("visibilitychange", wake);
+    function wake() {
+      if (document.hidden) return;
+      clearInterval(timer);
+      document.removeEventListener("visibilitychange", wake);
+      resolve();
+    }
+  });
+}
+
+/**
+ * @param {URL} url
+ * @returns {Promise<Document | string>} The page, or what to tell the reader instead.
+ */
+async function load(url) {
+  try {
+    const response = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(30_000) });
+    if (response.ok) return new DOMParser().parseFromString(await response.text(), "text/html");
+    if (response.status === 401 || response.type === "opaqueredirect") return SIGNED_OUT;
+    return response.status === 403 || response.status === 404 ? REFUSED : NO_ANSWER;
+  } catch {
+    return NO_ANSWER;
+  }
+}
+
+/** @param {string} words */
+function showAsOutdated(words) {
+  if (notice.textContent !== words) notice.textContent = words;
+  if (!notice.isConnected) document.body.append(notice);
+  // "Just now" would soon be untrue, so each time is given in full.
+  for (const time of document.querySelectorAll("[data-live] time[title]")) {
+    time.textContent = time.getAttribute("title");
+  }
 }
 
 /** @param {Document} fresh */
-function update(fresh) {
+function showAsCurrent(fresh) {
+  notice.remove();
+  document.title = fresh.title;
   for (const part of fresh.querySelectorAll("[data-live]")) {
-    const old = document.getElementById(part.id);
-    if (old && !isInUse(old) && !old.isEqualNode(part)) old.replaceWith(part);
+    const shown = document.getElementById(part.id);
+    if (shown) patch(shown, part);
   }
-  const rows = fresh.querySelectorAll("#lines > div");
-  if (!lines || rows.length === 0) return;
-  // The server skips ahead when the log grows faster than anyone could read.
-  if (numberOf(rows[0]) !== numberOf(lines.lastElementChild) + 1) lines.replaceChildren();
-  lines.append(...rows);
-  while (lines.childElementCount > MOST_LINES) lines.firstElementChild?.remove();
 }
 
-async function refresh() {
-  const url = new URL(location.href);
-  if (lines) url.search = `after=${numberOf(lines.lastElementChild)}`;
-  // While the bot restarts, the page stays as it is and its footer tells its age.
-  const response = await fetch(url, { signal: AbortSignal.timeout(30_000) }).catch(() => null);
-  const html = response?.ok && (await response.text().catch(() => null));
-  if (html) update(new DOMParser().parseFromString(html, "text/html"));
+async function keepCurrent() {
+  let seconds = secondsOf(document);
+  let canChange = seconds > 0;
+  let isBehind = false;
+  const log = canChange ? GrowingLog.find() : null;
+  while (canChange || isBehind) {
+    await pause(isBehind && !notice.isConnected ? 0 : seconds);
+    const url = new URL(location.href);
+    log?.askForMore(url);
+    const fresh = await load(url);
+    if (typeof fresh === "string") {
+      keepingPlace(() => showAsOutdated(fresh));
+      continue;
+    }
+    keepingPlace(() => showAsCurrent(fresh));
+    isBehind = log?.takeLines(fresh) === "more";
+    canChange = secondsOf(fresh) > 0;
+    seconds = secondsOf(fresh) || seconds;
+  }
 }
 
-function schedule() {
-  const seconds = document.querySelector("[data-every]")?.getAttribute("data-every");
-  if (seconds) setTimeout(() => (document.hidden ? schedule() : refresh().finally(schedule)), Number(seconds) * 1000);
-}
-
-schedule();
+enableCopying();
+void keepCurrent();

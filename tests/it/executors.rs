@@ -19,12 +19,12 @@ fn here() -> String {
     format!("{{ kind: local, {COUNTED} }}")
 }
 
-fn board(sshd: &Sshd) -> String {
+pub fn board(sshd: &Sshd) -> String {
     let config = sshd.client_config();
     format!("{{ kind: local, ssh: board, ssh_config: {config:?}, work_dir: $SCENE/far, {COUNTED} }}")
 }
 
-fn slurm(more: &str) -> String {
+pub fn slurm(more: &str) -> String {
     format!("{{ kind: slurm, partition: ci, work_dir: $SCENE/scratch, {COUNTED}, {more} }}")
 }
 

@@ -37,6 +37,7 @@ mod left_files;
 mod life;
 mod limits;
 mod lists;
+mod log_search;
 mod merge_groups;
 mod one_view;
 mod operation;

@@ -1,9 +1,11 @@
 //! The ways in which a terminal or a file format respells a text, and the way back from a place in the plain text.
 
-use std::ops::Range;
+use std::ops::{BitOr, Range};
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+
+use crate::model::line_around;
 
 #[derive(Clone, Copy)]
 pub enum Escaping {
@@ -39,6 +41,43 @@ static QUOTING: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static URL: LazyLock<Regex> = LazyLock::new(|| fixed("%[[:xdigit:]]{2}"));
+
+/// Whether two bytes may be part of a match of the patterns above. Colour codes without their ESC are known by their
+/// end. It has no branches, so that the compiler tests many pairs at once.
+fn may_be_in_escape(first: u8, second: u8) -> bool {
+    let is_control = first.is_ascii_control() & (first != b'\n') & (first != b'\t');
+    let is_colour = (first.is_ascii_digit() | (first == b';') | (first == b'[')) & (second == b'm');
+    let is_bracketed = (first == b'[') & ((second == b'K') | (second == b'N')) | (first == b']') & (second == b']');
+    let is_entity =
+        (first == b'&') & (second.is_ascii_lowercase() | (second == b'#')) | (first == b'#') & (second == b'x');
+    let is_quoted = (first == b'\\') | (first == b'"') & ((second == b'"') | (second == b'\''));
+    let is_in_url = (first == b'%') & second.is_ascii_hexdigit();
+    is_control | is_colour | is_bracketed | is_entity | is_quoted | is_in_url
+}
+
+/// Runs of whole lines, in order, outside of which the text has no escape of any kind. It must end with a line feed.
+pub fn lines_with_escapes(text: &[u8]) -> Vec<Range<usize>> {
+    const BLOCK: usize = 128;
+    let seconds = text.get(1..).unwrap_or_default();
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    for (block, (firsts, seconds)) in text.chunks(BLOCK).zip(seconds.chunks(BLOCK)).enumerate() {
+        let suspects = || firsts.iter().zip(seconds).map(|(first, second)| may_be_in_escape(*first, *second));
+        if !suspects().fold(false, BitOr::bitor) {
+            continue;
+        }
+        for (at, is_suspect) in (block * BLOCK..).zip(suspects()) {
+            if !is_suspect || runs.last().is_some_and(|run| run.contains(&at)) {
+                continue;
+            }
+            let line = line_around(text, at);
+            match runs.last_mut() {
+                Some(run) if run.end == line.start => run.end = line.end,
+                _ => runs.push(line),
+            }
+        }
+    }
+    runs
+}
 
 /// A text with one kind of escaping taken off.
 pub struct Decoded {

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind, packed};
 
-use super::escapes::Escaping;
+use super::escapes::{Escaping, lines_with_escapes};
 use super::prints::{PrintSearch, SecretPrint};
 use super::token_shapes::find_tokens;
 
@@ -27,17 +27,20 @@ pub fn secret_lines(secret: &str) -> impl Iterator<Item = &str> {
 #[derive(Clone, Debug, Default)]
 pub struct Masker {
     secrets: Option<AhoCorasick>,
+    /// It tells much faster whether a text has any of the `secrets`. Absent if they are too many for it.
+    sieve: Option<packed::Searcher>,
     former_secrets: Arc<PrintSearch>,
 }
 
 impl Masker {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        let lines = secrets.into_iter().flat_map(secret_lines);
+        let lines = Vec::from_iter(secrets.into_iter().flat_map(secret_lines));
+        let sieve = packed::Config::new().heuristic_pattern_limits(false).builder().extend(&lines).build();
         // Left to choose, it would spend most of a MiB on the lines of the App's key alone.
         let compact = Some(AhoCorasickKind::ContiguousNFA);
         let secrets = AhoCorasick::builder().kind(compact).match_kind(MatchKind::Standard).build(lines);
         let secrets = secrets.expect("secrets are far smaller than the automaton's limit");
-        Self { secrets: Some(secrets), former_secrets: Arc::default() }
+        Self { secrets: Some(secrets), sieve, former_secrets: Arc::default() }
     }
 
     /// It also hides the secrets of which only these prints are left.
@@ -52,6 +55,17 @@ impl Masker {
     /// Every byte that is not part of a secret stays as it is.
     pub fn mask_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         hide(bytes, &self.places(bytes))
+    }
+
+    /// Where each thing that masking would hide begins, in order. The text must end with a line feed. Where few of its
+    /// lines have an escape, this is many times faster than masking it.
+    pub fn hidden_starts(&self, text: &[u8]) -> Vec<usize> {
+        let mut starts = Vec::from_iter(self.find_plain(text).into_iter().map(|place| place.start));
+        for run in lines_with_escapes(text) {
+            starts.extend(self.places(&text[run.clone()]).into_iter().map(|place| run.start + place.start));
+        }
+        starts.sort_unstable();
+        starts
     }
 
     /// Where the secrets are, in order and without overlaps.
@@ -75,7 +89,10 @@ impl Masker {
     }
 
     fn find_plain(&self, bytes: &[u8]) -> Vec<Range<usize>> {
-        let present = self.secrets.iter().filter(|secrets| secrets.is_match(bytes));
+        let present = self.secrets.iter().filter(|secrets| match &self.sieve {
+            Some(sieve) => sieve.find(bytes).is_some(),
+            None => secrets.is_match(bytes),
+        });
         let present = present.flat_map(|secrets| secrets.find_overlapping_iter(bytes)).map(|found| found.range());
         present.chain(self.former_secrets.find(bytes)).chain(find_tokens(bytes)).collect()
     }

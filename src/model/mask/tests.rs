@@ -34,6 +34,10 @@ fn hides_a_secret_however_it_is_spelled_and_nothing_around_it() {
         for masker in maskers() {
             assert_eq!(masker.mask(&format!("&lt;\x1b[1m{spelling}\x1b[0m%20\\n")), "&lt;\x1b[1m***\x1b[0m%20\\n");
             assert_eq!(masker.mask(spelling), "***");
+            for padding in 110..130 {
+                let text = format!("{}\n{spelling}\nplain\n", "x".repeat(padding));
+                assert_eq!(masker.hidden_starts(text.as_bytes()).first(), Some(&(padding + 1)), "{spelling}");
+            }
         }
     }
 }

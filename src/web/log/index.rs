@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use memchr::{memchr, memchr_iter, memmem, memrchr};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::STEP_MARKER;
@@ -21,7 +22,7 @@ const MOST_STEPS: usize = 200;
 const LONGEST_NAME: usize = 200;
 
 /// Where a step begins in the log.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Step {
     pub name: String,
     pub line: u64,

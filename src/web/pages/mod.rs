@@ -1,7 +1,10 @@
 //! What each page adds to its view: a bounded share of long lists, and things to draw.
 
+mod artifacts;
 mod attempt;
 mod health;
+mod log_rows;
+mod matches;
 mod overview;
 mod paging;
 mod round;
@@ -12,8 +15,10 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use artifacts::artifacts;
 pub use attempt::attempt;
 pub use health::health;
+pub use matches::{found_in, matches};
 pub use overview::{overview, queue};
 pub use round::round;
 pub use round_list::round_list;

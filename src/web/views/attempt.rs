@@ -1,6 +1,7 @@
 //! One attempt: how it went, where it ran, and what it left.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cases::CaseName;
@@ -8,31 +9,39 @@ use super::parts::{CauseJson, Named, TestCounts, named};
 use super::repos::{Repos, Topic};
 use crate::config::Job;
 use crate::model::{
-    Attempt, AttemptId, DeviceId, Environment, ExecutorName, FailedCase, Finding, Inquiry, JobCard, JobName, Rerun,
-    RoundId, RoundJob, Timestamp, Transcript,
+    Attempt, AttemptId, AttemptState, DeviceId, Environment, ExecutorName, FailedCase, Finding, Inquiry, JobCard,
+    JobName, Rerun, RoundId, RoundJob, TimeSchema, Timestamp, Transcript,
 };
 use crate::view::{self, RerunSide};
 use crate::web::Backend;
+use crate::web::downloads::may_hold_secrets;
 
-#[derive(Serialize)]
+/// One run of a job.
+#[derive(Serialize, JsonSchema)]
 pub struct AttemptBrief {
     id: AttemptId,
-    state: &'static str,
+    state: AttemptState,
+    /// Why it waits, or why it ended as it did, for people.
     note: Option<String>,
     failed_step: Option<String>,
+    #[schemars(with = "TimeSchema")]
     created_at: Timestamp,
+    #[schemars(with = "Option<TimeSchema>")]
     started_at: Option<Timestamp>,
+    #[schemars(with = "Option<TimeSchema>")]
     ended_at: Option<Timestamp>,
     tests: Option<TestCounts>,
-    /// None once retention has removed them.
+    /// The paths of the first 200. None once retention has removed them.
     artifacts: Vec<String>,
+    /// How many it left, whether or not they are still kept.
+    artifact_count: usize,
     /// It failed, but only by the target's flakes, so its job went on.
     excused: bool,
     rerun: Option<RerunJson>,
 }
 
 /// What an attempt does in the workspace of another.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RerunJson {
     /// The failed attempt that it follows up.
     of: AttemptId,
@@ -42,7 +51,7 @@ struct RerunJson {
     title: &'static str,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct AttemptJson {
     #[serde(flatten)]
     brief: AttemptBrief,
@@ -59,13 +68,21 @@ pub struct AttemptJson {
     matrix: Vec<Named>,
     env: Vec<Named>,
     modules: Vec<String>,
+    /// Each of its fingerprint commands, with the output.
     fingerprint: Vec<Named>,
     causes: Vec<CauseJson>,
+    /// The first 200.
     failed_cases: Vec<CaseJson>,
+    /// How many cases failed. The cases inside a CTest test count each by itself.
+    failed_case_count: usize,
+    /// Secrets are masked in the downloads of its artifacts, which may alter a binary file.
+    masks_artifacts: bool,
+    /// The worst 200.
     findings: Vec<FindingJson>,
     notes: Vec<String>,
-    /// It outlasts the log.
+    /// The last lines of a failed log, which outlast it.
     tail: Vec<String>,
+    /// A shell script that repeats the failure.
     reproducer: Option<String>,
     /// All the attempts of its job in its round.
     attempts: Vec<AttemptBrief>,
@@ -75,14 +92,14 @@ pub struct AttemptJson {
     rerun_counts: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct CaseJson {
     #[serde(flatten)]
     case: CaseName,
     message: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct FindingJson {
     severity: String,
     title: String,
@@ -96,7 +113,7 @@ impl From<&Attempt> for AttemptBrief {
         let report = &attempt.report;
         Self {
             id: attempt.id,
-            state: attempt.state.shown(),
+            state: attempt.state.outward(),
             note: attempt.note.clone(),
             failed_step: report.failed_step.as_ref().map(|step| step.name.clone()),
             created_at: attempt.created_at,
@@ -104,6 +121,7 @@ impl From<&Attempt> for AttemptBrief {
             ended_at: attempt.ended_at,
             tests: report.totals.map(TestCounts::from),
             artifacts: attempt.kept_bytes.map(|_| report.artifacts.clone()).unwrap_or_default(),
+            artifact_count: report.artifact_count(),
             excused: matches!(attempt.inquiry, Some(Inquiry::Excused(_))),
             rerun: attempt.rerun.as_ref().map(|rerun| RerunJson::new(rerun, RerunSide::of(attempt))),
         }
@@ -122,7 +140,8 @@ impl RerunJson {
 }
 
 impl AttemptJson {
-    pub fn read(Backend { store, .. }: &Backend, (card, attempt): &(JobCard, Attempt)) -> Result<Self> {
+    pub fn read(backend: &Backend, (card, attempt): &(JobCard, Attempt)) -> Result<Self> {
+        let store = &backend.store;
         let job: Job = store.definition(&card.definition)?;
         let report = &attempt.report;
         let Environment { host, modules, fingerprint } = &report.environment;
@@ -160,6 +179,8 @@ impl AttemptJson {
             fingerprint: named(fingerprint.iter().map(|print| (&print.command, &print.output))),
             causes: report.causes.iter().map(cause).collect(),
             failed_cases: report.failed_cases.iter().map(case).collect(),
+            failed_case_count: report.failed_case_count(),
+            masks_artifacts: !report.artifacts.is_empty() && may_hold_secrets(backend, card, attempt)?,
             findings: report.findings.iter().cloned().map(finding).collect(),
             notes: report.notes.clone(),
             tail,
