@@ -58,14 +58,24 @@ pub(super) async fn reconcile(engine: &Engine, commit: &Sha) -> Result<()> {
     };
     let same = stored.filter(|group| group.branch == *branch && !group.is_gone);
     let mut group = same.unwrap_or_else(|| MergeGroup::new(branch.clone()));
-    if group.lineup.is_none() {
-        group.lineup = identify(engine, branch, &listed).await?;
+    if group.lineup.is_none() || has_other_heads(engine, &group)? {
+        group.lineup = identify(engine, branch, &listed).await?.or(group.lineup);
     }
     // Where the target is gone, the group soon is too.
     let Some(tip) = engine.host.branch_tip(&branch.target).await? else { return Ok(()) };
     engine.host.fetch_commit(&branch.target, &tip).await?;
     let job_file = engine.job_file(&tip).await?;
     Reconcile { engine, group, tip, job_file, members: Vec::new(), read_at: None }.run().await
+}
+
+/// A squashed group may have been taken for that of an earlier head with the same files, if an amend was not read yet.
+fn has_other_heads(engine: &Engine, group: &MergeGroup) -> Result<bool> {
+    for entry in group.entries() {
+        if engine.ledger.head_of(entry.number)?.as_ref() != Some(&entry.head) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn let_go(engine: &Engine, group: MergeGroup) -> Result<()> {

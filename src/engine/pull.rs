@@ -119,7 +119,7 @@ impl Reconcile<'_> {
             if let Some(effect) = decision.effects.last().filter(|it| may_act && !matches!(it, Effect::Cancel(..))) {
                 // Meanwhile the branch must not go by what no longer holds.
                 let asked = self.stored_asks.as_ref().map(|(_, asks)| asks);
-                self.save_asks(policy::asks_meanwhile(&decision, asked))?;
+                self.save_asks(policy::asks_meanwhile(&decision, self.group()?.as_ref(), asked))?;
                 // GitHub takes only what it shows as green.
                 if matches!(effect, Effect::Enqueue(_))
                     && let Some(shown) = self.explain(&decision, &rounds)?

@@ -4,6 +4,7 @@ use super::asks::{BatchTerms, QueueEntry, Readiness};
 use super::pull::{Effect, Life};
 use super::reading::labels_for_jobs;
 use super::situation::Situation;
+use super::statuses::Sharer;
 use super::{merge, verdict};
 use crate::model::{Admission, AsideReason, Inspection, MergeBar, MergeState, Sha, Trigger, Verdict};
 
@@ -35,10 +36,13 @@ impl Life<'_> {
     }
 
     /// One with an override goes alone, and so does one that changes the job file, which those behind it would lack.
+    /// So does one that shares its statuses: a batch's pass would leave its twin stale, and that would stop the batch.
     fn batch_terms(&self) -> Option<BatchTerms> {
-        let Situation { rules, snapshot, settings_digest, .. } = *self.situation;
+        let Situation { rules, snapshot, settings_digest, twins, .. } = *self.situation;
         let job_file = self.round.as_ref()?.plan.job_file.as_ref();
-        let goes_alone = self.standing.has_override() || job_file.is_some_and(|used| used.changes.is_some());
+        let goes_alone = self.standing.has_override()
+            || job_file.is_some_and(|used| used.changes.is_some())
+            || twins.iter().any(Sharer::has_a_say);
         (rules.merge_batch > 1 && !goes_alone).then(|| BatchTerms {
             labels: labels_for_jobs(rules, &snapshot.pull),
             is_trusted: self.standing.inspection == Inspection::Cleared(Admission::Trusted),

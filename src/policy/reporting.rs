@@ -5,8 +5,8 @@ use super::pull::Decision;
 use super::verdict::{counted_round, of_jobs};
 use crate::config::Repository;
 use crate::model::{
-    Event, EventId, EventKind, GroupVerdict, Label, MergeOutcome, Notice, Pull, PullState, Purpose, Request, Round,
-    Sha, Snapshot, Standing, Trigger, Turn, Verdict, digest,
+    Event, EventId, EventKind, GroupVerdict, Label, MergeGroup, MergeOutcome, Notice, Pull, PullState, Purpose,
+    Request, Round, Sha, Snapshot, Standing, Trigger, Turn, Verdict, digest,
 };
 
 /// The comment shows the rounds of at most this many different `run` commands.
@@ -129,12 +129,13 @@ pub fn label_changes(rules: &Repository, snapshot: &Snapshot, decision: &Decisio
 }
 
 /// What a pull request asks of its branch until its next report: its new place in the queue, and of what it `asked`
-/// before only that which is for the round that still gives its verdict.
-pub fn asks_meanwhile(decision: &Decision, asked: Option<&Asks>) -> Asks {
-    let current = decision.standing.as_ref().and_then(|standing| standing.round);
+/// before only that which is for the round that still gives its verdict, or its merge group's.
+pub fn asks_meanwhile(decision: &Decision, group: Option<&MergeGroup>, asked: Option<&Asks>) -> Asks {
+    let own = decision.standing.as_ref().and_then(|standing| standing.round);
+    let current = [own, group.and_then(|group| group.standing.round)];
     let Asks { mut controls, recheck, mut complaints, .. } = asked.cloned().unwrap_or_default();
-    controls.retain(|ask| Some(ask.failed_round) == current);
-    let recheck = recheck.filter(|ask| Some(ask.failed_round) == current);
-    complaints.retain(|ask| Some(ask.complaint.round) == current);
+    controls.retain(|ask| current.contains(&Some(ask.failed_round)));
+    let recheck = recheck.filter(|ask| current.contains(&Some(ask.failed_round)));
+    complaints.retain(|ask| current.contains(&Some(ask.complaint.round)));
     Asks { queue: decision.queue_entry.clone(), controls, recheck, complaints }
 }
