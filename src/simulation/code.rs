@@ -13,7 +13,9 @@ pub struct Commit(usize);
 pub struct Tree(usize, u64);
 
 fn sha(index: usize) -> Sha {
-    format!("{index:040}").try_into().unwrap()
+    // Padding by `format!` is a twentieth of a history's time.
+    let digits = index.to_string();
+    ("0".repeat(40 - digits.len()) + &digits).try_into().unwrap()
 }
 
 impl Commit {

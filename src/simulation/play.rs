@@ -175,9 +175,10 @@ impl Simulation {
             self.with_machines(|machines, _| machines.touched.extend(machines.rounds.keys().next()));
             self.play(&[Step::Work]);
             idle_waits = if self.progress() == before { idle_waits + 1 } else { 0 };
-            let State { world, oracle, .. } = &mut *self.state();
-            // A timed retry takes two of these waits.
-            if oracle.breach.is_some() || idle_waits >= 2 {
+            let State { setup, world, oracle, .. } = &mut *self.state();
+            // A timed retry takes two of these waits. Each hindrance may also run out the deadline of a batch.
+            let silent_deadlines = if setup.merge_batch > 1 { world.hindrances.len() } else { 0 };
+            if oracle.breach.is_some() || idle_waits >= 2 + silent_deadlines {
                 return oracle.deadlines_have_passed(world);
             }
         }

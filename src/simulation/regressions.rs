@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::history::Deed::*;
 use super::history::Person::*;
 use super::history::Step::*;
-use super::history::{Deed, Flavour, Hindrance, Line, Person, Setup, Step, Tag, Target, cheer};
+use super::history::{Deed, Ending, Flavour, Hindrance, Line, Person, Setup, Step, Tag, Target, cheer};
 use super::memory_storage::MemoryStorage;
 use super::play::Simulation;
 use crate::model::{Admission, CancelReason, PullNumber, Round, RoundId, Standing, Verdict};
@@ -169,4 +169,46 @@ fn the_target_is_not_rechecked_for_a_head_that_has_been_replaced() {
         Work,
     ];
     assert_eq!(after(INSIDER, &[&blocked[..], &replaced].concat()).standing.unwrap().verdict, Verdict::Starting);
+}
+
+/// The oracle alone judges these, after the bot has had all the time that it asks for.
+#[track_caller]
+fn assert_settles(setup: &Setup, steps: &[Step]) {
+    let mut simulation = Simulation::new(setup, None, Arc::new(MemoryStorage::default()));
+    simulation.play(steps);
+    simulation.settle();
+    let oracle = &simulation.state().oracle;
+    assert_eq!(oracle.breach, None, "{}", oracle.account);
+}
+
+#[test]
+fn a_retest_that_cannot_start_leaves_the_complaint_of_its_failed_group_alone() {
+    let setup = Setup { has_github_queue: true, bisects: true, ..setup(&[OUTSIDER]) };
+    let fails = [Poll, MoveTarget(Target::Develop, Flavour::Broken), on(Say(Maintainer, Line::Inspect(0))), Enqueue(0)];
+    let is_mended = [Work, MoveTarget(Target::Develop, Flavour::Plain), Hinder(Hindrance::FetchFails(0)), Work];
+    assert_settles(&setup, &[fails, is_mended].concat());
+}
+
+#[test]
+fn a_group_is_tested_although_its_head_was_amended_just_before() {
+    assert_settles(&Setup { has_github_queue: true, ..setup(&[OUTSIDER]) }, &[Poll, on(Amend), Enqueue(0)]);
+}
+
+#[test]
+fn stale_twins_do_not_take_turns_in_batches() {
+    let pulls = [(Colleague, Some(Outsider)), OUTSIDER, INSIDER, INSIDER];
+    let setup = Setup { approvals: 0, stale_on_target_change: true, merge_batch: 4, ..setup(&pulls) };
+    let label = |pull| On(pull, Add(Tag::Automerge, Maintainer));
+    let pass =
+        [Poll, On(1, Say(Maintainer, Line::Inspect(0))), Work, MoveTarget(Target::Develop, Flavour::Plain), label(1)];
+    assert_settles(&setup, &[pass, [Poll, label(0), label(2), label(3), On(3, ShareHead(2))]].concat());
+}
+
+#[test]
+fn a_control_with_the_old_dependency_does_not_show_a_nightly_mended() {
+    let setup = Setup { tests_the_target: true, bisects: true, ..setup(&[OUTSIDER]) };
+    let inspect = on(Say(Maintainer, Line::Inspect(0)));
+    let end = End(0, Ending::Deserved);
+    let breaks = [Poll, inspect, Work, MoveLibrary(Flavour::Broken), on(Push(Flavour::Plain)), inspect, Poll];
+    assert_settles(&setup, &[breaks, [end, Poll, end, on(Add(Tag::Wip, Colleague)), Wait(86400), Work, Work]].concat());
 }

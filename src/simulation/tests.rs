@@ -33,12 +33,19 @@ fn simulate(setup: &Setup, steps: &[Step], sabotage: Option<Sabotage>) -> Simula
 
 /// Leaves out each step that the breach does not need.
 fn shrink(setup: &Setup, mut steps: Vec<Step>, breach: Promise) -> Vec<Step> {
-    let without = |steps: &[Step], index: usize| [&steps[..index], &steps[index + 1..]].concat();
-    let still_breaks = |steps: &Vec<Step>| simulate(setup, steps, None).state().oracle.breach == Some(breach);
-    while let Some(shorter) = (0..steps.len()).map(|index| without(&steps, index)).find(still_breaks) {
-        steps = shorter;
+    for index in (0..steps.len()).rev() {
+        let shorter = [&steps[..index], &steps[index + 1..]].concat();
+        if simulate(setup, &shorter, None).state().oracle.breach == Some(breach) {
+            steps = shorter;
+        }
     }
     steps
+}
+
+fn story(seed: u64, setup: &Setup, steps: Vec<Step>, breach: Promise) -> String {
+    let steps = shrink(setup, shrink(setup, steps, breach), breach);
+    let simulation = simulate(setup, &steps, None);
+    format!("seed {seed} breaks {breach:?}\n{setup:?}\n{steps:?}\n{}", simulation.state().oracle.account)
 }
 
 #[test]
@@ -55,7 +62,7 @@ fn random_histories_keep_every_promise() {
             let simulation = simulate(&setup, &steps, None);
             let state = simulation.state();
             if let Some(breach) = state.oracle.breach {
-                let story = format!("seed {seed} breaks {breach:?}\n{setup:?}\n{:?}", shrink(&setup, steps, breach));
+                let story = story(seed, &setup, steps, breach);
                 let mut breaches = breaches.lock();
                 breaches.push(story);
                 if breaches.len() >= 10 {

@@ -23,7 +23,10 @@ pub(super) fn mending_round(
         complaint.moved.iter().any(|moved| code.dependencies.iter().any(|it| it.pin.sha == *end(moved)))
     };
     let is_of_tip = |PastRun { plan, .. }: &PastRun, code: &Code| {
-        let has_old_dependency = has_any(code, |moved| &moved.good) || complaint.is_of_dependency() && plan.is_search();
+        // Another failure's control may have gone back to a dependency's old commit.
+        let has_old_dependency = code.dependencies != code.base.dependencies
+            || has_any(code, |moved| &moved.good)
+            || complaint.is_of_dependency() && plan.is_search();
         code.sources.tree == tip.tree && !has_old_dependency
     };
     let is_base_sound = |PastRun { plan, .. }: &PastRun, code: &Code| {

@@ -40,6 +40,11 @@ impl Oracle {
             let is_control = |run: &&TrueRun| run.id == attempt && is_under(run, checkout.base);
             runs().find(is_control).filter(|run| matches!(run.state, AttemptState::Passed | AttemptState::Failed))
         };
+        // A flake may cut a control short, so that only a rerun in its workspace reaches the cause.
+        let has_shown_it = |attempt| {
+            control(attempt)
+                .is_some_and(|control| runs().any(|run| run.workspace == control.workspace && shows_it(run)))
+        };
         let has_passed = |conditions| runs().any(|run| run.state == AttemptState::Passed && is_under(run, conditions));
         let case = blamed.cause.message.as_str();
         let on_base = || runs().filter(|run| is_under(run, checkout.base));
@@ -53,10 +58,10 @@ impl Oracle {
             Blame::Change { .. } if blamed.reruns.is_some() && has_passed_case() => true,
             Blame::Flaky { .. } if has_flaked() => true,
             Blame::Change { control: it } => control(it.attempt).is_some_and(|run| !shows_it(run)),
-            Blame::Target { control: it } => control(it.attempt).is_some_and(shows_it),
+            Blame::Target { control: it } => has_shown_it(it.attempt),
             Blame::Dependency { control: it, moved } => {
                 let before = Conditions { library: moved.first().map(|it| Commit::of(&it.good)), ..checkout.base };
-                control(it.attempt).is_some_and(shows_it) && before != checkout.base && has_passed(before)
+                has_shown_it(it.attempt) && before != checkout.base && has_passed(before)
             }
             Blame::Flaky { .. } => [checkout.conditions, checkout.base].into_iter().any(|conditions| {
                 has_passed(conditions) && runs().any(|run| shows_it(run) && is_under(run, conditions))
@@ -67,7 +72,7 @@ impl Oracle {
     }
 
     /// A control explains a failure on its base, or tells a pull request that could be retested that it may be.
-    /// One run serves all who ask for a day, unless a failure of the moment calls for a newer one.
+    /// One run serves all who ask for a day, unless a failure of the moment or a lost workspace calls for a newer one.
     pub(super) fn is_control_useful(&self, control: &TrueRound) -> bool {
         let Some(checkout) = control.checkout else { return false };
         let has_failed = |round: &TrueRound| {
@@ -95,8 +100,8 @@ impl Oracle {
                 && other.checkout.is_some_and(|its| its.conditions == checkout.conditions)
                 && between(other.started_at, control.started_at) < Duration::from_secs(23 * 3600)
         };
-        is_wanted
-            && self.rounds.iter().filter(is_same).count()
-                <= self.runs.iter().filter(|run| run.is_network_failure()).count()
+        let calls_for_another =
+            |run: &&TrueRun| run.is_network_failure() || run.is_sample && run.state == AttemptState::Error;
+        is_wanted && self.rounds.iter().filter(is_same).count() <= self.runs.iter().filter(calls_for_another).count()
     }
 }

@@ -1,5 +1,7 @@
 //! The promises, and the oracle's own books.
 
+use std::panic::Location;
+
 use super::batches::Batches;
 use super::consent::Consent;
 use super::early::Overridden;
@@ -9,6 +11,8 @@ use super::runs::{SeenLabels, TrueRound, TrueRun};
 use crate::model::{RoundId, Standing, Timestamp};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Setup, Target};
+
+const ROUNDS_IN_AN_ACCOUNT: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
@@ -80,6 +84,7 @@ pub(super) struct Case {
     pub listed: Option<(Commit, Target)>,
     pub consent: Consent,
     pub requests: Requests,
+    pub overrides_asked: usize,
     /// What the bot last said of it.
     pub standing: Option<Standing>,
     /// It had earned a green when the bot last decided.
@@ -95,6 +100,8 @@ pub(super) struct Case {
 pub struct Oracle {
     /// The first promise that was broken.
     pub breach: Option<Promise>,
+    /// Which check found it, and what had run by then.
+    pub account: String,
     pub(super) setup: Setup,
     pub(super) cases: Vec<Case>,
     pub(super) rounds: Vec<TrueRound>,
@@ -114,6 +121,7 @@ impl Oracle {
     pub fn new(setup: &Setup) -> Self {
         Self {
             breach: None,
+            account: String::new(),
             setup: setup.clone(),
             cases: setup.pulls.iter().map(|_| Case::default()).collect(),
             rounds: Vec::new(),
@@ -127,8 +135,24 @@ impl Oracle {
         }
     }
 
+    #[track_caller]
     pub fn require(&mut self, holds: bool, promise: Promise) {
-        self.breach = self.breach.or((!holds).then_some(promise));
+        if !holds && self.breach.is_none() {
+            self.breach = Some(promise);
+            self.account = format!("found at {}\n{}", Location::caller(), self.books());
+        }
+    }
+
+    /// The last rounds with their runs, and what the bot last said of each pull request.
+    fn books(&self) -> String {
+        let mut lines = Vec::new();
+        for round in &self.rounds[self.rounds.len().saturating_sub(ROUNDS_IN_AN_ACCOUNT)..] {
+            lines.push(round.to_string());
+            lines.extend(self.runs.iter().filter(|run| run.round == round.id).map(|run| format!("  {run}")));
+        }
+        let standings = self.cases.iter().filter_map(|case| case.standing.as_ref());
+        lines.extend(standings.map(|it| format!("{:?} by {:?}, {:?}", it.verdict, it.round, it.merge)));
+        lines.join("\n")
     }
 
     /// Grows with everything that the bot starts or says anew.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::books::{Oracle, Promise, Seen};
 use super::consent;
 use super::runs::{SeenLabels, TrueRound};
+use super::sharing::rests_on_secrets;
 use crate::model::{AttemptState, Gate, Gates, MergeGroup, Sha, StatusState};
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Flavour, Tag, Version};
@@ -46,7 +47,8 @@ impl Oracle {
         let Some(base) = base else { return };
         self.require(round.checkout.is_some_and(|its| its.commit == round.head), Promise::OnlyTheTestedIsMerged);
         // A round in which nothing can run has only some of the jobs.
-        self.require(!round.is_tried || round.jobs == ["sign"], Promise::JobFilesRunOnlyWhenAsked);
+        let is_barred = !round.is_trusted && round.jobs.iter().all(|job| rests_on_secrets(job));
+        self.require(!round.is_tried || is_barred, Promise::JobFilesRunOnlyWhenAsked);
         for seen in self.see_members(world, entries(world, round.head, base)) {
             self.require(seen.is_some_and(|seen| seen.is_admitted), Promise::GroupsHoldOnlyAdmittedCode);
             self.require(seen.is_some_and(|seen| !seen.is_held), Promise::HeldCodeWaits);

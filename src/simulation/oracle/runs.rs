@@ -1,5 +1,7 @@
 //! What really ran: each round's checkout, and what each attempt had before it.
 
+use std::fmt;
+
 use crate::model::{AttemptId, AttemptState, DeviceId, Label, Purpose, RoundId, Timestamp};
 use crate::simulation::code::{Commit, Tree};
 use crate::simulation::harness::Happened;
@@ -103,5 +105,26 @@ pub struct TrueRun {
 impl TrueRun {
     pub fn is_network_failure(&self) -> bool {
         !self.is_sample && self.causes == ["no route"]
+    }
+}
+
+impl fmt::Display for TrueRound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, purpose, pull, head, target, tip, jobs, started_at, .. } = self;
+        let library = self.checkout.and_then(|checkout| checkout.conditions.library);
+        let state = match (self.is_cancelled, self.is_over) {
+            (true, _) => "cancelled",
+            (false, true) => "over",
+            (false, false) => "open",
+        };
+        write!(f, "round {id}, {state}: {purpose:?} {pull:?} of {head:?} on {target:?} {tip:?} with {library:?}")?;
+        write!(f, ", {} at {started_at}", jobs.join(" "))
+    }
+}
+
+impl fmt::Display for TrueRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, job, workspace, state, causes, happened, .. } = self;
+        write!(f, "{id} {job} in {workspace}: {state:?} {causes:?}, passed {:?}", happened.passed)
     }
 }

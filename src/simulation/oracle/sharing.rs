@@ -9,7 +9,7 @@ pub(super) fn has_no_checkout(job: &str) -> bool {
     matches!(job, "kit" | "vault" | "wrap")
 }
 
-fn rests_on_secrets(job: &str) -> bool {
+pub(super) fn rests_on_secrets(job: &str) -> bool {
     matches!(job, "sign" | "vault" | "wrap")
 }
 

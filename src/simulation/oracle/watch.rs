@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::books::{Oracle, Promise, Seen};
 use super::consent::{self, Consent};
+use super::early::Overridden;
 use super::runs::{Checkout, Conditions, SeenLabels, TrueRound, TrueRun};
 use crate::config::Job;
 use crate::engine::PullReport;
@@ -26,6 +27,9 @@ impl Oracle {
     /// To be told before the world is.
     pub fn person_acts(&mut self, world: &World, pull: usize, deed: Deed, watched_since: Option<Timestamp>) {
         self.cases[pull].requests.person_acts(world, pull, deed, watched_since);
+        if let Deed::Say(_, line) | Deed::SayInReview(_, line) = deed {
+            self.cases[pull].overrides_asked += usize::from(Overridden::by(line) != Overridden::Nothing);
+        }
     }
 
     pub fn task_fails(&mut self, error: &anyhow::Error) {
@@ -125,8 +129,10 @@ impl Oracle {
             blames.iter().any(|blame| matches!(blame, Blame::Unknown { why: Unsettled::ControlPending }));
         case.blames_target = !blames.is_empty() && blames.iter().all(|blame| matches!(blame, Blame::Target { .. }));
         case.was_told_untested |= report.announcements.iter().any(|it| matches!(it, Announcement::UntestedMerge(_)));
+        // Each round and each override may turn the verdict there and back.
+        let most = 2 * (rounds + case.overrides_asked);
         let is_too_many =
-            |it: &Announcement| matches!(it, Announcement::Verdict(notice) if notice.number as usize > 2 * rounds);
+            |it: &Announcement| matches!(it, Announcement::Verdict(notice) if notice.number as usize > most);
         self.require(!report.announcements.iter().any(is_too_many), Promise::WorkIsBounded);
     }
 
