@@ -10,12 +10,17 @@ use crate::crash_rig::{files_named, one_job};
 use crate::scene::*;
 use crate::web::{HELD, SECRET, get};
 
-/// Attempt 1 has run this script, whose output begins at line 5.
-pub fn after_running(script: &str) -> Scene {
-    let scene = Scene::on_the_web(&one_job(script), "");
+/// The jobs have run for one pull request.
+pub fn ended(jobs: &str) -> Scene {
+    let scene = Scene::on_the_web(jobs, "");
     scene.repo.propose("maintainer", [("kernel.c", "")]);
     scene.settle();
     scene
+}
+
+/// Attempt 1 has run this script, whose output begins at line 5.
+pub fn after_running(script: &str) -> Scene {
+    ended(&one_job(script))
 }
 
 /// Attempt 1 has this as its stored log, unmasked.

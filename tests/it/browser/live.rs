@@ -85,8 +85,15 @@ impl Browser {
         });
     }
 
-    fn top_of(&self, selector: &str) -> Value {
-        self.eval(&format!("Math.round(document.querySelector({selector:?}).getBoundingClientRect().top)"))
+    fn top_of(&self, selector: &str) -> f64 {
+        self.eval(&format!("document.querySelector({selector:?}).getBoundingClientRect().top")).as_f64().unwrap()
+    }
+
+    /// Pages scroll by whole pixels, and their parts may be of any height.
+    #[track_caller]
+    fn assert_stays(&self, selector: &str, top: f64) {
+        let shift = self.top_of(selector) - top;
+        assert!(shift.abs() <= 1.0, "{selector} has moved by {shift} pixels");
     }
 
     fn scroll_to(&self, selector: &str) {
@@ -137,13 +144,15 @@ fn a_burst_and_a_failure_leave_the_reader_at_their_line_and_lose_none() {
 
     job.print(301..=1800);
     browser.await_line(1800);
-    assert_eq!((browser.lines(), browser.top_of("#L46")), (1..=1800, top.clone()));
+    assert_eq!(browser.lines(), 1..=1800);
+    browser.assert_stays("#L46", top);
 
     job.order("echo 'gemm.c:7:3: error: no such member'; seq 1802 4500; exit 1");
     job.scene.settle();
     browser.await_line(4500);
     browser.wait_for("#lines .cause", "no such member");
-    assert_eq!((browser.lines(), browser.top_of("#L46")), (1..=4500, top));
+    assert_eq!(browser.lines(), 1..=4500);
+    browser.assert_stays("#L46", top);
     browser.assert_sound();
 }
 
@@ -179,7 +188,7 @@ fn in_a_flood_the_lines_that_the_page_has_no_room_for_are_one_link_away() {
     assert_eq!(follower.lines(), first - 1000..=first - 1);
     drop(follower);
 
-    reader.await_line(10_000);
+    reader.await_line(20_001);
     reader.await_update();
     assert!(reader.is_in_view("#L46"));
     let last = *reader.lines().end();
@@ -269,7 +278,7 @@ fn the_matrix_on_a_phone_stays_where_it_was_scrolled_to() {
     scene.settle();
     browser.wait_for("main", "What went wrong");
     assert_eq!(browser.eval("document.querySelector('.scroll').scrollLeft"), 90);
-    assert_eq!(browser.top_of(".scroll"), top);
+    browser.assert_stays(".scroll", top);
 }
 
 #[test]
@@ -307,8 +316,9 @@ fn a_page_says_when_the_bot_has_stopped_or_the_session_has_ended_and_then_goes_o
     assert!(browser.texts("[role=alert]").is_empty());
 }
 
-fn follows_a_log_on(executor: &str) {
-    let job = Running::start(&format!("executors:\n  local: {executor}"));
+/// `top` is more settings.
+fn follows_a_log_with(top: &str) {
+    let job = Running::start(top);
     let browser = job.open();
     job.print(5..=10);
     browser.await_line(10);
@@ -316,7 +326,8 @@ fn follows_a_log_on(executor: &str) {
     browser.await_line(2500);
     assert_has(&browser.text("h1"), "running");
     job.fail();
-    browser.wait_for("#lines .cause", "no such member");
+    browser.wait_for("#report", "no such member");
+    browser.wait_for("#lines", "no such member");
     let shown = browser.eval("[...document.querySelectorAll('#lines code')].map(line => line.textContent)");
     assert_eq!(shown, json!(Vec::from_iter(get(job.scene.dashboard(), "/attempts/1/log").body.lines())));
 }
@@ -324,14 +335,21 @@ fn follows_a_log_on(executor: &str) {
 #[test]
 #[ignore = "needs chromium, chromedriver and sshd"]
 fn follows_a_log_on_another_host() {
-    follows_a_log_on(&board(&Sshd::new()));
+    let sshd = Sshd::new();
+    follows_a_log_with(&format!("executors:\n  local: {}", board(&sshd)));
 }
 
 #[test]
 #[ignore = "needs chromium, chromedriver and Slurm"]
 fn follows_a_log_on_slurm() {
     let _cluster = Cluster::take();
-    follows_a_log_on(&slurm(""));
+    follows_a_log_with(&format!("executors:\n  local: {}", slurm("")));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn follows_a_log_on_copies_of_the_released_pages() {
+    follows_a_log_with(concat!("templates_dir: '", env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/templates-0.1.0'"));
 }
 
 /// Jenkins leaves a gap after 10,000 lines at once, which the finished console fills.
@@ -357,6 +375,8 @@ fn follows_a_jenkins_console_and_ends_with_what_jenkins_had_left_out() {
     browser.wait_for("#L10201", "Finished: SUCCESS");
     let misplaced =
         "[...document.querySelectorAll('#lines > div')].filter(row => `L${row.lastChild.textContent}` != row.id)";
-    assert_eq!(browser.eval(&format!("{misplaced}.map(row => row.id).filter(id => id != 'L1')")), json!(["L10201"]));
+    eventually("the gap is filled", || {
+        browser.eval(&format!("{misplaced}.map(row => row.id)")) == json!(["L1", "L10201"])
+    });
     assert_eq!(*browser.lines().end(), 10_201);
 }

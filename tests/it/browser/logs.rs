@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Browser, ENTER};
-use crate::log_search::after_running;
+use crate::log_search::{after_running, ended};
 use crate::scene::*;
 use crate::web::{HOSTILE, HOSTILE_BRANCH, MATRIX, SECRET, get};
 
@@ -22,13 +22,6 @@ jobs:
           printf 'spmv.c:9:1: \033[01;31merror:\033[m expected expression\n'
           build 9001 12000; exit 1
 "#;
-
-fn ended(jobs: &str) -> Scene {
-    let scene = Scene::on_the_web(jobs, "");
-    scene.repo.propose("maintainer", [("kernel.c", "")]);
-    scene.settle();
-    scene
-}
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
@@ -65,7 +58,7 @@ fn an_attempt_opens_at_its_first_cause_with_the_controls_in_reach() {
     for (name, browser) in [("attempt-failed", desktop), ("attempt-failed-phone", phone)] {
         browser.go("/attempts/1");
         eventually("the cause is in view", || browser.is_in_view("#L3007"));
-        for control in ["#causes a", "#steps a", "input[name=q]", "input[name=line]"] {
+        for control in ["#causes a", "#steps a", "input[name=q]", "[role=search] button", "input[name=line]"] {
             assert!(browser.is_in_view(control), "{control}");
         }
         browser.assert_fits();
@@ -74,7 +67,8 @@ fn an_attempt_opens_at_its_first_cause_with_the_controls_in_reach() {
         assert!(browser.is_in_view("#L9008") && browser.is_in_view("#causes [aria-current]"));
         browser.click_on("configure");
         assert!(browser.is_in_view("#L4") && browser.is_in_view("#causes a"));
-        browser.eval("scrollTo(0, 0)");
+        browser.click_on("Summary");
+        assert!(browser.is_in_view("h1"));
         browser.screenshot(&format!("{name}-top"));
     }
 }
@@ -129,7 +123,7 @@ fn a_search_counts_and_steps_through_the_whole_log_without_scripts() {
     browser.click_on("List");
     browser.assert_fits();
     browser.screenshot("search-phone");
-    browser.click("[rel=next]");
+    browser.click("#list [rel=next]");
     assert_has(&browser.text("main"), "1,001–2,000 of 3,112");
     browser.click("#lines a");
     assert_has(&browser.text("#matches"), "Match 1,001 of 3,112");
@@ -182,6 +176,30 @@ jobs:
     browser.go("/attempts/1");
     assert_has(&browser.text("main"), "Its 251 artifacts are no longer kept");
     assert!(browser.texts("a[href*='line='], a[download]").is_empty());
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_failed_cases_inside_one_ctest_test_are_all_counted() {
+    let scene = ended(
+        r#"
+jobs:
+  - name: unit
+    results: ctest
+    steps:
+      - |
+        echo '1/1 Test #1: unit ...***Failed  0.25 sec'
+        echo '[==========] Running 230 tests from 1 test suite.'
+        for n in $(seq 230); do echo "[ RUN      ] blas.gemm$n"; echo "[  FAILED  ] blas.gemm$n (1 ms)"; done
+        echo '[==========] 230 tests from 1 test suite ran. (230 ms total)'
+        echo '[  PASSED  ] 0 tests.'
+        echo '0% tests passed, 1 tests failed out of 1'; false
+"#,
+    );
+    let browser = Browser::open(&scene);
+    browser.go("/attempts/1");
+    browser.click_on("Failed tests 230");
+    assert_has(&browser.text("#report"), "And 30 more");
 }
 
 #[test]
