@@ -19,13 +19,18 @@ poll_interval: 30s # polling alone is complete, and needs no inbound port
 # A webhook makes the bot quicker, and brings the re-run buttons.
 # webhook: { listen: "127.0.0.1:8081", secret_file: webhook.secret }
 
-# The dashboard shows logs and has no login: put a reverse proxy with authentication before it.
+# The dashboard shows logs. Before others can reach it, give it a `login`, or a proxy that asks for a password.
 dashboard:
   listen: "127.0.0.1:8080"
   # public_url: https://ci.example.org
+  # login: # `autotester app create --public-url https://ci.example.org` gives the id and the secret
+  #   client_id: Iv23liExample
+  #   client_secret_file: client.secret
+  #   read: write # who sees each repository: anyone, read or write
+  #   metrics_token_file: metrics.token # Prometheus sends it with `authorization: { credentials_file: ... }`
 
 # templates_dir: templates # replaces the built-in templates, file by file
-# triage_rules: [site-rules.yaml] # come before the built-in rules
+# triage_rules: [site.rules] # come before the built-in rules
 
 executors:
   local:

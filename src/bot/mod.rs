@@ -11,6 +11,7 @@ mod history;
 mod host;
 mod observe;
 mod parts;
+mod people;
 mod preview;
 mod queue;
 mod removed;
@@ -26,6 +27,7 @@ use tokio::sync::mpsc;
 
 pub use handle::{Handle, RepoHealth};
 pub use parts::Parts;
+pub use people::People;
 pub use preview::preview;
 
 use self::services::{Repos, Services};
@@ -116,6 +118,10 @@ impl Bot {
 
     pub fn handle(&self) -> Handle {
         self.services.handle.clone()
+    }
+
+    pub fn people(&self) -> People {
+        People { services: self.services.clone(), repos: self.repos.clone() }
     }
 
     pub fn settings(&self) -> &Arc<Settings> {

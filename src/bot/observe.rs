@@ -92,7 +92,7 @@ fn known(answer: Result<bool, GitHubError>, login: &Login, what: &str) -> Result
     }
 }
 
-async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubError> {
+pub(super) async fn is_trusted(watched: &Watched, login: &Login) -> Result<bool, GitHubError> {
     if watched.rules.trusted_users.contains(login) {
         return Ok(true);
     }

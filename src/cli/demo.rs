@@ -5,9 +5,6 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use axum::response::Html;
-use tokio::net::TcpListener;
-use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Finish, print};
@@ -37,10 +34,10 @@ pub async fn run(args: Args) -> Result<Finish> {
 
 fn perform(args: &Args, stopped: &Receiver<()>) -> Result<()> {
     let start = Instant::now();
-    let stage = Stage::set(args.dir.as_deref(), !args.exit)?;
+    let mut stage = Stage::set(args.dir.as_deref(), !args.exit)?;
     print("The bot tests a small C library on a stand-in for GitHub. Nothing leaves this machine.")?;
     print(&format!("Compilers: {}. Backends: Serial, OpenMP, Pthread.", stage.compilers().join(", ")))?;
-    let page = stage.play(&mut |step| {
+    let story = stage.play(&mut |step| {
         ensure!(stopped.try_recv().is_err(), "interrupted");
         print(&format!("\n{step}"))
     })?;
@@ -49,12 +46,9 @@ fn perform(args: &Args, stopped: &Receiver<()>) -> Result<()> {
         print(&format!("Its settings, job file and page are kept: {}", dir.join("index.html").display()))?;
     }
     let Some(dashboard) = stage.dashboard() else { return Ok(()) };
-    let listener = Handle::current().block_on(TcpListener::bind("127.0.0.1:0"))?;
-    let address = listener.local_addr()?;
-    let routes = axum::Router::new().route("/", axum::routing::get(Html(page)));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    print(&format!("\n  The pull requests, step by step:  http://{address}/"))?;
+    print(&format!("\n  The pull requests, step by step:  {story}/"))?;
     print(&format!("  The dashboard:                    http://{dashboard}/"))?;
-    print("\nUntil Ctrl-C ends the demo, the reproducers in the comments work too.")?;
+    print("\nSign in on the dashboard, with one click, to retest a round or drain a device.")?;
+    print("Until Ctrl-C ends the demo, the reproducers in the comments work too.")?;
     Ok(stopped.recv()?)
 }

@@ -1,11 +1,11 @@
 //! `autotester devices`: lists, drains and resumes devices. A running bot notices within seconds.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
-use crate::config::{ExecutorKind, Settings};
-use crate::model::{DeviceId, Outage, OutageKind, Timestamp, Unit, UnitState, clip};
+use crate::config::Settings;
+use crate::model::{Outage, OutageKind, Timestamp, UnitState, clip};
 use crate::store::{self, Store};
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<Finish> {
         None | Some(Action::List) => {}
         Some(Action::Drain { name, reason }) => {
             let outage = Outage {
-                unit: unit(&settings, name)?,
+                unit: settings.unit(&name.pool, &name.id)?,
                 kind: OutageKind::Drained,
                 reason: reason.clone(),
                 at: Timestamp::now(),
@@ -67,8 +67,8 @@ pub fn run(args: &Args) -> Result<Finish> {
             store::begin_outage_in(&settings.state_dir, &outage)?;
         }
         Some(Action::Resume(name)) => {
-            let unit = unit(&settings, name)?;
-            for kind in [OutageKind::Drained, OutageKind::Quarantined] {
+            let unit = settings.unit(&name.pool, &name.id)?;
+            for kind in OutageKind::ALL {
                 store::end_outage_in(&settings.state_dir, &unit, kind)?;
             }
         }
@@ -91,18 +91,6 @@ pub fn run(args: &Args) -> Result<Finish> {
         print(&table(rows.into_iter().map(cells)))?;
     }
     Ok(Finish::Success)
-}
-
-fn unit(settings: &Settings, Name { pool, id }: &Name) -> Result<Unit> {
-    match (settings.devices.get(&pool.into()), settings.executors.get(&pool.into()).map(|executor| &executor.kind)) {
-        (Some(found), _) if found.ids.contains(&id.into()) => Ok(Unit::Device { pool: pool.into(), id: id.into() }),
-        (Some(found), _) => bail!(
-            "pool {pool} has no device {id}; it has {}",
-            Vec::from_iter(found.ids.iter().map(DeviceId::as_str)).join(", ")
-        ),
-        (None, Some(ExecutorKind::Slurm(_))) => Ok(Unit::Node { executor: pool.into(), name: id.clone() }),
-        (None, _) => bail!("the settings have no device pool or Slurm executor named {pool}"),
-    }
 }
 
 fn rows(settings: &Settings, store: &Store) -> Result<Vec<Row>> {

@@ -47,7 +47,8 @@ pub async fn run(args: &Args) -> Result<Finish> {
 }
 
 fn start(bot: &mut Bot, listeners: Listeners) -> Result<Serving> {
-    let serving = web::serve(listeners, Backend::new(bot.handle(), bot.store(), bot.settings(), bot.masker()))?;
+    let serving =
+        web::serve(listeners, Backend::new(bot.handle(), bot.people(), bot.store(), bot.settings(), bot.masker()))?;
     serving.dashboard().inspect(|address| tracing::info!("the dashboard is at http://{address}/"));
     serving.webhook().inspect(|address| tracing::info!("webhooks go to http://{address}/webhook"));
     bot.keep_polling();

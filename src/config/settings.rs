@@ -8,12 +8,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::bail;
+use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::{ContainerSettings, QueueTimeout, Repository, SlurmOptions};
-use crate::model::{DeviceId, ExecutorName, PoolName};
+use crate::model::{DeviceId, ExecutorName, PoolName, Unit};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -53,8 +55,25 @@ impl Settings {
             _ => None,
         });
         let webhook = self.webhook.iter().map(|webhook| ("webhook.secret_file".into(), &webhook.secret));
+        let login = self.dashboard.iter().flat_map(|dashboard| &dashboard.login).flat_map(|login| {
+            let metrics = login.metrics_token.iter().map(|token| ("dashboard.login.metrics_token_file".into(), token));
+            [("dashboard.login.client_secret_file".into(), &login.client_secret)].into_iter().chain(metrics)
+        });
         let for_jobs = self.secrets.iter().map(|(name, source)| (format!("secrets.{name}"), source));
-        github.chain(jenkins).chain(webhook).chain(for_jobs)
+        github.chain(jenkins).chain(webhook).chain(login).chain(for_jobs)
+    }
+
+    /// A device of a pool, or a node of a Slurm executor.
+    pub fn unit(&self, pool: &str, id: &str) -> anyhow::Result<Unit> {
+        match (self.devices.get(&pool.into()), self.executors.get(&pool.into()).map(|executor| &executor.kind)) {
+            (Some(found), _) if found.ids.contains(&id.into()) => Ok(Unit::Device { pool: pool.into(), id: id.into() }),
+            (Some(found), _) => bail!(
+                "pool {pool} has no device {id}; it has {}",
+                Vec::from_iter(found.ids.iter().map(DeviceId::as_str)).join(", ")
+            ),
+            (None, Some(ExecutorKind::Slurm(_))) => Ok(Unit::Node { executor: pool.into(), name: id.into() }),
+            (None, _) => bail!("the settings have no device pool or Slurm executor named {pool}"),
+        }
     }
 }
 
@@ -104,6 +123,28 @@ pub struct WebhookSettings {
 pub struct DashboardSettings {
     pub listen: SocketAddr,
     pub public_url: Option<Url>,
+    pub login: Option<LoginSettings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoginSettings {
+    pub client_id: String,
+    pub client_secret: SecretSource,
+    pub read: Readers,
+    pub metrics_token: Option<SecretSource>,
+}
+
+/// Who sees a repository on the dashboard.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Readers {
+    /// Even without signing in.
+    Anyone,
+    /// Whoever may read it on GitHub, which for a public repository is every account.
+    Read,
+    /// Whoever may write to it on GitHub.
+    #[default]
+    Write,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

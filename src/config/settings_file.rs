@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Runtimes;
 use super::container_file::ContainerKeys;
 use super::job_file::{DependencyKeys, RetryKeys};
 use super::values::{
     Account, Address, Argument, Automerge, Count, Device, Filled, Inside, Lifetime, OwnerAndName, Period, Short, Size,
     Title, Variable, Wait, WebUrl, Word,
 };
+use super::{Readers, Runtimes};
 
 /// The settings of autotester. Relative paths start at this file.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -74,8 +74,22 @@ pub struct WebhookKeys {
 pub struct DashboardKeys {
     /// 127.0.0.1:8080 by default.
     pub listen: Option<Address>,
-    /// Where comments and statuses link to.
+    /// Where comments and statuses link to, and where people come back to after signing in.
     pub public_url: Option<WebUrl>,
+    pub login: Option<LoginKeys>,
+}
+
+/// Signing in with the App's GitHub login; off when absent.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LoginKeys {
+    /// The App's client id, which is not its App id.
+    pub client_id: Filled,
+    pub client_secret_file: Filled,
+    /// Who sees each repository; `write` by default.
+    pub read: Option<Readers>,
+    /// Holds the bearer token with which a scraper reads /metrics.
+    pub metrics_token_file: Option<Filled>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]

@@ -12,8 +12,8 @@ use super::job_loading::{SiteSettings, load_jobs};
 use super::repository::DAY;
 use super::repository_loading::{all_differ, check_own_alias, labels, repository, status_names};
 use super::settings::{
-    DashboardSettings, ExecutorKind, ExecutorSettings, GitHubAuth, GitHubSettings, Host, JenkinsSettings, Pool,
-    Retention, Sandbox, SecretSource, Settings, SlurmSettings, Ssh, WebhookSettings,
+    DashboardSettings, ExecutorKind, ExecutorSettings, GitHubAuth, GitHubSettings, Host, JenkinsSettings,
+    LoginSettings, Pool, Retention, Sandbox, SecretSource, Settings, SlurmSettings, Ssh, WebhookSettings,
 };
 use super::settings_file::{ExecutorKeys, GitHubKeys, Kind, PoolKeys, SandboxKind, SettingsFile};
 use super::values::{Filled, folder_of, resolve};
@@ -116,7 +116,19 @@ impl Folder {
         settings.dashboard = keys.dashboard.map(|dashboard| DashboardSettings {
             listen: dashboard.listen.map_or(loopback(8080), |address| address.0),
             public_url: dashboard.public_url.map(|url| url.0),
+            login: dashboard.login.map(|login| LoginSettings {
+                client_id: login.client_id.0,
+                client_secret: self.secret(login.client_secret_file),
+                read: login.read.unwrap_or_default(),
+                metrics_token: login.metrics_token_file.map(|path| self.secret(path)),
+            }),
         });
+        if let Some(DashboardSettings { listen, public_url: None, login: Some(_) }) = &settings.dashboard
+            && listen.ip().is_unspecified()
+        {
+            let cause = "`login` needs a `public_url`, to which GitHub sends people back";
+            return Err(root.at("dashboard").at("login").fault(cause));
+        }
         if let (Some(webhook), Some(dashboard)) = (&settings.webhook, &settings.dashboard)
             && webhook.listen == dashboard.listen
             && webhook.listen.port() != 0

@@ -41,10 +41,16 @@ impl LiveBot {
         let bot = &self.bot;
         let _context = self.runtime.enter();
         let mut slot = self.serving.lock();
-        let backend = Backend::new(bot.handle(), bot.store(), bot.settings(), bot.masker());
+        let backend = Backend::new(bot.handle(), bot.people(), bot.store(), bot.settings(), bot.masker());
         let serving = slot.take().map_or_else(|| web::serve(Listeners::bind(bot.settings(), None)?, backend), Ok)?;
         let serving = slot.insert(serving);
         Ok(WebAddresses { dashboard: serving.dashboard(), webhook: serving.webhook() })
+    }
+
+    /// As `autotester serve`, from now on.
+    pub fn keep_polling(&mut self) {
+        let _context = self.runtime.enter();
+        self.bot.keep_polling();
     }
 
     /// As `autotester poll`: jobs that it starts run on.

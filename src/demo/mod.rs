@@ -6,6 +6,7 @@ mod hub;
 mod jenkins;
 mod live_bot;
 mod long_history;
+mod pages;
 mod stage;
 mod step;
 mod story;
@@ -16,3 +17,5 @@ pub use live_bot::{LiveBot, WebAddresses};
 pub use long_history::repeat_history;
 pub use stage::Stage;
 pub use step::Step;
+
+pub use crate::web::route_paths;

@@ -1,14 +1,14 @@
-//! Sets the demo up: the stand-in, the bot's files and the bot. Then it makes the page of what happened.
+//! Sets the demo up: the stand-in, the bot's files and the bot. Then it serves the pages of what happened.
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use handlebars::Handlebars;
-use serde_json::{Value, json};
+use anyhow::Result;
+use serde_json::json;
 
 use super::compilers::{self, Compiler};
 use super::folder::Folder;
+use super::pages::{Pages, fill};
 use super::story::{Project, Story};
 use super::{Hub, LiveBot, Step};
 
@@ -37,7 +37,17 @@ impl Stage {
             "vecmath": project.vecmath.clone_url(),
             "compilers": compilers,
             "dashboard": dashboard,
+            "client_id": Hub::CLIENT_ID,
+            "story": hub.url(),
         });
+        if let Some(address) = dashboard {
+            hub.register_callback(&format!("http://{address}/login/callback"));
+            hub.set_person_at_browser(Some("maintainer"));
+            folder.write("client.secret", &hub.client_secret())?;
+            let notice = fill(include_str!("../../templates/demo/notice.html.hbs"), &facts)?;
+            std::fs::create_dir_all(folder.path().join("pages/web"))?;
+            folder.write("pages/web/notice.html.hbs", &notice)?;
+        }
         folder.write("app.pem", hub.app_key())?;
         folder.write("jobs.yaml", &fill(include_str!("../../templates/demo/jobs.yaml.hbs"), &facts)?)?;
         let settings = fill(include_str!("../../templates/demo/autotester.yaml.hbs"), &facts)?;
@@ -59,8 +69,8 @@ impl Stage {
         self.dashboard
     }
 
-    /// Plays the story, and gives the page that shows it, which is also written to `index.html`.
-    pub fn play(&self, narrate: &mut dyn FnMut(&Step) -> Result<()>) -> Result<String> {
+    /// Plays the story, and gives the address of its page, which is also written to `index.html`.
+    pub fn play(&mut self, narrate: &mut dyn FnMut(&Step) -> Result<()>) -> Result<String> {
         let steps =
             Story { hub: &self.hub, bot: &self.bot, project: &self.project, narrate, steps: Vec::new() }.play()?;
         let facts = json!({
@@ -69,12 +79,12 @@ impl Stage {
             "dashboard": self.dashboard,
             "steps": steps,
         });
-        let page = fill(include_str!("../../templates/demo/page.html.hbs"), &facts)?;
-        self.folder.write("index.html", &page)?;
-        Ok(page)
+        let pages = Pages { project: self.project.clone(), facts };
+        self.folder.write("index.html", &pages.story()?)?;
+        self.hub.set_hook(move |request| pages.answer(request));
+        if self.dashboard.is_some() {
+            self.bot.keep_polling();
+        }
+        Ok(self.hub.url())
     }
-}
-
-fn fill(template: &str, facts: &Value) -> Result<String> {
-    Handlebars::new().render_template(template, facts).context("cannot fill in a template of the demo")
 }

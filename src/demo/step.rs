@@ -14,16 +14,23 @@ pub struct Step {
     number: usize,
     heading: &'static str,
     story: &'static str,
+    pub(super) conversation: Conversation,
+}
+
+/// What GitHub's page of a pull request would show.
+#[derive(Serialize)]
+pub(super) struct Conversation {
     pull: u64,
+    state: &'static str,
     title: String,
     author: String,
     head: String,
-    pub(super) labels: Vec<String>,
+    pub labels: Vec<String>,
     comments: Vec<Comment>,
-    pub(super) statuses: Vec<Status>,
+    pub statuses: Vec<Status>,
     /// The status comment's Markdown.
     #[serde(skip)]
-    pub(super) report: String,
+    pub report: String,
 }
 
 #[derive(Serialize)]
@@ -43,11 +50,18 @@ pub(super) struct Status {
 
 impl Step {
     pub(super) fn observe(number: usize, heading: &'static str, story: &'static str, pull: &HubPull) -> Self {
+        Self { number, heading, story, conversation: Conversation::observe(pull, Some(number)) }
+    }
+}
+
+impl Conversation {
+    /// For a step of the story, or for a page of its own.
+    pub fn observe(pull: &HubPull, step: Option<usize>) -> Self {
         let issue = pull.issue();
         let mut statuses = pull.statuses();
         let comments = issue.comments.iter().map(|comment| Comment {
             author: comment.author.clone(),
-            html: html(&comment.body, number),
+            html: html(&comment.body, step),
             is_edited: comment.updated_at > comment.created_at,
         });
         let statuses = STATUSES.iter().filter_map(|context| statuses.remove(*context)).map(|status| Status {
@@ -58,10 +72,8 @@ impl Step {
         });
         let report = issue.comments.iter().find(|comment| comment.author == Hub::BOT);
         Self {
-            number,
-            heading,
-            story,
             pull: issue.number,
+            state: if pull.merge_commit().is_some() { "Merged" } else { "Open" },
             head: pull.head()[..7].into(),
             comments: comments.collect(),
             statuses: statuses.collect(),
@@ -89,11 +101,12 @@ impl Step {
     }
 }
 
-/// The stand-in has no pages, so the links that would lead to GitHub's stay within the step.
-fn html(markdown: &str, step: usize) -> String {
+/// The story's page may outlive the stand-in, so its links that would lead to GitHub stay within the step.
+fn html(markdown: &str, step: Option<usize>) -> String {
     let events = Parser::new_ext(markdown, Options::ENABLE_TABLES).map(|mut event| {
         if let Event::Start(Tag::Link { dest_url, .. }) = &mut event
             && dest_url.contains("/example/")
+            && let Some(step) = step
         {
             *dest_url = format!("#step-{step}").into();
         }
@@ -115,10 +128,10 @@ fn plain(markdown: &str) -> String {
 impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{}. {}\n   {}", self.number, self.heading, self.story)?;
-        self.gist().try_for_each(|line| writeln!(out, "   │ {line}"))?;
-        for Status { context, state, description, .. } in &self.statuses {
+        self.conversation.gist().try_for_each(|line| writeln!(out, "   │ {line}"))?;
+        for Status { context, state, description, .. } in &self.conversation.statuses {
             writeln!(out, "   {state:8} {context}: {description}")?;
         }
-        self.labels.iter().try_for_each(|label| writeln!(out, "   label    {label}"))
+        self.conversation.labels.iter().try_for_each(|label| writeln!(out, "   label    {label}"))
     }
 }

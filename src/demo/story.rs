@@ -13,8 +13,9 @@ macro_rules! source {
 }
 
 /// The kernel library, and the repository that it depends on.
+#[derive(Clone)]
 pub(super) struct Project {
-    kernels: HubRepo,
+    pub kernels: HubRepo,
     pub vecmath: HubRepo,
 }
 
@@ -27,7 +28,7 @@ impl Project {
             ("tests/axpy.c", source!("kernels/test_axpy.c")),
         ];
         let kernels = hub.create_repo("example/kernels", kernels);
-        kernels.grant("maintainer", Access::Write);
+        kernels.grant("maintainer", Access::Admin);
         kernels.grant("reviewer", Access::Write);
         let vecmath = [("vecmath.h", source!("vecmath/vecmath.h")), ("vecmath.c", source!("vecmath/vecmath.c"))];
         Self { kernels, vecmath: hub.create_repo("example/vecmath", vecmath) }
@@ -67,10 +68,11 @@ impl Story<'_> {
     fn tell(&mut self, pull: &HubPull, Beat { heading, story, states, labels, says }: Beat) -> Result<()> {
         self.bot.settle()?;
         let step = Step::observe(self.steps.len() + 1, heading, story, pull);
-        let is_as_told = step.statuses.iter().map(|status| &status.state).eq(states)
-            && step.labels == labels
-            && says.iter().all(|part| step.report.contains(part));
-        ensure!(is_as_told, "the story did not go as told:\n\n{step}\n{}", step.report);
+        let seen = &step.conversation;
+        let is_as_told = seen.statuses.iter().map(|status| &status.state).eq(states)
+            && seen.labels == labels
+            && says.iter().all(|part| seen.report.contains(part));
+        ensure!(is_as_told, "the story did not go as told:\n\n{step}\n{}", seen.report);
         (self.narrate)(&step)?;
         self.steps.push(step);
         // People take their time.
@@ -115,7 +117,7 @@ impl Story<'_> {
         };
         self.tell(pull, waits)?;
 
-        let mut offered = self.steps.last().into_iter().flat_map(|step| step.report.lines());
+        let mut offered = self.steps.last().into_iter().flat_map(|step| step.conversation.report.lines());
         let command = offered.find(|line| line.starts_with("/autotest inspect"));
         pull.comment("maintainer", command.context("the comment offers no command")?);
         let passes = Beat {

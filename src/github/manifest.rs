@@ -18,6 +18,8 @@ pub struct NewApp {
     pub html_url: String,
     pub pem: SecretString,
     pub webhook_secret: Option<SecretString>,
+    /// The id and the secret with which people are signed in.
+    pub client: Option<(String, SecretString)>,
 }
 
 pub async fn convert_manifest(api_url: &Url, ca_file: Option<&Path>, code: &str) -> anyhow::Result<NewApp> {
@@ -25,7 +27,8 @@ pub async fn convert_manifest(api_url: &Url, ca_file: Option<&Path>, code: &str)
     let url = transport.url(&format!("app-manifests/{}/conversions", url_part(code)));
     let answer = transport.send(&Request::write(Method::POST, url, None), None).await?.success();
     let advice = "the registration code is unknown, used or over an hour old: start again";
-    let wire::NewApp { id, slug, html_url, pem, webhook_secret } =
+    let wire::NewApp { id, slug, html_url, pem, webhook_secret, client_id, client_secret } =
         answer.map_err(|error| error.explain_missing(advice.into()))?.json()?;
-    Ok(NewApp { id, slug, html_url, pem: pem.into(), webhook_secret: webhook_secret.map(SecretString::from) })
+    let client = client_id.zip(client_secret.map(SecretString::from));
+    Ok(NewApp { id, slug, html_url, pem: pem.into(), webhook_secret: webhook_secret.map(SecretString::from), client })
 }

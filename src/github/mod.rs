@@ -16,6 +16,7 @@ mod limits;
 mod listing;
 mod manifest;
 mod merge_queue;
+mod oauth;
 mod reads;
 mod repo;
 #[cfg(all(test, feature = "demo"))]
@@ -39,6 +40,7 @@ pub use self::error::GitHubError;
 use self::error::{Result, optional};
 pub use self::manifest::{NewApp, convert_manifest};
 pub use self::merge_queue::BranchRule;
+pub use self::oauth::{Handshake, OAuthApp, SignInError, UserToken, web_page};
 pub use self::repo::{RepoClient, Seen};
 use self::transport::Transport;
 pub use self::writes::{IssueState, MergeAnswer, Reaction, Status};

@@ -10,8 +10,8 @@ use super::repo::{PAGE_SIZE, RepoClient, Seen};
 use super::transport::Request;
 use super::wire;
 use crate::model::{
-    Branch, IssueNumber, Label, Login, Pull, PullNumber, PullState, Sha, StatusState, TeamName, Timestamp, url_part,
-    url_path,
+    Branch, IssueNumber, Label, Login, Permission, Pull, PullNumber, PullState, Sha, StatusState, TeamName, Timestamp,
+    url_part, url_path,
 };
 
 impl RepoClient {
@@ -57,10 +57,19 @@ impl RepoClient {
         Ok(self.read(self.url(&format!("pulls/{number}")), is_blocked).await?.value)
     }
 
-    pub async fn can_write(&self, user: &Login) -> Result<bool> {
+    pub async fn permission(&self, user: &Login) -> Result<Permission> {
         let url = self.url(&format!("collaborators/{}/permission", url_part(user.as_str())));
-        let writes = |access: wire::Access| matches!(access.permission.as_str(), "admin" | "maintain" | "write");
-        Ok(optional(self.read(url, writes).await)?.is_some_and(|seen| seen.value))
+        let level = |access: wire::Access| match access.permission.as_str() {
+            "admin" => Permission::Admin,
+            "maintain" | "write" => Permission::Write,
+            "triage" | "read" => Permission::Read,
+            _ => Permission::None,
+        };
+        Ok(optional(self.read(url, level).await)?.map_or(Permission::None, |seen| seen.value))
+    }
+
+    pub async fn can_write(&self, user: &Login) -> Result<bool> {
+        Ok(self.permission(user).await? >= Permission::Write)
     }
 
     /// An invitation that is not yet accepted does not count.

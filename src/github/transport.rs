@@ -23,6 +23,7 @@ use super::wire;
 use crate::model::{Clock, Timestamp, between, later};
 use crate::system::http_client;
 
+pub const USER_AGENT: &str = concat!("autotester/", env!("CARGO_PKG_VERSION"));
 /// Later versions drop `merge_commit_sha`.
 const API_VERSION: &str = "2022-11-28";
 const MAX_REDIRECTS: usize = 5;
@@ -79,7 +80,7 @@ impl Transport {
         let client = client.build().context("cannot set up HTTPS: check github.ca_file and HTTPS_PROXY")?;
         let octocrab = Octocrab::builder()
             .base_uri(api_url.as_str())?
-            .add_header(header::USER_AGENT, concat!("autotester/", env!("CARGO_PKG_VERSION")).into())
+            .add_header(header::USER_AGENT, USER_AGENT.into())
             .add_header(header::ACCEPT, "application/vnd.github+json".into())
             .add_header(HeaderName::from_static("x-github-api-version"), API_VERSION.into())
             .build_with_reqwest(client)?;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{COMMAND_PREFIX, CommentId, EventId, Login, MARKER_PREFIX, ReviewId, Sha, spoken_lines};
+use super::{COMMAND_PREFIX, CommentId, EventId, Login, MARKER_PREFIX, ReviewId, Sha, Timestamp, spoken_lines};
 
 /// More than this in one comment are not a person's typing.
 const MOST_COMMANDS: usize = 10;
@@ -31,7 +31,7 @@ pub enum Origin {
     Label(EventId),
     Comment(CommentId),
     Review(ReviewId),
-    /// With the webhook's delivery id.
+    /// With the webhook's delivery id, or one that the dashboard has made up.
     Button(String),
 }
 
@@ -95,14 +95,35 @@ impl std::fmt::Display for RequestKind {
     }
 }
 
-/// A press of a check run's re-run button, which arrives only by webhook.
+/// A press of a button: a check run's, which arrives only by webhook, or the dashboard's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ButtonPress {
     pub delivery: String,
     pub by: Login,
     pub head: Sha,
     #[serde(rename = "wish")]
-    pub kind: RequestKind,
+    pub kind: ButtonKind,
+    /// By GitHub's clock, so that a cancel spares what was asked for later. A webhook does not tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ButtonKind {
+    Retest,
+    RetestAll,
+    Cancel,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PressAnswer {
+    Accepted,
+    NotAllowed,
+    HeadMoved,
+    /// As its command would have been.
+    Refused(Refusal),
 }
 
 /// The ids of the check run's buttons.

@@ -9,8 +9,9 @@ use super::record::{Record, Retarget};
 use super::situation::Situation;
 use crate::config::{JobSource, name_glob};
 use crate::model::{
-    Activity, Answer, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login, MOST_OUTSIDER_RETESTS,
-    Origin, PullState, Purpose, Refusal, RemarkId, Reply, Request, RequestKind, Round, Snapshot, Timestamp,
+    Activity, Answer, ButtonKind, ButtonPress, Event, EventKind, Grant, Inspection, LabelRefusal, Login,
+    MOST_OUTSIDER_RETESTS, Origin, PressAnswer, PullState, Purpose, Refusal, RemarkId, Reply, Request, RequestKind,
+    Round, Snapshot, Timestamp,
 };
 
 /// Enough for every reply to be published before it is forgotten.
@@ -273,14 +274,26 @@ impl Intake<'_> {
         self.record.requests.replies.extend(reply);
     }
 
+    /// A button has no comment to answer under, so its answer waits in the record for whoever asks.
     fn button(&mut self, press: &ButtonPress) {
         let origin = Origin::Button(press.delivery.clone());
         let Some(rights) = self.take(&origin, Some(&press.by)) else { return };
-        let command = Command::Request(press.kind.clone());
-        if press.head == self.situation.snapshot.pull.head && rights.allow(&command) {
-            // A button has no comment to answer under.
-            let _ = self.obey_within(rights, command, &press.by, &origin, self.situation.now);
-        }
+        let command = match press.kind {
+            ButtonKind::Retest => Command::Request(RequestKind::Retest),
+            ButtonKind::RetestAll => Command::Request(RequestKind::RetestAll),
+            ButtonKind::Cancel => Command::Cancel,
+        };
+        let answer = if !rights.allow(&command) {
+            PressAnswer::NotAllowed
+        } else if press.head != self.situation.snapshot.pull.head {
+            PressAnswer::HeadMoved
+        } else {
+            let obeyed = self.obey_within(rights, command, &press.by, &origin, press.at.unwrap_or(self.situation.now));
+            obeyed.map_or_else(PressAnswer::Refused, |_| PressAnswer::Accepted)
+        };
+        let answers = &mut self.record.requests.press_answers;
+        answers.push((press.delivery.clone(), answer));
+        answers.drain(..answers.len().saturating_sub(REPLIES_KEPT));
     }
 
     /// An author who is not trusted gets only so many retests of a head, and stops what runs only once.

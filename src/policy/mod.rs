@@ -1,5 +1,6 @@
 //! The rules, as pure functions: state and time in, what to do out.
 
+pub mod access;
 mod asks;
 mod awaiting_blame;
 mod batch;

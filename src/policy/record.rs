@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Branch, CommentId, EventId, Grant, Handover, JobName, JobsStamp, LabelRefusal, Login, MergeBid, MergeOutcome,
-    Notice, Origin, Override, Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
+    Notice, Origin, Override, PressAnswer, Reply, Request, ReviewId, RoundId, Sha, StaleReason, Timestamp,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +59,9 @@ pub(super) struct RequestRecord {
     /// Taken in, and waiting for their round.
     pub waiting: Vec<Request>,
     pub replies: Vec<Reply>,
+    /// To the latest presses of buttons, by their deliveries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub press_answers: Vec<(String, PressAnswer)>,
     /// Reviews up to this time were read by a version that took no commands from them, and are history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reviews_since: Option<Timestamp>,
@@ -175,6 +178,11 @@ impl Record {
     /// The latest answers to commands, oldest first.
     pub fn replies(&self) -> &[Reply] {
         &self.requests.replies
+    }
+
+    /// Absent until the press of this delivery has been taken in.
+    pub fn answer_to(&self, delivery: &str) -> Option<&PressAnswer> {
+        self.requests.press_answers.iter().find(|(its, _)| its == delivery).map(|(_, answer)| answer)
     }
 
     /// The webhook deliveries whose button presses have been taken in.

@@ -14,7 +14,7 @@ use super::state::{Outbox, State};
 use super::storage::Storage;
 use super::world::{REPO, Serial};
 use crate::engine::{self, Freshness, Milestones, Task, Wake};
-use crate::model::{ButtonPress, PullNumber, PullState, RequestKind, Timestamp, between, later};
+use crate::model::{ButtonKind, ButtonPress, PullNumber, PullState, Timestamp, between, later};
 
 /// Far more passes than five automatic rounds of each pull request take.
 const PATIENCE: usize = 100;
@@ -213,7 +213,13 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
             world.apply(pull, deed);
             if let (Deed::Press(by, _), Some(press)) = (deed, world.pulls[pull].presses.last()) {
                 let delivery = press.serial.to_string();
-                let press = ButtonPress { delivery, by: by.login(), head: press.head.sha(), kind: RequestKind::Retest };
+                let press = ButtonPress {
+                    delivery,
+                    by: by.login(),
+                    head: press.head.sha(),
+                    kind: ButtonKind::Retest,
+                    at: None,
+                };
                 storage.press_button(PullNumber(pull as u64), &press);
                 wakes.push(webhook(pull, world.now));
             }

@@ -1,19 +1,52 @@
-//! What the bot answers to a command.
+//! What the bot answers to a command, or to a button on the dashboard.
 
 use super::facts::Names;
 use super::prose::{Prose, code, prose, strong};
-use crate::model::{Answer, COMMAND_PREFIX, Login, MOST_COMMAND_BYTES, MOST_OUTSIDER_RETESTS, Refusal, Sha, clip};
+use crate::model::{
+    Answer, ButtonKind, COMMAND_PREFIX, Label, Login, MOST_COMMAND_BYTES, MOST_OUTSIDER_RETESTS, PressAnswer, Refusal,
+    Sha, clip,
+};
 
 /// The answer to `help` goes on with the table of commands, which is in the template.
 pub fn answer_text(answer: &Answer, head: &Sha, names: &Names) -> Prose {
     match answer {
         Answer::Accepted => prose!["Accepted. The status comment shows what follows."],
         Answer::Help => prose!["Commands go at the start of a line, in a new comment or a review."],
-        Answer::Refused(refusal) => why_refused(refusal, head, names),
+        Answer::Refused(refusal) => why_refused(refusal, head, &names.wip),
     }
 }
 
-fn why_refused(refusal: &Refusal, head: &Sha, names: &Names) -> Prose {
+/// Its label, and what it does.
+pub fn button_text(kind: ButtonKind) -> (&'static str, &'static str) {
+    match kind {
+        ButtonKind::Retest => ("Retest", "Run the jobs that have no fresh pass"),
+        ButtonKind::RetestAll => ("Retest all", "Run every job again"),
+        ButtonKind::Cancel => ("Cancel", "Stop this pull request's jobs"),
+    }
+}
+
+/// For a press that no round shows yet. It was made for `head`, and has no answer until GitHub has been read.
+pub fn press_text(answer: Option<&PressAnswer>, head: &Sha, wip: &Label) -> Prose {
+    match answer {
+        None => prose!["Your request is noted, and will be judged as soon as GitHub can be read."],
+        Some(PressAnswer::Accepted) => prose!["Your request is accepted. Its round has not started yet."],
+        Some(PressAnswer::NotAllowed) => prose![
+            "That is for those who may write to the repository, or whom the tester's settings trust. \
+             The author of an open pull request may do it too, once its head has been inspected."
+        ],
+        Some(PressAnswer::HeadMoved) => {
+            prose![code(head.short()), " is no longer the head of this pull request, so nothing was done."]
+        }
+        Some(PressAnswer::Refused(refusal)) => why_refused(refusal, head, wip),
+    }
+}
+
+/// What is kept as the reason of a device that was drained on the dashboard.
+pub fn drain_reason(by: &Login, why: &str) -> String {
+    if why.is_empty() { format!("Drained by {by}") } else { format!("Drained by {by}: {why}") }
+}
+
+fn why_refused(refusal: &Refusal, head: &Sha, wip: &Label) -> Prose {
     let typed = |text: &str| code(clip(text, 100));
     match refusal {
         Refusal::Unknown(word) => {
@@ -39,7 +72,7 @@ fn why_refused(refusal: &Refusal, head: &Sha, names: &Names) -> Prose {
             prose!["This head has not been inspected. The status comment has the command that grants it."]
         }
         Refusal::Held => {
-            prose!["Nothing runs on a draft, with ", code(&names.wip), ", or on a target branch that is not tested."]
+            prose!["Nothing runs on a draft, with ", code(wip), ", or on a target branch that is not tested."]
         }
         Refusal::NothingRuns => prose!["Nothing is running, so there is nothing to cancel."],
         Refusal::NoSuchJob(pattern) => prose!["No job that this command can run matches ", typed(pattern), "."],

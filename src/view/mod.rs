@@ -25,7 +25,7 @@ mod waiting;
 mod words;
 
 pub use advice::{advice, label_refusal_note, twins_note};
-pub use answer::{answer_text, review_salutation};
+pub use answer::{answer_text, button_text, drain_reason, press_text, review_salutation};
 pub use blame::{BlameText, cause_remarks, cause_title, comparison_url, short_range};
 pub use case_history::{TestHistory, history_path};
 pub use cases::{counts_text, suite_note};

@@ -1,13 +1,16 @@
 //! The webhook receiver and the dashboard, each on a port of its own.
 
+mod acts;
 mod backend;
 mod charts;
 mod dashboard;
 mod downloads;
 mod log;
+mod login;
 mod monitoring;
 mod pages;
 mod refused;
+mod route;
 mod routes;
 mod templates;
 mod views;
@@ -23,14 +26,20 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use backend::Backend;
+pub use login::Site;
+#[cfg(feature = "demo")]
+pub use routes::route_paths;
 pub use webhook::{MERGE_GROUP_EVENT, WEBHOOK_EVENTS};
 
+use self::dashboard::Dashboard;
+use self::login::Gate;
 use self::templates::PageTemplates;
 use crate::config::Settings;
 
-/// All that can go wrong has been tried: the ports are bound, and the templates and the secret read.
+/// All that can go wrong has been tried: the ports are bound, and the templates and the secrets read.
 pub struct Listeners {
     dashboard: Option<(Port, PageTemplates)>,
+    gate: Option<Arc<Gate>>,
     webhook: Option<(Port, SecretString)>,
 }
 
@@ -44,6 +53,7 @@ struct Port {
 /// Dropping it lets the requests in hand finish. Later ones wait in any socket that new `Listeners` share.
 pub struct Serving {
     dashboard: Option<Port>,
+    gate: Option<Arc<Gate>>,
     webhook: Option<Port>,
     _stop: DropGuard,
 }
@@ -60,10 +70,11 @@ impl Listeners {
             ensure!(!secret.expose_secret().trim().is_empty(), "its secret is empty, so anyone could sign a delivery");
             Ok((Port::bind(webhook.listen, before.and_then(|before| before.webhook.as_ref()))?, secret))
         });
-        Ok(Self {
-            dashboard: dashboard.transpose().context("dashboard")?,
-            webhook: webhook.transpose().context("webhook")?,
-        })
+        let dashboard = dashboard.transpose().context("dashboard")?;
+        let gate_before = before.and_then(|before| before.gate.as_deref());
+        let gate = dashboard.as_ref().map_or(Ok(None), |(port, _)| Gate::new(settings, port.bound, gate_before));
+        let gate = gate.context("dashboard.login")?.map(Arc::new);
+        Ok(Self { dashboard, gate, webhook: webhook.transpose().context("webhook")? })
     }
 }
 
@@ -88,10 +99,12 @@ impl Port {
 
 pub fn serve(listeners: Listeners, backend: Backend) -> Result<Serving> {
     let stop = CancellationToken::new();
-    let dashboard =
-        listeners.dashboard.map(|(port, templates)| port.serve(dashboard::router(backend.clone(), templates), &stop));
+    let gate = listeners.gate;
+    let dashboard = listeners.dashboard.map(|(port, templates)| {
+        port.serve(routes::router(Dashboard::new(backend.clone(), templates, gate.clone())), &stop)
+    });
     let webhook = listeners.webhook.map(|(port, secret)| port.serve(webhook::router(backend, secret), &stop));
-    Ok(Serving { dashboard: dashboard.transpose()?, webhook: webhook.transpose()?, _stop: stop.drop_guard() })
+    Ok(Serving { dashboard: dashboard.transpose()?, gate, webhook: webhook.transpose()?, _stop: stop.drop_guard() })
 }
 
 impl Serving {

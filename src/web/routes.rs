@@ -1,17 +1,21 @@
 //! Every route of the dashboard, one a line. The router and the index at `/api` are drawn from this table.
 
-use axum::Json;
+use std::sync::Arc;
+
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{MethodFilter, get};
+use axum::{Json, Router};
 use serde_json::json;
 
-use super::dashboard::{Route, api, asset, healthz, open, page, respond};
+use super::dashboard::{Dashboard, asset, healthz, no_such_page, secure};
 use super::log::{LogQuery, WindowAt};
+use super::login::Leg;
 use super::refused::not_found;
-use super::{downloads, monitoring, pages, views};
+use super::route::{Route, act, api, open, page, respond, scraped, sign_in};
+use super::{acts, downloads, monitoring, pages, views};
+use crate::model::ButtonKind;
 
-/// Only an `open` route answers without asking who the visitor is.
-pub(super) fn routes() -> Vec<Route> {
+fn routes() -> Vec<Route> {
     vec![
         page("/", "overview", pages::overview),
         api("/api/overview", |visit| views::Overview::read(&visit.backend)),
@@ -42,15 +46,30 @@ pub(super) fn routes() -> Vec<Route> {
         api("/api/tests", views::TestList::read),
         page("/health", "health", pages::health),
         api("/api/health", |visit| views::Health::read(&visit.backend)),
-        respond("/metrics", |dashboard, visit| monitoring::metrics(&visit.backend, &dashboard.ended)),
+        scraped("/metrics", |dashboard, visit| monitoring::metrics(&visit.backend, &dashboard.ended)),
         respond("/api", |_, _| Ok(Json(json!({ "paths": api_paths() })).into_response())),
+        act("/rounds/{id}/retest", |act| acts::press(act, ButtonKind::Retest)),
+        act("/rounds/{id}/retest-all", |act| acts::press(act, ButtonKind::RetestAll)),
+        act("/rounds/{id}/cancel", |act| acts::press(act, ButtonKind::Cancel)),
+        act("/drain", acts::drain),
+        act("/restore", acts::restore),
+        // Only these answer a stranger.
+        sign_in("/login", MethodFilter::GET, Leg::ToGitHub),
+        sign_in("/login/callback", MethodFilter::GET, Leg::Back),
+        sign_in("/logout", MethodFilter::POST, Leg::Out),
         open("/healthz", get(healthz)),
         open("/static/{file}", get(asset)),
     ]
 }
 
+pub fn router(dashboard: Dashboard) -> Router {
+    let router =
+        routes().into_iter().fold(Router::new(), |router, Route { path, handler }| router.route(path, handler));
+    router.fallback(no_such_page).layer(axum::middleware::map_response(secure)).with_state(Arc::new(dashboard))
+}
+
 /// The path of every route, as the router has it.
-fn route_paths() -> Vec<&'static str> {
+pub fn route_paths() -> Vec<&'static str> {
     routes().iter().map(|route| route.path).collect()
 }
 

@@ -17,10 +17,10 @@ macro_rules! built_in {
     };
 }
 
-const PAGES: [(&str, &str); 22] = built_in!(".html.hbs":
-    "artifacts", "attempt", "badge", "cause", "counts", "error", "files", "health", "layout", "matches", "overview",
-    "pager", "queue", "round", "round_list", "rounds", "samples", "search", "test_list", "topic", "whole_queue",
-    "window"
+const PAGES: [(&str, &str); 28] = built_in!(".html.hbs":
+    "account", "artifacts", "attempt", "badge", "cause", "counts", "device_acts", "error", "files", "form_token",
+    "health", "layout", "matches", "notice", "overview", "pager", "queue", "round", "round_acts", "round_list",
+    "rounds", "samples", "search", "sign_in", "test_list", "topic", "whole_queue", "window"
 );
 const ASSETS: [(&str, &str); 7] =
     built_in!("": "copy.js", "icon.svg", "live.js", "log.js", "patch.js", "reader.js", "style.css");

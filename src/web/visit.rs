@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::backend::Backend;
 use super::log::Logs;
+use super::login::Asker;
 use super::refused::not_found;
 use crate::model::{Attempt, AttemptId, JobCard, Masker, Round, RoundId};
 
@@ -14,6 +15,7 @@ use crate::model::{Attempt, AttemptId, JobCard, Masker, Round, RoundId};
 pub struct Visit<'a> {
     pub backend: Backend,
     pub logs: &'a Logs,
+    pub asker: &'a Asker,
     pub uri: &'a Uri,
     pub query: Parameters,
     pub path: PathParts,
@@ -37,15 +39,17 @@ pub struct PathParts {
     pub file: String,
 }
 
-impl Visit<'_> {
+impl PathParts {
     /// One that the visitor may not see is refused like one that does not exist.
+    pub fn round(&self, backend: &Backend) -> Result<Round> {
+        let found = self.id.parse().ok().map(|id| backend.store.round(RoundId(id))).transpose()?.flatten();
+        found.filter(|round| backend.may_see_round(&round.plan)).ok_or_else(|| not_found("round"))
+    }
+}
+
+impl Visit<'_> {
     pub fn round(&self) -> Result<Round> {
-        let found = self.path.id.parse().ok().map(|id| self.backend.store.round(RoundId(id)));
-        found
-            .transpose()?
-            .flatten()
-            .filter(|round| self.backend.may_see_round(&round.plan))
-            .ok_or_else(|| not_found("round"))
+        self.path.round(&self.backend)
     }
 
     pub fn attempt(&self) -> Result<(JobCard, Attempt)> {

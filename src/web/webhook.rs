@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use sha2::Sha256;
 
 use super::Backend;
-use crate::model::{ButtonPress, Login, PullNumber, RETEST_ALL_BUTTON, RETEST_BUTTON, RepoId, RequestKind, Sha};
+use crate::model::{ButtonKind, ButtonPress, Login, PullNumber, RETEST_ALL_BUTTON, RETEST_BUTTON, RepoId, Sha};
 
 /// A body is held before anyone is known to have signed it. What a larger one would tell, polling finds.
 const MOST_BYTES: usize = 5 << 20;
@@ -144,17 +144,18 @@ fn news(event: &str, delivery: &str, payload: Payload) -> Option<News> {
                 .filter(|issue| issue.pull_request.is_some())
                 .map(|issue| News::Pull(repo, issue.number));
         }
-        ("check_suite", Some("rerequested")) => (payload.check_suite?, RequestKind::RetestAll),
-        ("check_run", Some("rerequested")) => (payload.check_run?, RequestKind::Retest),
+        ("check_suite", Some("rerequested")) => (payload.check_suite?, ButtonKind::RetestAll),
+        ("check_run", Some("rerequested")) => (payload.check_run?, ButtonKind::Retest),
         ("check_run", Some("requested_action")) => match payload.requested_action?.identifier.as_str() {
-            RETEST_BUTTON => (payload.check_run?, RequestKind::Retest),
-            RETEST_ALL_BUTTON => (payload.check_run?, RequestKind::RetestAll),
+            RETEST_BUTTON => (payload.check_run?, ButtonKind::Retest),
+            RETEST_ALL_BUTTON => (payload.check_run?, ButtonKind::RetestAll),
             _ => return None,
         },
         _ => return None,
     };
     let number = if event == "check_run" { Some(pull_of_check(&check.external_id?, repo)?) } else { None };
-    let press = ButtonPress { delivery: delivery.into(), by: payload.sender?.login, head: check.head_sha, kind };
+    let press =
+        ButtonPress { delivery: delivery.into(), by: payload.sender?.login, head: check.head_sha, kind, at: None };
     Some(News::Button { repo, number, press })
 }
 

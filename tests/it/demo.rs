@@ -1,16 +1,19 @@
 //! `autotester demo`, as a newcomer runs it.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use regex::Regex;
+use rustix::process::Signal;
 use tempfile::TempDir;
+use url::{Position, Url};
 
-use crate::scene::assert_has;
+use crate::installation::Process;
+use crate::scene::{assert_has, eventually};
+use crate::web::get;
 
 /// With no home and so no git identity, and with `folder` for its temporary files.
 fn demo(folder: &Path) -> Command {
@@ -20,33 +23,58 @@ fn demo(folder: &Path) -> Command {
     command
 }
 
-fn get(url: &str) -> io::Result<String> {
-    let (host, path) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
-    let (mut stream, mut answer) = (TcpStream::connect(host)?, String::new());
-    write!(stream, "GET /{path} HTTP/1.0\r\nHost: {host}\r\n\r\n")?;
-    stream.read_to_string(&mut answer)?;
-    Ok(answer)
+/// A demo that has told its story.
+pub struct ServingDemo {
+    process: Process,
+    folder: TempDir,
+    pub story: String,
+    dashboard: String,
+}
+
+impl ServingDemo {
+    pub fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let process = Process::start(demo(folder.path()));
+        eventually("the story has ended", || process.output().contains("Ctrl-C"));
+        let told = process.output();
+        let addresses = Vec::from_iter(told.split_whitespace().filter(|word| word.starts_with("http://")));
+        let [story, dashboard] = addresses[..] else { panic!("two addresses are missing from:\n{told}") };
+        Self { process, folder, story: story.into(), dashboard: dashboard.into() }
+    }
+}
+
+#[track_caller]
+fn page(url: &str) -> String {
+    let url: Url = url.parse().unwrap();
+    let answer = get(url.authority().parse().unwrap(), &url[Position::BeforePath..Position::AfterQuery]);
+    assert_eq!(answer.status, 200, "{url}");
+    answer.body
 }
 
 #[test]
 fn it_tells_its_story_serves_its_pages_and_leaves_nothing_behind() {
-    let folder = TempDir::new().unwrap();
-    let mut child = demo(folder.path()).stdout(Stdio::piped()).spawn().unwrap();
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let told = Vec::from_iter(lines.take_while(|line| !line.contains("Ctrl-C"))).join("\n");
-    let pages = told.split_whitespace().filter(|word| word.starts_with("http://")).map(get);
-    let pages: io::Result<Vec<_>> = pages.collect();
-    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-    assert!(child.wait().unwrap().success());
-
+    let ServingDemo { process, folder, story, dashboard } = ServingDemo::start();
+    let told = process.output();
     for part in ["Compile error at src/dot.c", "Fault: this pull request", "AT: STALE", "Fault: a dependency"] {
         assert_has(&told, part);
     }
     assert_has(&told, "Excused flake in ");
     assert_has(&told, "the pool starts in time failed 1 of ");
-    let [steps, dashboard] = &pages.unwrap()[..] else { panic!("two addresses are missing from:\n{told}") };
-    assert_has(steps, "<strong>Fault: a dependency.</strong>");
-    assert_has(dashboard, "Use eight threads");
+    assert_has(&page(&story), "<strong>Fault: a dependency.</strong>");
+    assert_has(&page(&dashboard), "Use eight threads");
+    assert_has(&page(&dashboard), &format!(r#"href="{story}""#));
+
+    // Whatever the dashboard or a comment links to on GitHub is there, and leads back to the story.
+    let to_github = Regex::new(&format!(r#"href="({story}[^"]+)""#)).unwrap();
+    let own = ["", "rounds/1", "branches"].map(|path| format!("{dashboard}{path}"));
+    let pulls = (1..=6).map(|number| format!("{story}example/kernels/pull/{number}"));
+    let pages = String::from_iter(own.into_iter().chain(pulls).map(|url| page(&url)));
+    let links = BTreeSet::from_iter(to_github.captures_iter(&pages).map(|found| found[1].to_owned()));
+    links.iter().for_each(|link| assert_has(&page(link), "Back to the story"));
+    assert!(["/pull/", "/blob/", "/compare/"].iter().all(|kind| links.iter().any(|it| it.contains(kind))), "{links:?}");
+
+    process.signal(Signal::INT);
+    process.ends_with(0);
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 

@@ -24,7 +24,10 @@ const TABLE: [(&str, &str); 20] = [
     ("runner", "system config policy engine script triage results workspace executor store"),
     ("publish", "system config policy script render github store"),
     ("bot", "system config policy engine script triage results render github workspace executor store runner publish"),
-    ("web", "config policy::with_supplier_cards store view render bot::Handle bot::RepoHealth"),
+    (
+        "web",
+        "config policy::with_supplier_cards store view render policy::access github::Handshake github::OAuthApp github::SignInError github::UserToken bot::Handle bot::People bot::RepoHealth",
+    ),
     // Without `github`, so that the stand-in cannot share the client's mistakes.
     ("demo", "config policy engine store bot web"),
     (

@@ -38,6 +38,7 @@ mod life;
 mod limits;
 mod lists;
 mod log_search;
+mod login;
 mod merge_groups;
 mod one_view;
 mod operation;

@@ -94,7 +94,7 @@ fn without_a_browser_the_page_is_a_file_and_the_address_is_pasted() {
     create.child.stdin.take().unwrap().write_all(pasted.as_bytes()).unwrap();
     assert_says(&create.ends_with(0), &["neither the code nor", "another registration", "app_id: 12345"]);
     assert_eq!(site.read(".autotester/app.pem"), site.hub.app_key());
-    assert_eq!(fs::read_dir(site.path(".autotester")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(site.path(".autotester")).unwrap().count(), 2);
 }
 
 #[test]
@@ -131,7 +131,8 @@ fn the_manifest_asks_only_for_what_is_used_and_the_shipped_one_is_current() {
         more[name] = level.into();
         assert_eq!(manifest(flags)["default_permissions"], more);
     }
-    let flags = "--org example --webhook-url https://ci.example.org/webhook --merge-queue";
+    let flags = "--org example --webhook-url https://ci.example.org/webhook --merge-queue \
+                 --public-url https://ci.example.org";
     let shipped: Value = include_str!("../../deploy/app-manifest.json").parse().unwrap();
     assert_eq!(manifest(flags), shipped, "run: autotester app manifest {flags} >deploy/app-manifest.json");
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::permissions::{self, Feature};
-use crate::web::{MERGE_GROUP_EVENT, WEBHOOK_EVENTS};
+use crate::github::web_page;
+use crate::web::{MERGE_GROUP_EVENT, Site, WEBHOOK_EVENTS};
 
 #[derive(clap::Args)]
 pub struct Wishes {
@@ -22,6 +23,9 @@ pub struct Wishes {
     /// Where GitHub can reach the bot's /webhook; without it, the bot only polls
     #[arg(long, value_name = "URL", value_parser = http_url)]
     pub webhook_url: Option<Url>,
+    /// The dashboard's address, to which people come back after signing in
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = http_url)]
+    pub public_url: Url,
     /// Allow merging, for `automerge`
     #[arg(long)]
     automerge: bool,
@@ -60,7 +64,8 @@ impl Wishes {
         let mut manifest = json!({
             "name": self.name.clone().unwrap_or_else(usual_name),
             "description": "Tests pull requests on compilers, clusters and accelerator boards.",
-            "url": self.page(self.org.as_deref()),
+            "url": web_page(&self.api_url, self.org.as_deref()),
+            "callback_urls": [Site::at(&self.public_url).callback()],
             "public": self.public,
             "default_permissions": levels,
         });
@@ -76,17 +81,7 @@ impl Wishes {
     /// Where a browser posts the manifest.
     pub fn form_url(&self) -> Url {
         let owner = self.org.iter().flat_map(|org| ["organizations", org]);
-        self.page(owner.chain(["settings", "apps", "new"]))
-    }
-
-    /// A page of the web site that goes with the API: `api.HOST`, or `HOST/api/v3`.
-    fn page<'a>(&self, segments: impl IntoIterator<Item = &'a str>) -> Url {
-        let mut url = self.api_url.clone();
-        if let (Some(host), "/") = (self.api_url.host_str().and_then(|host| host.strip_prefix("api.")), url.path()) {
-            let _ = url.set_host(Some(host));
-        }
-        url.path_segments_mut().expect("an HTTP address has a path").clear().extend(segments);
-        url
+        web_page(&self.api_url, owner.chain(["settings", "apps", "new"]))
     }
 }
 

@@ -18,6 +18,7 @@ use crate::github::{self, NewApp};
 
 const KEY: &str = "app.pem";
 const WEBHOOK_SECRET: &str = "webhook.secret";
+const CLIENT_SECRET: &str = "client.secret";
 /// The folder that `init` makes, and keeps out of git.
 const INIT_DIR: &str = ".autotester";
 
@@ -33,7 +34,7 @@ pub enum Command {
 pub struct Create {
     #[command(flatten)]
     wishes: Wishes,
-    /// Where to store the key and the webhook's secret [default: .autotester if it exists, else .]
+    /// Where to store the key and the secrets [default: .autotester if it exists, else .]
     #[arg(long)]
     dir: Option<PathBuf>,
     /// More certificate authorities to trust, in PEM
@@ -60,8 +61,9 @@ async fn create(args: &Create) -> Result<()> {
     let dir = std::path::absolute(args.dir.as_deref().unwrap_or(usual_dir))?;
     let key_file = dir.join(KEY);
     let secret_file = args.wishes.webhook_url.as_ref().map(|_| dir.join(WEBHOOK_SECRET));
+    let client_file = dir.join(CLIENT_SECRET);
     // GitHub gives the key only once, so all that could lose it is tried first.
-    for file in [&key_file].into_iter().chain(&secret_file) {
+    for file in [&key_file, &client_file].into_iter().chain(&secret_file) {
         let is_free = file.symlink_metadata().is_err();
         ensure!(is_free, "{} exists, and is never overwritten: move it, or choose another --dir", file.display());
     }
@@ -75,8 +77,10 @@ async fn create(args: &Create) -> Result<()> {
     let app = github::convert_manifest(&args.wishes.api_url, args.ca_file.as_deref(), &code).await;
     let app = app.with_context(|| format!("cannot get the App's key (to try again, add --code {code})"))?;
     let secret = secret_file.as_deref().zip(app.webhook_secret.as_ref());
-    let stored = [store(&key_file, &app.pem), secret.map_or(Ok(()), |(file, secret)| store(file, secret))];
-    print(&next_steps(args, &app, &key_file, secret.map(|(file, _)| file)))?;
+    let client_secret = app.client.as_ref().map(|(_, secret)| (&*client_file, secret));
+    let secrets = [Some((&*key_file, &app.pem)), secret, client_secret].into_iter().flatten();
+    let stored = Vec::from_iter(secrets.map(|(file, secret)| store(file, secret)));
+    print(&next_steps(args, &app, &key_file, secret.map(|(file, _)| file), &client_file))?;
     stored.into_iter().collect()
 }
 
@@ -90,7 +94,7 @@ fn store(path: &Path, secret: &SecretString) -> Result<()> {
     Err(refusal.error).with_context(|| format!("what belongs in {} is in {}", path.display(), kept.display()))
 }
 
-fn next_steps(args: &Create, app: &NewApp, key_file: &Path, secret_file: Option<&Path>) -> String {
+fn next_steps(args: &Create, app: &NewApp, key_file: &Path, secret_file: Option<&Path>, client_file: &Path) -> String {
     let quoted = |path: &Path| json!(std::path::absolute(path).as_deref().unwrap_or(path).to_string_lossy());
     let mut settings = vec![
         "github:".to_owned(),
@@ -100,12 +104,21 @@ fn next_steps(args: &Create, app: &NewApp, key_file: &Path, secret_file: Option<
     ];
     settings.extend(args.ca_file.as_deref().map(|file| format!("  ca_file: {}", quoted(file))));
     settings.extend(secret_file.map(|file| format!("webhook:\n  secret_file: {}", quoted(file))));
+    let login = app.client.as_ref().map(|(id, _)| {
+        format!(
+            "\n\nTo have people sign in to the dashboard, put this in place of the `dashboard` section:\n\n\
+             dashboard:\n  public_url: {}\n  login:\n    client_id: {id}\n    client_secret_file: {}",
+            args.wishes.public_url.as_str().trim_end_matches('/'),
+            quoted(client_file)
+        )
+    });
     format!(
         "Registered {}.\n\n1. Put this into the settings, in place of their `github` section:\n\n{}\n\n\
          2. Install the App on the repositories:  {}/installations/new\n\
-         3. Check the set-up:  autotester doctor --create-labels",
+         3. Check the set-up:  autotester doctor --create-labels{}",
         app.slug,
         settings.join("\n"),
-        app.html_url
+        app.html_url,
+        login.unwrap_or_default()
     )
 }

@@ -3,6 +3,7 @@
 mod attempt;
 mod finding;
 mod jobs;
+mod login;
 mod machine;
 mod merging;
 mod repository;
@@ -77,6 +78,11 @@ async fn check_site(settings: &Settings, missing: MissingLabels, tally: &mut Tal
         section("This machine".into(), machine::check(settings)),
         section("GitHub".into(), ready(vec![signed_in])),
     ];
+    if let (Some(github), Some(dashboard)) = (&settings.github, &settings.dashboard)
+        && let Some(login) = &dashboard.login
+    {
+        sections.push(section("Signing in to the dashboard".into(), login::check(github, dashboard, login)));
+    }
     for rules in &settings.repositories {
         let findings = repository::check(settings, rules, github.as_ref(), missing).map(|(findings, jobs)| {
             found.borrow_mut().push(RepositoryJobs { alias: rules.alias.clone(), jobs });

@@ -65,6 +65,7 @@ fn wrong_settings_get_their_line_and_cause() {
         "github:\n  token_env: A\n  api_url: github.com #! https://",
         "retention:\n  size: 100 #! such as 500MB",
         "dashboard:\n  listen: 8080 #! address and port",
+        "dashboard:\n  listen: 0.0.0.0:8080\n  login: { client_id: a, client_secret_file: s } #! `public_url`",
         "webhook: { secret_file: s }\ndashboard:\n  listen: 127.0.0.1:8081 #! a port each",
         "executors:\n  a:\n    slots: 0 #! from 1",
         "executors:\n  a:\n    kind: pbs #! local, slurm, jenkins",

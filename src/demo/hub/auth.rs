@@ -15,6 +15,7 @@ use super::http::Request;
 use super::records::Repo;
 
 pub const APP_ID: u64 = 12345;
+pub const CLIENT_ID: &str = "Iv1.hub";
 pub const BOT: &str = "autotester[bot]";
 pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
@@ -60,10 +61,29 @@ pub struct Accounts {
     pub quota: u64,
     /// How long a new installation token is refused.
     pub token_lag: SignedDuration,
+    pub logins: Logins,
     /// Whose each token is, and when it expires.
     tokens: HashMap<String, (Caller, Option<Timestamp>)>,
     usage: HashMap<Caller, Usage>,
     manifest_codes: HashSet<String>,
+}
+
+/// What signing in with the App goes by.
+#[derive(Default)]
+pub struct Logins {
+    pub secret: String,
+    pub callbacks: Vec<String>,
+    /// Who sits at the browser. Without anyone, the App is refused its authorisation.
+    pub person: Option<String>,
+    /// Each can be traded once.
+    pub codes: HashMap<String, Consent>,
+}
+
+pub struct Consent {
+    pub person: String,
+    pub callback: String,
+    pub challenge: Option<String>,
+    pub expires: Timestamp,
 }
 
 #[derive(Default)]
@@ -82,6 +102,7 @@ impl Accounts {
                 .collect(),
             quota: 5000,
             token_lag: SignedDuration::ZERO,
+            logins: Logins { secret: uuid::Uuid::new_v4().simple().to_string(), ..Logins::default() },
             tokens: HashMap::new(),
             usage: HashMap::new(),
             manifest_codes: HashSet::new(),
@@ -89,14 +110,23 @@ impl Accounts {
     }
 
     pub fn issue(&mut self, caller: Caller, expires: Option<Timestamp>) -> String {
-        let prefix = if expires.is_some() { "ghs" } else { "ghp" };
+        let prefix = match (&caller, expires) {
+            (Caller::User(_), Some(_)) => "ghu",
+            (Caller::User(_), None) => "ghp",
+            _ => "ghs",
+        };
         let token = format!("{prefix}_{}0000", uuid::Uuid::new_v4().simple());
         self.tokens.insert(token.clone(), (caller, expires));
         token
     }
 
     pub fn expire_tokens(&mut self) {
-        self.tokens.retain(|_, (_, expires)| expires.is_none());
+        self.tokens.retain(|_, (caller, _)| matches!(caller, Caller::User(_)));
+    }
+
+    /// Ends the tokens that the App has got for this person. Personal ones stay.
+    pub fn revoke_authorization(&mut self, user: &str) {
+        self.tokens.retain(|_, (caller, expires)| expires.is_none() || *caller != Caller::User(user.into()));
     }
 
     pub fn new_manifest_code(&mut self) -> String {
@@ -118,6 +148,7 @@ impl Accounts {
         }
         let is_valid = |expires: Timestamp| (expires - HOUR + self.token_lag..expires).contains(&now);
         match self.tokens.get(token) {
+            Some((user @ Caller::User(_), expires)) => expires.is_none_or(|end| now < end).then(|| user.clone()),
             Some((caller, expires)) => expires.is_none_or(is_valid).then(|| caller.clone()),
             None => (!request.is_git && is_signed_by_app(token, now)).then_some(Caller::App),
         }

@@ -7,6 +7,7 @@ mod auth;
 mod git;
 mod http;
 mod merge_queue;
+mod oauth;
 mod proposals;
 mod pull;
 mod queue_records;
@@ -44,6 +45,7 @@ pub struct Hub {
 
 impl Hub {
     pub const APP_ID: u64 = auth::APP_ID;
+    pub const CLIENT_ID: &str = auth::CLIENT_ID;
     /// The author of the App's comments.
     pub const BOT: &str = auth::BOT;
 
@@ -55,6 +57,11 @@ impl Hub {
         Ok(Self { server: Server::start(listener, world.clone())?, world, _dir: dir })
     }
 
+    /// Of the web site, without a slash at the end.
+    pub fn url(&self) -> String {
+        self.world.lock().url.clone()
+    }
+
     /// Laid out as on GitHub Enterprise: `http://127.0.0.1:PORT/api/v3`.
     pub fn api_url(&self) -> String {
         self.world.lock().api_url()
@@ -63,6 +70,25 @@ impl Hub {
     /// The App's private key in PEM, made once per process.
     pub fn app_key(&self) -> &'static str {
         auth::private_key()
+    }
+
+    pub fn client_secret(&self) -> String {
+        self.world.lock().accounts.logins.secret.clone()
+    }
+
+    /// Gives the App one more address to which a sign-in may come back.
+    pub fn register_callback(&self, url: &str) {
+        self.world.lock().accounts.logins.callbacks.push(url.into());
+    }
+
+    /// Whose browser it is that comes to sign in from now on. With `None`, its owner refuses.
+    pub fn set_person_at_browser(&self, user: Option<&str>) {
+        self.world.lock().accounts.logins.person = user.map(Into::into);
+    }
+
+    /// As `user` would in the account's settings.
+    pub fn revoke_authorization(&self, user: &str) {
+        self.world.lock().accounts.revoke_authorization(user);
     }
 
     /// A personal token of `user`, which never expires.

@@ -37,6 +37,11 @@ impl HubRepo {
         self.add_pulls(author, &source, &target, heads)
     }
 
+    pub fn pull(&self, number: u64) -> Option<HubPull> {
+        let is_pull = self.record().issues.get(&number)?.pull.is_some();
+        is_pull.then(|| HubPull { world: self.world.clone(), key: (self.id, number) })
+    }
+
     fn source_of(&self, author: &str) -> Self {
         let may_write = self.record().access_of(author) >= Access::Write;
         if may_write { self.clone() } else { self.fork(author) }

@@ -52,8 +52,18 @@ impl HubRepo {
         self.world.lock().git.ask(self.id, args).expect("git").trim().into()
     }
 
+    /// What `git show` prints of a commit, a range or `COMMIT:PATH`, if there is such a thing.
+    pub fn show(&self, object: &str) -> Option<String> {
+        self.world.lock().git.ask(self.id, &["show", "--end-of-options", object, "--"]).ok()
+    }
+
     pub fn grant(&self, user: &str, access: Access) {
         self.record().access.insert(user.to_lowercase(), access);
+    }
+
+    /// Of a private repository, the user then sees nothing.
+    pub fn revoke(&self, user: &str) {
+        self.record().access.remove(&user.to_lowercase());
     }
 
     /// From now on, git needs credentials too.

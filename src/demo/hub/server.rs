@@ -1,4 +1,4 @@
-//! The listener: passes each request by the hook, hands it to git or the API, and logs it.
+//! The listener: passes each request by the hook, hands it to git, the sign-in or the API, and logs it.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,6 +16,7 @@ use tokio::runtime::Runtime;
 
 use super::api;
 use super::http::{API_PREFIX, Exchange, Intercept, Reply, Request};
+use super::oauth::{self, OAUTH_PREFIX};
 use super::world::World;
 
 type Hook = Arc<dyn Fn(&Request) -> Intercept + Send + Sync>;
@@ -97,7 +98,9 @@ impl Shared {
         let hook = self.hook.lock().clone();
         let intercept = hook.map_or(Intercept::Proceed, |hook| hook(request));
         let takes_effect = !matches!(intercept, Intercept::Instead(_) | Intercept::Hang);
-        let own = if request.is_git {
+        let own = if request.is_git && request.path.starts_with(OAUTH_PREFIX) {
+            takes_effect.then(|| oauth::serve(&mut self.world.lock(), request))
+        } else if request.is_git {
             takes_effect.then(|| self.serve_git(request).unwrap_or_else(|refusal| refusal))
         } else {
             self.serve_api(request, takes_effect)

@@ -7,9 +7,9 @@ use super::paging::{JOBS_A_PAGE, turn_to};
 use super::with;
 use crate::model::RoundJob;
 use crate::view;
-use crate::web::charts;
 use crate::web::views::{AttemptBrief, MOST_HISTORY, ReportedRound, RoundJson};
 use crate::web::visit::Visit;
+use crate::web::{acts, charts};
 
 pub fn round(visit: &Visit) -> Result<Value> {
     let reported = ReportedRound::read(&visit.backend.store, visit.round()?)?;
@@ -44,6 +44,7 @@ pub fn round(visit: &Visit) -> Result<Value> {
         "has_more_history": reported.history.len() == MOST_HISTORY as usize,
         "is_long": round.jobs.len() > JOBS_A_PAGE,
         "grids": grids.collect::<Result<Vec<_>>>()?,
+        "buttons": acts::buttons(&visit.backend, round)?,
         "pager": pager,
     });
     with(view, more)

@@ -81,7 +81,7 @@ pub struct PullJson {
 
 impl Overview {
     pub fn read(backend: &Backend) -> Result<Self> {
-        let Backend { store, settings, handle, .. } = backend;
+        let Backend { store, settings, .. } = backend;
         let repos = Repos::read(store)?;
         let open = store.open_rounds()?;
         let outages = store.outages()?;
@@ -101,7 +101,7 @@ impl Overview {
         let pools = settings.devices.iter().map(|(name, pool)| (name, &pool.ids[..]));
         let latest = store.rounds_before(backend.visible_repos(), None, LATEST_ROUNDS)?;
         Ok(Self {
-            repositories: handle.health().into_iter().map(Polling::from).collect(),
+            repositories: backend.polled_repos().into_iter().map(Polling::from).collect(),
             pulls,
             sleeping_pulls,
             executors: executors(backend, &repos, &open, &queue)?,

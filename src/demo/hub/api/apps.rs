@@ -14,9 +14,8 @@ pub fn convert_manifest(world: &mut World, code: &str) -> Reply {
     if !world.accounts.redeem_manifest_code(code) {
         return not_found();
     }
-    let [client_secret, webhook_secret] = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string());
-    let secrets = json!({"client_id": "Iv1.hub", "client_secret": client_secret, "webhook_secret": webhook_secret,
-                         "pem": auth::private_key()});
+    let secrets = json!({"client_id": auth::CLIENT_ID, "client_secret": world.accounts.logins.secret,
+                         "webhook_secret": uuid::Uuid::new_v4().simple().to_string(), "pem": auth::private_key()});
     Reply::json(201, joined([world.app_json(), secrets]))
 }
 
@@ -56,7 +55,9 @@ impl Call<'_> {
 
     pub(super) fn get_permission(&self, repo: u64, user: &str) -> Outcome {
         require(!self.world.deleted_users.contains(user), 404, &format!("{user} is not a user"))?;
-        let (permission, role) = match self.world.repos[&repo].access_of(user) {
+        let repo = &self.world.repos[&repo];
+        let (permission, role) = match repo.access_of(user) {
+            Access::Read if !Caller::User(user.into()).sees(repo) => ("none", ""),
             Access::Read => ("read", "read"),
             Access::Triage => ("read", "triage"),
             Access::Write => ("write", "write"),
