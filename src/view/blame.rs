@@ -103,7 +103,7 @@ impl<'a> BlameText<'a> {
             Blame::Unknown { why: Unsettled::ControlNotAsked }
                 if matches!(plan.subject, Subject::Control | Subject::Schedule(_)) =>
             {
-                words("no open pull request's", prose!["This is a run of ", target, " by itself."], None)
+                words("not an open pull request", prose!["This is a run of ", target, " by itself."], None)
             }
             Blame::Unknown { why: Unsettled::ControlNotAsked } if matches!(plan.subject, Subject::Batch(_)) => {
                 let evidence = prose!["A batch gets no control. Smaller batches find the pull request that breaks it."];

@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use crate::model::{Attempt, AttemptState, CaseFinding, Inquiry, Rerun, RerunWork, RoundJob};
+use crate::model::{Attempt, AttemptState, CaseFinding, Inquiry, Rerun, RerunWork, RoundJob, words};
 
-/// Whose workspace a rerun is in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RerunSide {
-    Own,
-    Target,
+words! {
+    /// Whose workspace a rerun is in.
+    RerunSide {
+        /// That of the failed attempt.
+        Own = "own",
+        /// That of a build of the target.
+        Target = "target",
+    }
 }
 
 impl RerunSide {

@@ -49,8 +49,8 @@ pub use round::{
 pub use trace::{culprit_notice, trace_text};
 pub use waiting::waits_for;
 pub use words::{
-    OriginWord, TriggerWord, VerdictWord, certainty_word, job_icon, origin_word, rerun_word, round_state_word,
-    side_word, trigger_word, verdict_word,
+    OriginWord, TriggerWord, VerdictWord, WorkWord, certainty_word, job_icon, origin_word, rerun_word,
+    round_state_word, trigger_word, verdict_word,
 };
 
 pub use crate::policy::{

@@ -1,6 +1,5 @@
 //! The words for programs, in the API, the metrics and the command line's JSON. A released word never changes.
 
-use super::job::RerunSide;
 use crate::model::{AttemptState, Blame, BlamedCause, Certainty, Origin, RerunWork, Trigger, Verdict, words};
 
 words! {
@@ -83,6 +82,18 @@ words! {
     }
 }
 
+words! {
+    /// What an attempt runs in the workspace of another.
+    WorkWord {
+        /// The failed cases.
+        Cases = "cases",
+        /// The failed step.
+        Step = "step",
+        /// The steps after a failure that was excused.
+        LaterSteps = "later_steps",
+    }
+}
+
 pub fn verdict_word(verdict: &Verdict) -> VerdictWord {
     match verdict {
         Verdict::Uninspected => VerdictWord::Uninspected,
@@ -143,18 +154,11 @@ pub fn certainty_word(blamed: &BlamedCause) -> Option<Certainty> {
     }
 }
 
-pub fn rerun_word(work: &RerunWork) -> &'static str {
+pub fn rerun_word(work: &RerunWork) -> WorkWord {
     match work {
-        RerunWork::Cases(_) => "cases",
-        RerunWork::Step => "step",
-        RerunWork::LaterSteps { .. } => "later_steps",
-    }
-}
-
-pub fn side_word(side: RerunSide) -> &'static str {
-    match side {
-        RerunSide::Own => "own",
-        RerunSide::Target => "target",
+        RerunWork::Cases(_) => WorkWord::Cases,
+        RerunWork::Step => WorkWord::Step,
+        RerunWork::LaterSteps { .. } => WorkWord::LaterSteps,
     }
 }
 

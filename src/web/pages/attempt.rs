@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::log_rows::{html, plain_html};
 use super::matches::SECONDS_BETWEEN_SEARCHES;
-use super::with;
+use super::with::with;
 use crate::model::{Attempt, AttemptReport, JobCard, RoundJob, clip};
 use crate::store::Store;
 use crate::web::log::{Found, Line, LogQuery, Match, WINDOW, Window, WindowAt, search};

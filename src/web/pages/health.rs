@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::paging::{PULLS_A_PAGE, turn_to};
-use super::with;
+use super::with::with;
 use crate::view::history_path;
 use crate::web::charts;
 use crate::web::views::{DAYS, Health, JobHealth};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::paging::{JOBS_A_PAGE, PULLS_A_PAGE, turn_to};
-use super::with;
+use super::with::with;
 use crate::model::{ExecutorName, Login, PullNumber, RepoName, Search, UnitWord};
 use crate::web::views::{LiveJob, Overview, PullJson};
 use crate::web::visit::Visit;
@@ -65,7 +65,7 @@ pub fn overview(visit: &Visit) -> Result<Value> {
     let outages = Vec::from_iter(outages);
     with(
         view,
-        json!({ "pulls": pulls, "executors": executors, "outages": outages, "verdicts": verdicts, "pager": pager }),
+        json!({ "pulls": pulls, "executors": executors, "outages": outages, "verdicts": verdicts, "chosen": visit.query.q.strip_prefix("is:"), "pager": pager }),
     )
 }
 

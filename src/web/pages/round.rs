@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::paging::{JOBS_A_PAGE, turn_to};
-use super::with;
+use super::with::with;
 use crate::model::RoundJob;
 use crate::view;
+use crate::web::downloads::may_hold_secrets;
 use crate::web::views::{AttemptBrief, MOST_HISTORY, ReportedRound, RoundJson};
 use crate::web::visit::Visit;
 use crate::web::{acts, charts};
@@ -22,7 +23,11 @@ pub fn round(visit: &Visit) -> Result<Value> {
     }
     let words = |job: &RoundJob| format!("{} is:{}", job.card.name, job.state().shown());
     let pager = turn_to(visit, &mut jobs, JOBS_A_PAGE, |(job, _)| words(job));
-    let latest = Vec::from_iter(jobs.iter().filter_map(|(job, _)| job.latest()));
+    let with_artifacts = jobs.iter().filter_map(|(job, _)| {
+        let latest = job.latest().filter(|it| it.kept_bytes.is_some() && !it.report.artifacts.is_empty())?;
+        Some(may_hold_secrets(&visit.backend, &job.card, latest))
+    });
+    let are_masked = with_artifacts.collect::<Result<Vec<_>>>()?;
     let rows = jobs.iter().map(|(job, row)| {
         let more = json!({
             "latest": job.latest().map(AttemptBrief::from),
@@ -39,7 +44,8 @@ pub fn round(visit: &Visit) -> Result<Value> {
     });
     let more = json!({
         "jobs": rows.collect::<Result<Vec<_>>>()?,
-        "has_artifacts": latest.iter().any(|it| it.kept_bytes.is_some() && !it.report.artifacts.is_empty()),
+        "has_artifacts": !are_masked.is_empty(),
+        "masks_artifacts": are_masked.contains(&true),
         "jobs_without_files": round.jobs.iter().filter(|job| job.latest().is_some_and(view::has_lost_its_files)).count(),
         "has_more_history": reported.history.len() == MOST_HISTORY as usize,
         "is_long": round.jobs.len() > JOBS_A_PAGE,

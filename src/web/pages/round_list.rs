@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::with;
+use super::with::with;
 use crate::web::views::RoundList;
 use crate::web::visit::Visit;
 

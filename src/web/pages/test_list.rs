@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::with;
+use super::with::with;
 use crate::model::{AttemptId, Flake, LatestResult, TimedPass, between, brief, moment};
 use crate::view::TestHistory;
 use crate::web::charts::tenths;

@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::cases::CaseName;
 use super::parts::{CauseJson, Named, TestCounts, named};
+use super::queue::Queue;
 use super::repos::{Repos, Topic};
 use crate::config::Job;
 use crate::model::{
     Attempt, AttemptId, AttemptState, DeviceId, Environment, ExecutorName, FailedCase, Finding, Inquiry, JobCard,
-    JobName, Rerun, RoundId, RoundJob, TimeSchema, Timestamp, Transcript,
+    JobName, Rerun, RoundId, RoundJob, Severity, TimeSchema, Timestamp, Transcript,
 };
-use crate::view::{self, RerunSide};
+use crate::view::{self, RerunSide, WorkWord};
 use crate::web::Backend;
 use crate::web::downloads::may_hold_secrets;
 
@@ -45,8 +46,8 @@ pub struct AttemptBrief {
 struct RerunJson {
     /// The failed attempt that it follows up.
     of: AttemptId,
-    work: &'static str,
-    side: &'static str,
+    work: WorkWord,
+    side: RerunSide,
     /// The same for people.
     title: &'static str,
 }
@@ -60,6 +61,8 @@ pub struct AttemptJson {
     #[serde(flatten)]
     topic: Topic,
     executor: ExecutorName,
+    /// Its place in that executor's queue, from 1.
+    position: Option<usize>,
     /// The executor's own name and page for it.
     label: Option<String>,
     url: Option<String>,
@@ -101,7 +104,7 @@ struct CaseJson {
 
 #[derive(Serialize, JsonSchema)]
 struct FindingJson {
-    severity: String,
+    severity: Severity,
     title: String,
     body: String,
     file: Option<String>,
@@ -130,12 +133,7 @@ impl From<&Attempt> for AttemptBrief {
 
 impl RerunJson {
     fn new(rerun: &Rerun, side: RerunSide) -> Self {
-        Self {
-            of: rerun.of,
-            work: view::rerun_word(&rerun.work),
-            side: view::side_word(side),
-            title: view::rerun_title(rerun, side),
-        }
+        Self { of: rerun.of, work: view::rerun_word(&rerun.work), side, title: view::rerun_title(rerun, side) }
     }
 }
 
@@ -150,18 +148,13 @@ impl AttemptJson {
             case: CaseName::from(&case.id()),
             message: case.message.clone(),
         };
-        let finding = |Finding { severity, title, body, file, line }| FindingJson {
-            severity: format!("{severity:?}"),
-            title,
-            body,
-            file,
-            line,
-        };
+        let finding = |Finding { severity, title, body, file, line }| FindingJson { severity, title, body, file, line };
         let repos = Repos::read(store)?;
         let plan = store.plan(attempt.round)?;
         let workspace_plan = store.plan(attempt.workspace().round)?;
         let cause = |cause| CauseJson::new(cause, None, Some(attempt), repos.place_url(&workspace_plan, cause));
         let whole_job = RoundJob::new(card.clone(), store.attempts_of(attempt.round, &card.name)?);
+        let queue = (attempt.state == AttemptState::Waiting).then(|| Queue::read(backend)).transpose()?;
         let counted = attempt.inquiry.as_ref().and_then(Inquiry::findings).filter(|findings| !findings.is_empty());
         Ok(Self {
             brief: attempt.into(),
@@ -169,6 +162,7 @@ impl AttemptJson {
             round: attempt.round,
             topic: repos.topic(&plan),
             executor: card.executor.clone(),
+            position: queue.and_then(|queue| queue.position(attempt.id)),
             label: attempt.label.clone(),
             url: attempt.url.clone(),
             host: host.clone(),

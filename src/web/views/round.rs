@@ -108,10 +108,8 @@ pub struct JobJson {
     /// Why it waits, or why it ended as it did, for people.
     note: Option<String>,
     /// Oldest first.
-    #[schemars(skip)]
     attempts: Vec<AttemptBrief>,
     /// The reruns of its failed cases.
-    #[schemars(skip)]
     samples: Vec<AttemptBrief>,
 }
 

@@ -10,10 +10,12 @@ use super::Browser;
 use crate::crash_rig::HOLD;
 use crate::scene::{Scene, assert_has};
 
+const DASHBOARD: &str = "dashboard: { listen: '127.0.0.1:0' }";
+
 /// In the jobs, `HOLD` waits for the scene's file `go`.
 fn scene(jobs: &str, top: &str, rules: &str) -> Scene {
     let scene = Scene::new(&jobs.replace("HOLD", HOLD));
-    scene.configure(&format!("dashboard: {{ listen: '127.0.0.1:0' }}\n{top}"), rules);
+    scene.configure(&format!("{DASHBOARD}\n{top}"), rules);
     scene
 }
 

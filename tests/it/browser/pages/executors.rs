@@ -2,11 +2,11 @@
 
 use autotester::demo::BuildScript;
 
-use super::scene;
+use super::{DASHBOARD, scene};
 use crate::browser::Browser;
 use crate::executors::sshd::Sshd;
 use crate::executors_jenkins::Jenkins;
-use crate::scene::{MINUTE, Scene, eventually};
+use crate::scene::{DAY, MINUTE, Scene, eventually};
 
 #[track_caller]
 fn await_badge(browser: &Browser, executor: &str, state: &str) {
@@ -15,6 +15,15 @@ fn await_badge(browser: &Browser, executor: &str, state: &str) {
         let is_it = |group: &String| group.split_whitespace().take(2).eq([executor, state]);
         browser.texts("#queue .group").iter().any(is_it)
     });
+}
+
+/// The executor `far` is a Jenkins whose builds do not end, and `near` is local.
+fn with_jenkins(jobs: &str) -> (Scene, Jenkins) {
+    let scene = Scene::new(jobs);
+    let jenkins = Jenkins::start(&scene, BuildScript { held: true, ..Default::default() });
+    let executors = format!("executors: {{ far: {}, near: {{ sandbox: none }} }}", jenkins.executor());
+    scene.configure(&format!("{DASHBOARD}\n{executors}"), "");
+    (scene, jenkins)
 }
 
 /// The executor `far` has a job that runs until it is cancelled.
@@ -37,7 +46,7 @@ fn goes_through_an_outage(scene: &Scene, mut set_reachable: impl FnMut(bool)) {
     set_reachable(false);
     await_badge(&browser, "far", "troubled");
     pull.close("maintainer");
-    scene.hub.advance(10 * 24 * 60 * MINUTE);
+    scene.hub.advance(10 * DAY);
     scene.settle();
     await_badge(&browser, "far", "troubled");
     assert_eq!(browser.texts("#queue li"), [""; 0]);
@@ -52,19 +61,18 @@ fn goes_through_an_outage(scene: &Scene, mut set_reachable: impl FnMut(bool)) {
 fn a_host_that_is_out_of_reach_is_troubled_until_it_answers() {
     let mut sshd = Sshd::new();
     let far = format!("ssh: board, ssh_config: {:?}, work_dir: $SCENE/far, sandbox: none", sshd.client_config());
-    let scene = scene("jobs: [{ name: build, steps: ['HOLD'] }]", &format!("executors: {{ far: {{ {far} }} }}"), "");
+    let scene = scene(
+        "jobs: [{ name: build, executor: far, steps: ['HOLD'] }]",
+        &format!("executors: {{ far: {{ {far} }} }}"),
+        "",
+    );
     goes_through_an_outage(&scene, |is_reachable| if is_reachable { sshd.start() } else { sshd.stop() });
 }
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn a_jenkins_that_is_out_of_reach_is_troubled_until_it_answers() {
-    let scene = Scene::new("jobs: [{ name: legacy, jenkins: { job: gpu/Kernels } }]");
-    let jenkins = Jenkins::start(&scene, BuildScript { held: true, ..Default::default() });
-    scene.configure(
-        &format!("dashboard: {{ listen: '127.0.0.1:0' }}\nexecutors: {{ far: {} }}", jenkins.executor()),
-        "",
-    );
+    let (scene, jenkins) = with_jenkins("jobs: [{ name: legacy, executor: far, jenkins: { job: gpu/Kernels } }]");
     goes_through_an_outage(&scene, |is_reachable| jenkins.set_reachable(is_reachable));
 }
 
@@ -72,10 +80,11 @@ fn a_jenkins_that_is_out_of_reach_is_troubled_until_it_answers() {
 #[ignore = "needs chromium and chromedriver"]
 fn a_lost_job_counts_against_its_executor_until_another_starts_there() {
     let jobs = "jobs:
-  - { name: probe, executor: far, steps: ['HOLD'] }
+  - { name: probe, executor: far, jenkins: { job: gpu/Kernels } }
   - { name: other, executor: near, steps: ['true'] }";
-    let executors = "executors: { far: { sandbox: none, setup: 'test -e $SCENE/mended' }, near: { sandbox: none } }";
-    let scene = scene(jobs, executors, "");
+    let (scene, jenkins) = with_jenkins(jobs);
+    let set_disabled = |disabled| jenkins.server.state().jobs.values_mut().for_each(|job| job.disabled = disabled);
+    set_disabled(true);
     let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
     scene.settle();
     let database = rusqlite::Connection::open(scene.path("state/autotester.db")).unwrap();
@@ -88,7 +97,7 @@ fn a_lost_job_counts_against_its_executor_until_another_starts_there() {
     browser.go("/");
     browser.assert_says(".banner", "far lost its last job");
 
-    scene.write("mended", "");
+    set_disabled(false);
     pull.push([("more", "")]);
     scene.poll();
     await_badge(&browser, "far", "busy");

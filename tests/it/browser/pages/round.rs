@@ -5,7 +5,7 @@ use autotester::demo::RuleKind;
 use super::scene;
 use crate::automerge::AUTOMERGE;
 use crate::blame::{SOUND, unsound};
-use crate::browser::Browser;
+use crate::browser::{Browser, ENTER};
 use crate::scene::{DAY, INSPECTION, REVIEW, Scene, TESTS, eventually, status_comment};
 
 /// It fails on a pull request, and its control waits.
@@ -64,6 +64,8 @@ fn no_control_is_promised_after_a_push_a_close_or_a_command() {
     assert_no_promise(paths[0].as_str().unwrap());
 
     pull.close("maintainer");
+    scene.poll();
+    scene.write("go", "");
     scene.settle();
     assert_no_promise(paths[1].as_str().unwrap());
     assert!(!browser.is_live());
@@ -145,17 +147,19 @@ fn controls_and_searches_have_causes_and_say_whom_they_served() {
     scene.settle();
     scene.repo.commit("main", [("base.c", unsound("lost"))]);
     scene.repo.commit("main", [("notes", "")]);
-    for file in ["second", "third"] {
-        scene.repo.propose("maintainer", [(file, "")]);
+    let blocked = ["second", "third"].map(|file| {
+        let pull = scene.repo.propose("maintainer", [(file, "")]);
         scene.settle();
-    }
+        pull
+    });
     let browser = Browser::open(&scene);
     browser.go("/rounds/3");
     browser.screenshot("round-control");
     browser.assert_says("h1", "Control");
     browser.assert_says(".cause", "lost");
-    browser.assert_says("#serves", "kernels#2");
-    browser.assert_says("#serves", "kernels#3");
+    for pull in &blocked {
+        browser.assert_says("#serves", &format!("kernels#{}", pull.number()));
+    }
 
     browser.go("/rounds/4");
     browser.assert_says(".heading", "search for the commit");
@@ -219,13 +223,16 @@ fn batches_and_merge_groups_lead_to_their_pull_requests() {
 #[ignore = "needs chromium and chromedriver"]
 fn artifacts_are_counted_whole_and_their_removal_is_told() {
     let steps = "['mkdir out; cd out; touch $(seq 251)', 'echo \"gemm.c:7:3: error: lost\"; false']";
-    let scene = scene(&format!("jobs: [{{ name: build, artifacts: [out/*], steps: {steps} }}]"), "", "controls: false");
+    let jobs = format!("jobs: [{{ name: build, artifacts: [out/*], secrets: [KEY], steps: {steps} }}]");
+    let scene = scene(&jobs, "secrets: { KEY: { file: key } }", "controls: false");
+    scene.write("key", "correct-horse-battery");
     scene.repo.propose("maintainer", [("kernel.c", "")]);
     scene.settle();
     let browser = Browser::open(&scene);
     browser.go("/rounds/1");
     browser.assert_says(".cause", "of the log");
-    let before = browser.text("#record");
+    browser.assert_says("#record", "All 251");
+    browser.assert_says("#record", "may alter a binary");
 
     scene.hub.advance(20 * DAY);
     scene.settle();
@@ -233,5 +240,23 @@ fn artifacts_are_counted_whole_and_their_removal_is_told() {
     browser.assert_says("#record", "no longer kept");
     browser.assert_says(".cause", "no longer kept");
     assert_eq!(browser.texts("a[href*='line=']"), [""; 0]);
-    assert!(before.contains("251"), "{before}");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn the_keyboard_leads_from_the_overview_to_two_attempts_that_can_be_told_apart() {
+    let jobs = "jobs: [{ name: fetch, steps: ['echo \"curl: (6) Could not resolve host: example.org\"; false'] }]";
+    let scene = scene(jobs, "", "controls: false");
+    scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.settle();
+    let browser = Browser::open(&scene);
+    browser.go("/");
+    for link in [".pulls .title", ".jobs a"] {
+        browser.tab_to(link);
+        let before = browser.path();
+        browser.press(ENTER);
+        eventually("the link is followed", || browser.path() != before);
+    }
+    let attempts = browser.texts(".facts a:has(.state)");
+    assert!(attempts.len() == 2 && attempts[0] != attempts[1], "{attempts:?}");
 }
