@@ -109,6 +109,9 @@ impl Browser {
     #[track_caller]
     fn element(&self, using: &str, value: &str) -> String {
         let found = self.post("/element", json!({ "using": using, "value": value }));
+        // The driver itself does not scroll to an element of which a sliver shows, and then misses it.
+        let script = "arguments[0].scrollIntoView({ block: 'nearest', inline: 'nearest' })";
+        self.post("/execute/sync", json!({ "script": script, "args": [found] }));
         format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
     }
 
