@@ -121,6 +121,10 @@ impl Reconcile<'_> {
                 self.read().await?;
                 continue;
             };
+            // The round may have started on a later reading than the stored one. Where none can be had, that counts.
+            if !decision.cancels.is_empty() && self.read_at.is_none() && self.read().await.is_ok() {
+                continue;
+            }
             decision.cancels.iter().try_for_each(|(round, reason)| host.cancel(*round, reason))?;
             self.group.standing = decision.standing;
             save(self.engine, &self.group)?;

@@ -21,6 +21,9 @@ pub struct Complaint {
     pub jobs: Vec<JobName>,
     /// The branch's commit that has it.
     pub commit: Sha,
+    /// The dependency commits with which it has it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Sha>,
     /// Empty unless a dependency is at fault.
     pub moved: Vec<DependencyMove>,
     /// The pull request that is blamed for it by the jobs after its merge, and so hears of it anyway.
@@ -67,6 +70,7 @@ impl Complaint {
             failure: round.job(&control.job)?.latest()?.id,
             jobs: blamed.jobs.clone(),
             commit: commit.clone(),
+            dependencies: round.plan.code()?.base.dependencies.iter().map(|it| it.pin.sha.clone()).collect(),
             moved,
             merged_pull: round.plan.subject.pull().filter(|_| matches!(blamed.blame, Blame::Change { .. })),
         })

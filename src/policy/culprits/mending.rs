@@ -23,10 +23,11 @@ pub(super) fn mending_round(
         complaint.moved.iter().any(|moved| code.dependencies.iter().any(|it| it.pin.sha == *end(moved)))
     };
     let is_of_tip = |PastRun { plan, .. }: &PastRun, code: &Code| {
-        // Another failure's control may have gone back to a dependency's old commit.
+        // Another failure's control or search may have gone back to a dependency's old commit.
+        let has_other_pins = code.dependencies.iter().any(|it| !complaint.dependencies.contains(&it.pin.sha));
         let has_old_dependency = code.dependencies != code.base.dependencies
             || has_any(code, |moved| &moved.good)
-            || complaint.is_of_dependency() && plan.is_search();
+            || plan.is_search() && (complaint.is_of_dependency() || has_other_pins);
         code.sources.tree == tip.tree && !has_old_dependency
     };
     let is_base_sound = |PastRun { plan, .. }: &PastRun, code: &Code| {
