@@ -9,7 +9,7 @@ use autotester::demo::repeat_history;
 use crate::rig::{Process, Rig, median, visit};
 
 const JOBS: usize = 2;
-/// The rounds of `tell_story`, which have 50 results each.
+/// The rounds of `tell_story`. They have seven attempts of 29 cases, and so about 50 results each.
 const STORY_ROUNDS: u32 = 4;
 /// The repeated rounds are on commits that git does not have. These fill the page of branches.
 const MERGES: usize = 30;
@@ -18,7 +18,7 @@ const TRIALS: usize = 21;
 /// The file `broken` makes one case fail, and so does the rig's file `race`.
 const HARNESS: &str = r#"
 echo '<testsuite>'
-for n in $(seq 25); do
+for n in $(seq 29); do
   failure=
   if [ $n = 1 -a -e broken ] || [ $n = 2 -a -e "$1" ]; then failure="<failure>case $n differs</failure>"; fi
   echo "<testcase name='sparse_kernels.spmv_double_$n' time='1.$n'>$failure</testcase>"
