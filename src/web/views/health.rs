@@ -91,7 +91,7 @@ impl Health {
         let start = today.checked_sub(jiff::Span::new().days(DAYS - 1))?;
         let mut health =
             Self { since: start.date(), jobs: Vec::new(), flaky_tests: Vec::new(), disabled_tests: Vec::new() };
-        for repo in Repos::read(&backend.store)?.watched(backend).filter(|repo| backend.may_see(repo.id)) {
+        for repo in Repos::read(&backend.store)?.watched(backend) {
             health.flaky_tests.extend(flaky_tests(&backend.store, repo, start.timestamp())?);
             health.jobs.extend(jobs(&backend.store, repo, &start)?);
             let disabled = |DisabledEntry { test: DisabledTest { name, reason }, first_seen, pull }| Disabled {

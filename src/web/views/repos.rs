@@ -35,7 +35,7 @@ pub struct Topic {
 pub(super) struct RoundBrief {
     id: RoundId,
     #[serde(flatten)]
-    topic: Topic,
+    pub topic: Topic,
     trigger: TriggerWord,
     #[schemars(with = "TimeSchema")]
     started_at: Timestamp,
@@ -44,7 +44,7 @@ pub(super) struct RoundBrief {
     /// In a list it is null until the round has ended.
     pub counts: Option<JobCounts>,
     /// What it came to, if it had no job to count, as after a conflict.
-    bare_verdict: Option<VerdictWord>,
+    pub bare_verdict: Option<VerdictWord>,
 }
 
 impl Repos {

@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::repos::{Repos, RoundBrief};
 use crate::model::{
-    Branch, Cause, Diagnosis, Login, Masker, Pull, PullNumber, PullState, Repo, RepoName, Round, RoundId, Search,
-    Subject, Tally, clip, url_part,
+    Branch, Cause, Diagnosis, Login, Masker, Pull, PullNumber, PullState, RepoName, Round, RoundId, Search, Subject,
+    Tally, clip, url_part,
 };
 use crate::store::Store;
-use crate::view;
+use crate::view::VerdictWord;
 use crate::web::visit::Visit;
 
 const ROUNDS_A_PAGE: usize = 50;
@@ -49,7 +49,6 @@ impl RoundList {
     pub fn read(Visit { backend, query, .. }: &Visit) -> Result<Self> {
         let store = &backend.store;
         let repos = Repos::read(store)?;
-        let watched = Vec::from_iter(repos.watched(backend));
         let search = Search::new(&query.q, &backend.masker);
         let mut found = Vec::new();
         let mut before = query.before.map(RoundId);
@@ -59,7 +58,7 @@ impl RoundList {
             before = Some(oldest.id);
             for round in rounds {
                 let entry = Entry::read(store, round)?;
-                if search.is_empty() || entry.is_found(store, &watched, &search)? {
+                if search.is_empty() || entry.is_found(store, &repos, &search)? {
                     found.push(entry);
                 }
             }
@@ -98,10 +97,10 @@ impl Entry {
         }
     }
 
-    fn is_found(&self, store: &Store, watched: &[&Repo], search: &Search) -> Result<bool> {
+    fn is_found(&self, store: &Store, repos: &Repos, search: &Search) -> Result<bool> {
         let Self { round, pulls, diagnosis } = self;
         let mut text = vec![round.plan.target.to_string()];
-        let mut keys = keys(round, watched.iter().find(|repo| Some(repo.id) == round.plan.repo).map(|repo| &repo.name));
+        let mut keys = keys(round, &repos.brief(round));
         text.extend(numbers(&round.plan.subject).map(|number| format!("#{number}")));
         text.extend(store.job_names(round.id)?.iter().map(ToString::to_string));
         for Pull { title, author, head_branch, state, .. } in pulls {
@@ -128,24 +127,25 @@ fn numbers(subject: &Subject) -> impl Iterator<Item = PullNumber> {
 }
 
 /// What finds a round only as a whole word. As text, a repository's name or a commit would match far too much.
-fn keys(round: &Round, repository: Option<&RepoName>) -> Vec<String> {
+fn keys(round: &Round, brief: &RoundBrief) -> Vec<String> {
     let plan = &round.plan;
     let mut keys = vec![round.id.to_string(), plan.head.to_string()];
     if let Some(sources) = plan.code().map(|code| &code.sources) {
         keys.push(sources.commit.to_string());
         keys.extend(sources.changes.iter().map(|change| change.head.sha.to_string()));
     }
-    if let Some(repository) = repository.map(RepoName::as_str) {
+    if let Some(repository) = brief.topic.repository.as_ref().map(RepoName::as_str) {
         keys.push(repository.into());
         for name in [repository].into_iter().chain(repository.rsplit('/').next()) {
             keys.extend(numbers(&plan.subject).map(|number| format!("{name}#{number}")));
         }
     }
-    keys.extend(states(round).iter().map(|state| format!("is:{state}")));
+    let states = states(round).into_iter().chain(brief.bare_verdict.map(VerdictWord::as_str));
+    keys.extend(states.map(|state| format!("is:{state}")));
     keys
 }
 
-/// Its purpose, and what the list shows of its jobs, or of why it has none. It has passed if none of them went wrong.
+/// Its purpose, and what the list shows of its jobs. It has passed if none of them went wrong.
 fn states(round: &Round) -> Vec<&'static str> {
     let Tally { passed, failed, error, blocked, cancelled, .. } = round.tally;
     let states = [
@@ -158,6 +158,5 @@ fn states(round: &Round) -> Vec<&'static str> {
         ("blocked", blocked > 0),
         ("cancelled", cancelled > 0),
     ];
-    let obstacle = round.plan.code().is_none().then(|| view::verdict_word(&view::outcome(round)).as_str());
-    states.into_iter().filter(|(_, is_so)| *is_so).map(|(state, _)| state).chain(obstacle).collect()
+    states.into_iter().filter(|(_, is_so)| *is_so).map(|(state, _)| state).collect()
 }

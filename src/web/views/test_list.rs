@@ -27,7 +27,7 @@ impl TestList {
         let repos = Repos::read(&backend.store)?;
         let page = query.page.unwrap_or(1).max(1);
         let mut cases = backend.store.list_cases(&CaseQuery {
-            repos: repos.watched(backend).filter(|repo| backend.may_see(repo.id)).collect(),
+            repos: repos.watched(backend).collect(),
             search: Search::new(&query.q, &backend.masker),
             skip: (page - 1).saturating_mul(TESTS_A_PAGE),
             most: Some(TESTS_A_PAGE + 1),
