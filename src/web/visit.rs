@@ -1,5 +1,7 @@
 //! One request to the dashboard: what it asks for, and the masking of its answer.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use axum::http::Uri;
 use serde::{Deserialize, Serialize};
@@ -21,15 +23,22 @@ pub struct Visit<'a> {
     pub path: PathParts,
 }
 
-#[derive(Default, Deserialize)]
+/// Which part of a list is wanted. A number that cannot be read counts as absent, which gives the first page.
+#[derive(Deserialize)]
+#[serde(from = "HashMap<String, String>")]
 pub struct Parameters {
     pub page: Option<usize>,
-    #[serde(default)]
     pub q: String,
-    #[serde(default)]
     pub sort: String,
     /// The round that a page of older ones follows.
     pub before: Option<u64>,
+}
+
+impl From<HashMap<String, String>> for Parameters {
+    fn from(query: HashMap<String, String>) -> Self {
+        let text = |name: &str| query.get(name).cloned().unwrap_or_default();
+        Self { page: text("page").parse().ok(), q: text("q"), sort: text("sort"), before: text("before").parse().ok() }
+    }
 }
 
 #[derive(Default, Deserialize)]

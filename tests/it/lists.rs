@@ -161,10 +161,10 @@ fn the_pages_of_rounds_hold_each_once_while_new_ones_come() {
     scene.repo.propose("maintainer", [("notes", "")]);
     scene.settle();
     assert_eq!(api(at, &format!("/api/rounds{}", next.as_str().unwrap()))["rounds"][0]["id"], 74);
-    for odd in
-        ["rounds?before=0", "rounds?before=18446744073709551615", "tests?page=18446744073709551615", "tests?page=0"]
-    {
-        assert_eq!(get(at, &format!("/{odd}")).status, 200, "{odd}");
+    for list in ["", "rounds", "tests", "health"] {
+        for odd in ["0", "x", "-1", "1e3", "", "1&page=2&q=a&q=%ff", &u64::MAX.to_string()] {
+            assert_eq!(get(at, &format!("/{list}?page={odd}&before={odd}&sort={odd}")).status, 200, "{list} {odd}");
+        }
     }
 }
 
