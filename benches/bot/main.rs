@@ -10,6 +10,7 @@ mod cases;
 mod history;
 mod hostile;
 mod lists;
+mod log_search;
 mod peer;
 mod rig;
 mod scale;
@@ -30,6 +31,7 @@ fn main() {
         ("scale-cases", cases::history),
         ("scale-lists", lists::first_pages),
         ("scale-checkout", scale::checkout),
+        ("log-search", log_search::beside_grep),
         ("hostile-jobs", hostile::jobs),
         ("hostile-comments", strangers::huge_comments),
         ("idle-cron-poll", strangers::idle_cron_poll),
