@@ -26,11 +26,15 @@ const MOST_NEWLY_DISABLED: usize = 1000;
 impl Git for RepoHost {
     async fn fetch_pull(&self, pull: &Pull) -> Result<Option<Sha>> {
         let access = self.access().await?;
-        self.mirrors().fetch_pull(self.url(), pull.number, &pull.head, &pull.target, Some(&access)).await
+        let tip = self.mirrors().fetch_pull(self.url(), pull.number, &pull.head, &pull.target, Some(&access)).await?;
+        self.note_fetched(&pull.target, tip.as_ref()).await;
+        Ok(tip)
     }
 
     async fn fetch_branch(&self, branch: &Branch) -> Result<Option<Sha>> {
-        self.mirrors().fetch_branch(self.url(), branch, Some(&self.access().await?)).await
+        let tip = self.mirrors().fetch_branch(self.url(), branch, Some(&self.access().await?)).await?;
+        self.note_fetched(branch, tip.as_ref()).await;
+        Ok(tip)
     }
 
     async fn fetch_commit(&self, branch: &Branch, commit: &Sha) -> Result<()> {

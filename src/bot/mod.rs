@@ -2,6 +2,7 @@
 
 mod annotations;
 mod batches;
+mod commit_lists;
 mod dispatch;
 mod display;
 mod git;

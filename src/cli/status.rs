@@ -1,16 +1,12 @@
 //! `autotester status`: the open pull requests, the branches and the jobs in hand, as the state folder has them.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde::Serialize;
 
 use super::{ConfigArg, Finish, print, print_json, table};
-use crate::model::{
-    Branch, ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip, numbers,
-};
+use crate::model::{Branch, ExecutorName, Gates, JobName, PullNumber, RepoName, Sha, Snapshot, StatusState, clip};
 use crate::store::Store;
-use crate::view::{self, VerdictWord};
+use crate::view::{self, MergeQueue, VerdictWord};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,21 +41,10 @@ struct PullStatus {
 struct BranchStatus {
     repository: RepoName,
     name: Branch,
-    queue: Vec<PullNumber>,
-    /// The part of the queue that is tested or merged together.
-    batch: Vec<PullNumber>,
+    #[serde(flatten)]
+    merge_queue: MergeQueue,
     /// With the search for a culprit, if there is one.
     health: String,
-}
-
-impl BranchStatus {
-    fn queue_line(&self) -> String {
-        match (&self.queue[..], &self.batch[..]) {
-            ([], _) => "no queue".into(),
-            (queue, []) => format!("queue: {}", numbers(queue)),
-            (queue, batch) => format!("queue: {}, with the batch of {}", numbers(queue), numbers(batch)),
-        }
-    }
 }
 
 #[derive(Serialize)]
@@ -94,8 +79,10 @@ pub fn run(args: &Args) -> Result<Finish> {
             job.note.unwrap_or_default(),
         ]
     });
-    let branches =
-        status.branches.iter().map(|it| [format!("{}:{}", it.repository, it.name), it.queue_line(), it.health.clone()]);
+    let branches = status
+        .branches
+        .iter()
+        .map(|it| [format!("{}:{}", it.repository, it.name), it.merge_queue.line(), it.health.clone()]);
     let or = |rows: String, none: &str| if rows.is_empty() { none.into() } else { rows };
     print(&format!(
         "{}\n\n{}\n\n{}",
@@ -111,11 +98,8 @@ fn read(store: &Store) -> Result<Status> {
     let open = store.open_rounds()?;
     let mut status = Status::default();
     for repo in repos.iter().map(|watched| &watched.repo) {
-        let mut branches = BTreeSet::from_iter(store.busy_branches(repo.id)?);
-        branches.insert(repo.default_branch.clone());
         for row in store.open_pulls(repo.id)? {
             let (Some(Snapshot { pull, .. }), Some(standing)) = (row.snapshot, row.standing) else { continue };
-            branches.insert(pull.target.clone());
             let Gates { inspection, tests, review } = standing.states();
             let round = open.iter().find(|round| Some(round.id) == standing.round);
             let diagnosis = standing.round.map(|round| store.diagnosis(round)).transpose()?.unwrap_or_default();
@@ -131,16 +115,13 @@ fn read(store: &Store) -> Result<Status> {
                 waits_for: view::waits_for(&standing, round, &diagnosis),
             });
         }
-        for name in branches {
+        for name in store.known_branches(repo)? {
             let record = store.branch(repo.id, &name)?;
-            let queue = record.queue().to_vec();
-            let batch = queue.first().map(|first| record.batching.members_with(*first)).unwrap_or_default();
             status.branches.push(BranchStatus {
                 repository: repo.name.clone(),
                 name,
-                queue,
-                batch,
-                health: record.health.summary(),
+                merge_queue: MergeQueue::of(&record),
+                health: view::health_line(&record),
             });
         }
     }

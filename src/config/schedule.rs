@@ -24,3 +24,9 @@ impl Schedule {
         Some(cron.ok()?.find_next_occurrence(&time, false).ok()?.timestamp())
     }
 }
+
+impl std::fmt::Display for Schedule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}

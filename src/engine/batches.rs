@@ -9,7 +9,7 @@ use super::context::Engine;
 use super::errands::basis_at;
 use super::host::{Completed, Draft};
 use super::images::pinned;
-use super::ledger::SavedWith;
+use super::locked_branch::LockedBranch;
 use super::prepare::{basis_of, changed_paths};
 use super::task::{Freshness, Task};
 use crate::config::Job;
@@ -53,22 +53,21 @@ impl BatchErrand<'_> {
     /// Changes the branch's record and opens a round with it, unless the work is no longer wanted.
     fn finish(&self, round: Option<RoundToOpen>, change: impl FnOnce(&mut BranchRecord)) -> Result<Ending> {
         let Self { engine, branch, work } = self;
-        let _lock = engine.branch_lock.lock();
-        let mut record = engine.ledger.branch(branch)?;
-        if record.batching.work() == Some(work) {
-            change(&mut record);
+        let mut locked = LockedBranch::read(engine, branch)?;
+        if locked.record.batching.work() == Some(work) {
+            change(&mut locked.record);
             match round {
                 Some(RoundToOpen { plan, jobs, changed }) => {
                     let selection = JobSelection::plain(&plan, &engine.setting.settings, engine.host.now());
                     let planned =
                         JobSelection { changed: changed.as_deref(), ..selection }.select(&Vec::from_iter(jobs));
-                    engine.host.open_round(&plan, &planned, SavedWith::Branch(&record))?;
+                    locked.save_with_round(&plan, &planned)?;
                 }
-                None => engine.ledger.save_branch(branch, &record)?,
+                None => locked.save()?,
             }
         }
         // The branch does not see that these have changed, since it is not the one who changed them.
-        for number in record.batching.batch().map(Batch::numbers).unwrap_or_default() {
+        for number in locked.record.batching.batch().map(Batch::numbers).unwrap_or_default() {
             engine.wake(Task::Pull(number), Freshness::Stored);
         }
         engine.wake(Task::Branch((*branch).clone()), Freshness::Stored);

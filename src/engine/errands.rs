@@ -10,12 +10,19 @@ use super::context::Engine;
 use super::host::{Completed, Draft};
 use super::images::pinned;
 use super::ledger::SavedWith;
-use super::memory::KnownJobFile;
+use super::locked_branch::LockedBranch;
+use super::memory::{KnownJobFile, WatchedTip};
 use super::prepare::basis_of;
 use super::task::{Freshness, Task};
 use crate::config::Job;
 use crate::model::{Alias, Basis, Branch, Inputs, JobName, Label, Sha, Subject};
 use crate::policy::{self, Errand, JobSelection};
+
+pub(super) async fn fetch(engine: &Engine, branch: &Branch) -> Result<()> {
+    let tip = engine.host.fetch_branch(branch).await?;
+    engine.memory.lock().fetched_tips.insert(branch.clone(), WatchedTip(tip));
+    Ok(())
+}
 
 pub(super) async fn read_jobs(engine: &Engine, branch: &Branch) -> Result<()> {
     let tip = engine.host.branch_tip(branch).await?;
@@ -101,19 +108,18 @@ pub(super) async fn recheck(engine: &Engine, branch: &Branch, job: &JobName, lab
     let now = host.now();
     let planned = JobSelection::plain(&plan, &engine.setting.settings, now).select(&jobs);
     let control = planned.iter().find(|it| it.card.name == *job).map(|it| it.card.inputs.clone());
-    let _lock = engine.branch_lock.lock();
+    let mut locked = LockedBranch::read(engine, branch)?;
     if decide(engine, branch, Some(tip))?.wants(errand()) {
         let mut is_new = false;
         if let Some(inputs) = &control {
             let results = engine.ledger.control_results(branch, inputs, policy::earliest_control(now))?;
             is_new = policy::usable_result(results.iter()).is_none();
         }
-        let mut record = engine.ledger.branch(branch)?;
-        policy::note_recheck(&mut record, job, labels, tip, control, now);
+        policy::note_recheck(&mut locked.record, job, labels, tip, control, now);
         if is_new {
-            host.open_round(&plan, &planned, SavedWith::Branch(&record))?;
+            locked.save_with_round(&plan, &planned)?;
         } else {
-            engine.ledger.save_branch(branch, &record)?;
+            locked.save()?;
         }
     }
     engine.wake(Task::Branch(branch.clone()), Freshness::Stored);
@@ -142,15 +148,14 @@ pub(super) async fn start_scheduled(engine: &Engine, branch: &Branch, group: &BT
         };
         plan = Some(engine.target_plan(Subject::Schedule(branch.clone()), branch, tip, basis));
     }
-    let _lock = engine.branch_lock.lock();
-    let mut record = engine.ledger.branch(branch)?;
-    policy::note_scheduled(&mut record, &due, host.now());
+    let mut locked = LockedBranch::read(engine, branch)?;
+    policy::note_scheduled(&mut locked.record, &due, host.now());
     match &plan {
         Some(plan) => {
             let planned = JobSelection::plain(plan, &engine.setting.settings, host.now()).select(&jobs);
-            host.open_round(plan, &planned, SavedWith::Branch(&record))?;
+            locked.save_with_round(plan, &planned)?;
         }
-        None => engine.ledger.save_branch(branch, &record)?,
+        None => locked.save()?,
     }
     engine.wake(Task::Branch(branch.clone()), Freshness::Stored);
     Ok(())

@@ -29,6 +29,8 @@ pub(super) struct Memory {
     pub arrivals: Arrivals,
     pub branches: BTreeMap<Branch, KnownBranch>,
     pub job_files: BTreeMap<Branch, KnownJobFile>,
+    /// What `Task::Fetch` last found.
+    pub fetched_tips: BTreeMap<Branch, WatchedTip>,
     /// The groups of GitHub's merge queue. Absent until they have been listed.
     pub queue_branches: Option<Vec<QueueBranch>>,
     /// What the ledger holds has been read and woken, as each process does once.

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::agenda::Ending;
 use super::context::Engine;
 use super::images::outdated_round;
+use super::locked_branch::LockedBranch;
 use super::task::{Freshness, Task};
 use crate::model::{Branch, PullNumber};
 use crate::policy::{self, MergeAttempt, QueueEntry, Readiness};
@@ -19,10 +20,9 @@ pub(super) async fn merge_first(engine: &Engine, branch: &Branch) -> Result<Endi
         Err(error) => Some(MergeAttempt::Failed(engine.host.public_message(error))),
     };
     if let Some(noted) = &noted {
-        let _lock = engine.branch_lock.lock();
-        let mut record = engine.ledger.branch(branch)?;
-        policy::note_merge_attempt(&mut record, number, &entry, noted, engine.host.now());
-        engine.ledger.save_branch(branch, &record)?;
+        let mut locked = LockedBranch::read(engine, branch)?;
+        policy::note_merge_attempt(&mut locked.record, number, &entry, noted, engine.host.now());
+        locked.save()?;
     }
     engine.wake(Task::Pull(number), Freshness::Reread);
     if matches!(noted, Some(MergeAttempt::Merged(_))) {
@@ -85,17 +85,16 @@ async fn try_merge(
         return Ok(Some(MergeAttempt::StatusesNotShown));
     }
     {
-        let _lock = engine.branch_lock.lock();
-        let mut record = engine.ledger.branch(branch)?;
-        let is_same_batch = record.batching.tree_before(number) == batching.tree_before(number);
-        if !policy::may_merge(&record, number, entry)
+        let mut locked = LockedBranch::read(engine, branch)?;
+        let is_same_batch = locked.record.batching.tree_before(number) == batching.tree_before(number);
+        if !policy::may_merge(&locked.record, number, entry)
             || !is_same_batch
-            || policy::is_tip_lagging(&record, &tip, host.now())
+            || policy::is_tip_lagging(&locked.record, &tip, host.now())
         {
             return Ok(None);
         }
-        policy::note_merge_sent(&mut record, number, entry);
-        engine.ledger.save_branch(branch, &record)?;
+        policy::note_merge_sent(&mut locked.record, number, entry);
+        locked.save()?;
     }
     host.merge_pull(number, head, &tip).await.map(Some)
 }

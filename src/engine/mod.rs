@@ -18,6 +18,7 @@ mod images;
 mod inquiry;
 mod ledger;
 mod lineup;
+mod locked_branch;
 mod memory;
 mod merging;
 mod prepare;

@@ -30,6 +30,7 @@ impl Engine {
             Task::Branch(branch) => branch::reconcile(self, branch).await?,
             Task::Group(commit) => groups::reconcile(self, commit).await?,
             Task::ReadJobs(branch) => errands::read_jobs(self, branch).await?,
+            Task::Fetch(branch) => errands::fetch(self, branch).await?,
             Task::Errand(branch, Errand::Merge) => return merging::merge_first(self, branch).await,
             Task::Errand(branch, Errand::Control(inputs)) => {
                 errands::start_control(self, branch, inputs).await.context("cannot start a control")?

@@ -8,6 +8,7 @@ use super::context::Engine;
 use super::errands::basis_at;
 use super::host::Completed;
 use super::ledger::SavedWith;
+use super::locked_branch::LockedBranch;
 use super::search_steps::steps_of;
 use super::task::{Freshness, Task};
 use crate::config::Job;
@@ -60,14 +61,12 @@ pub(super) async fn pursue(engine: &Engine, branch: &Branch, id: &BreakageId) ->
 
 impl Errand<'_> {
     fn save(&self) -> Result<()> {
-        let _lock = self.engine.branch_lock.lock();
-        self.save_under_lock()
+        self.save_in(LockedBranch::read(self.engine, self.branch)?)
     }
 
-    fn save_under_lock(&self) -> Result<()> {
-        let mut record = self.engine.ledger.branch(self.branch)?;
-        policy::note_pursuit(&mut record, &self.breakage.id(), &self.pursuit);
-        self.engine.ledger.save_branch(self.branch, &record)?;
+    fn save_in(&self, mut locked: LockedBranch) -> Result<()> {
+        policy::note_pursuit(&mut locked.record, &self.breakage.id(), &self.pursuit);
+        locked.save()?;
         self.engine.wake(Task::Branch(self.branch.clone()), Freshness::Stored);
         Ok(())
     }
@@ -179,7 +178,7 @@ impl Errand<'_> {
         let planned = policy::plan_control(&cards, &jobs, &code);
         let own = planned.iter().find(|it| it.card.name == name).context("a control lacks its job")?;
         let plan = self.plan(code, Trigger::Search);
-        let _lock = engine.branch_lock.lock();
+        let locked = LockedBranch::read(engine, branch)?;
         let known =
             engine.ledger.control_results(branch, &own.card.inputs, policy::earliest_control(failed.started_at))?;
         let round = match Search::result_among(complaint, after, &known) {
@@ -189,7 +188,7 @@ impl Errand<'_> {
         search.await_trial(step, round);
         self.pursuit.go_on(search);
         // The branch cancels a control that nobody waits for.
-        self.save_under_lock()
+        self.save_in(locked)
     }
 
     async fn code_at(&self, search: &Search, step: usize, jobs: &[Job]) -> Result<Code> {
@@ -224,13 +223,13 @@ impl Errand<'_> {
         let code = round.plan.code().context("a round of the search has no code")?;
         let job = engine.ledger.definition(&parent.card.definition)?;
         let plan = self.plan(code.clone(), Trigger::Confirmation(Box::new(rerun)));
-        let _lock = engine.branch_lock.lock();
+        let locked = LockedBranch::read(engine, self.branch)?;
         search.await_samples(engine.host.open_round(
             &plan,
             &[policy::plan_samples(&job, &parent.card)],
             SavedWith::None,
         )?);
         self.pursuit.go_on(search);
-        self.save_under_lock()
+        self.save_in(locked)
     }
 }

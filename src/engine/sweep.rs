@@ -67,7 +67,8 @@ impl Engine {
         self.enrol(listing, Arrival::New)?;
         let mut tips = BTreeMap::new();
         let mut deferred_error = None;
-        for branch in self.watched_branches() {
+        let shown = self.shown_branches(lifespan);
+        for branch in BTreeSet::from_iter(self.watched_branches().into_iter().chain(shown.iter().cloned())) {
             match self.host.branch_tip(&branch).await {
                 Ok(tip) => tips.extend([(branch, WatchedTip(tip))]),
                 // One branch that cannot be read must not keep all the rest from being woken.
@@ -81,6 +82,7 @@ impl Engine {
         };
         self.wake_pulls(listing, &tips, Audits { most, only_overdue: !is_first });
         self.wake_branches(&tips);
+        self.fetch_moved(shown, &tips);
         let deferred_error = self.sweep_groups().await.err().or(deferred_error);
         self.find_unseen_merges().await?;
         deferred_error.map_or(Ok(()), Err)
@@ -142,6 +144,22 @@ impl Engine {
         let mut branches = self.job_file_branches(&memory);
         branches.extend(of_pulls.map(|known| &known.pull.target).chain(own.map(|(branch, _)| branch)).cloned());
         branches
+    }
+
+    /// The branches whose commits a dashboard that this process serves is to have, whether or not anything runs there.
+    fn shown_branches(&self, lifespan: Lifespan) -> &[Branch] {
+        let is_served = lifespan == Lifespan::Lasting && self.setting.settings.dashboard.is_some();
+        if is_served { &self.main_branches } else { &[] }
+    }
+
+    fn fetch_moved(&self, branches: &[Branch], tips: &BTreeMap<Branch, WatchedTip>) {
+        let memory = self.memory.lock();
+        for branch in branches {
+            if tips.get(branch).is_some_and(|tip| memory.fetched_tips.get(branch) != Some(tip)) {
+                // It is the last in line, since no test waits for it.
+                self.remind(Task::Fetch(branch.clone()), Freshness::Stored, Timestamp::UNIX_EPOCH);
+            }
+        }
     }
 
     fn wake_pulls(&self, listing: &Listing, tips: &BTreeMap<Branch, WatchedTip>, audits: Audits) {

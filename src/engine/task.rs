@@ -13,6 +13,8 @@ pub enum Task {
     Branch(Branch),
     /// Read the repository's own job file at the branch's tip.
     ReadJobs(Branch),
+    /// Fetch a branch that has moved, so that the dashboard has its commits.
+    Fetch(Branch),
     Errand(Branch, Errand),
     /// A group of GitHub's merge queue, by its commit.
     Group(Sha),
@@ -25,6 +27,7 @@ impl fmt::Display for Task {
             Self::Branch(branch) | Self::Errand(branch, Errand::Control(_)) => write!(f, "the branch {branch}"),
             Self::Group(commit) => write!(f, "the merge group at {}", commit.short()),
             Self::ReadJobs(branch) => write!(f, "the job file of {branch}"),
+            Self::Fetch(branch) => write!(f, "the commits of {branch}"),
             Self::Errand(branch, Errand::Merge | Errand::Batch) => write!(f, "the merge queue of {branch}"),
             Self::Errand(branch, Errand::Recheck(job, _)) => write!(f, "the recheck of {job} on {branch}"),
             Self::Errand(branch, Errand::Search(_)) => write!(f, "the search for a culprit on {branch}"),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, Millis, json, optional_json};
 use super::database::{Store, execute};
+use super::machine_time;
 use crate::model::{
     Attempt, AttemptId, AttemptReport, AttemptTag, DeviceId, Environment, Handle, Inquiry, JobCard, JobName, Rerun,
     RoundId, Station, Timestamp, Transcript,
@@ -99,7 +100,11 @@ pub(super) fn add_attempt(connection: &Connection, job: &JobName, attempt: &Atte
 
 /// The caller holds a transaction.
 pub(super) fn save_attempt(connection: &Connection, attempt: &Attempt, transcript: Option<&Transcript>) -> Result<()> {
+    let is_ending = attempt.state.has_ended() && machine_time::is_uncounted(connection, attempt.id)?;
     write_attempt(connection, attempt.id, attempt)?;
+    if is_ending {
+        machine_time::count_attempt(connection, attempt.id)?;
+    }
     if let Some(transcript) = transcript {
         execute(connection, "INSERT OR REPLACE INTO transcripts VALUES (?, ?)", params![attempt.id, Json(transcript)])?;
     }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use rusqlite::{Connection, Row, params};
 
-use super::baselines;
 use super::columns::{Json, Millis, json, optional_json, time};
 use super::database::{Store, execute};
+use super::{baselines, machine_time};
 use crate::engine::PullRow;
 use crate::model::{ButtonPress, Pull, PullNumber, PullState, Repo, RepoId, Sha, Snapshot, Timestamp};
 use crate::policy::{Record, Sharer};
@@ -35,6 +35,7 @@ fn read_repo(row: &Row) -> rusqlite::Result<WatchedRepo> {
 
 pub(super) fn save_pull(connection: &Connection, row: &PullRow) -> Result<()> {
     let Some(snapshot @ Snapshot { pull, .. }) = &row.snapshot else { return Ok(()) };
+    machine_time::count_batched_retest(connection, row)?;
     execute(
         connection,
         "INSERT OR REPLACE INTO pulls

@@ -73,6 +73,7 @@ impl Store {
                 self.transaction(|connection| prune_round(connection, round))?;
             }
             self.forget_cases_before(horizon)?;
+            self.forget_machine_days_before(horizon)?;
             self.forget_published(horizon)
         })
     }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::attempts::{WHOLE_ATTEMPT, add_attempt, read_attempt};
 use super::columns::{Json, Millis, json, optional_json, optional_time, time};
 use super::database::{Store, execute};
-use super::{baselines, branches, pulls};
+use super::{baselines, branches, machine_time, pulls};
 use crate::engine::SavedWith;
 use crate::model::{
     Attempt, CancelReason, Definition, Diagnosis, JobCard, JobName, Plan, PullNumber, RepoId, Round, RoundId, RoundJob,
@@ -131,8 +131,10 @@ impl Store {
 
     pub fn end_round(&self, round: &Round, now: Timestamp) -> Result<()> {
         self.transaction(|connection| {
-            let sql = "UPDATE rounds SET ended_at = ?, tally = ? WHERE id = ?";
-            execute(connection, sql, params![Millis(now), Json(Tally::of(&round.jobs)), round.id])?;
+            let sql = "UPDATE rounds SET ended_at = ?, tally = ? WHERE id = ? AND ended_at IS NULL";
+            if execute(connection, sql, params![Millis(now), Json(Tally::of(&round.jobs)), round.id])? > 0 {
+                machine_time::count_kept_passes(connection, round.id)?;
+            }
             let sql = "UPDATE pulls SET unpublished = 1 WHERE repo = ? AND number = ?";
             execute(connection, sql, params![round.plan.repo, round.plan.subject.pull()])?;
             Ok(())

@@ -1,8 +1,12 @@
-//! Where a place in the source is on the web.
+//! Where a commit, or a place in the source, is on the web.
 
 use std::path::{Component, Path};
 
-use crate::model::{Plan, url_path};
+use crate::model::{Plan, Repo, Sha, url_path};
+
+pub fn commit_url(repo: &Repo, commit: &Sha) -> String {
+    format!("{}/commit/{commit}", repo.html_url)
+}
 
 /// The file at the tested head, in the repository with this web address. Absent unless the path lies in the checkout,
 /// and outside its submodules.

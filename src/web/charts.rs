@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::views::{DAYS, JobHealth};
-use crate::model::{Attempt, Round, RoundJob, Timestamp, between};
+use super::views::{DAYS, JobHealth, SpentTime};
+use crate::model::{Attempt, Round, RoundJob, TimeUse, Timestamp, between};
 use crate::view::{self, Grid, JobCell};
 
 const MOST_COLUMNS: usize = 12;
@@ -67,6 +67,29 @@ pub fn columns(job: &JobHealth) -> Vec<Column> {
         })
     })
     .collect()
+}
+
+/// One purpose's part of a stacked bar, in percent of the scale.
+#[derive(Serialize)]
+pub struct Part {
+    purpose: TimeUse,
+    title: &'static str,
+    machine_hours: f64,
+    start: f64,
+    length: f64,
+}
+
+/// The scale ends at `whole` hours.
+pub fn stack(spent: &SpentTime, whole: f64) -> Vec<Part> {
+    let percent = |hours| tenths(hours / whole.max(f64::MIN_POSITIVE) * 100.0);
+    let mut before = 0.0;
+    let mut parts = Vec::new();
+    for (&purpose, &machine_hours) in &spent.purposes {
+        let title = view::time_use_title(purpose);
+        parts.push(Part { purpose, title, machine_hours, start: percent(before), length: percent(machine_hours) });
+        before += machine_hours;
+    }
+    parts
 }
 
 pub fn tenths(number: f64) -> f64 {

@@ -1,6 +1,7 @@
 //! `/healthz` and Prometheus's `/metrics`. Both are read afresh at each request.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,12 +11,12 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
 use serde_json::{Value, json};
 
 use super::Backend;
 use super::views::{Polling, verdict_name};
-use crate::model::{AttemptId, AttemptState, Round, Timestamp, UnitState, between};
+use crate::model::{AttemptId, AttemptState, Round, Saving, TimeKind, TimeUse, Timestamp, UnitState, between};
 use crate::store::Store;
 
 /// Polling has stalled when no repository has been swept for this many intervals, and at least this long.
@@ -65,17 +66,59 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
 struct Metrics(Registry);
 
 impl Metrics {
-    fn gauges(&mut self, name: &str, help: &str) -> Family<Labels, Gauge> {
+    /// A counter's name gets `_total`.
+    fn family<M: Default>(&mut self, name: &str, help: &str) -> Family<Labels, M>
+    where
+        Family<Labels, M>: Metric,
+    {
         let family = Family::default();
         self.0.register(name, help, family.clone());
         family
     }
 
-    /// The name gets `_total`.
+    fn gauges(&mut self, name: &str, help: &str) -> Family<Labels, Gauge> {
+        self.family(name, help)
+    }
+
     fn counters(&mut self, name: &str, help: &str) -> Family<Labels, Counter> {
-        let family = Family::default();
-        self.0.register(name, help, family.clone());
-        family
+        self.family(name, help)
+    }
+
+    fn timers(&mut self, name: &str, help: &str) -> Family<Labels, Counter<f64, AtomicU64>> {
+        self.family(name, help)
+    }
+
+    /// Prometheus keeps the label `job` for itself.
+    fn add_machine_time(&mut self, Backend { store, masker, .. }: &Backend) -> Result<()> {
+        let spent = self.timers("machine_seconds", "The run time of the attempts that have ended");
+        let saved = self.timers("saved_seconds", "The run time of the passes that rounds reused");
+        let batched = self.timers("batched_retest_seconds", "The retests that merged members of batches did without");
+        let balance = self.gauges("batch_saved_seconds", "Those retests less the time of all batches; may be negative");
+        for repo in store.repos()?.into_iter().map(|watched| watched.repo) {
+            let name = ("repository", repo.name.as_str());
+            let mut batch_seconds = 0.0;
+            for sum in store.machine_totals(repo.id)? {
+                let seconds = sum.time.as_secs_f64();
+                let job = masker.mask(sum.job.as_str());
+                let of_job = labels([name, ("ci_job", &job), ("executor", sum.executor.as_str())]);
+                let (family, more) = match sum.kind {
+                    TimeKind::Spent(purpose) => {
+                        (&spent, labels([("purpose", purpose.as_str()), ("outcome", sum.outcome.as_str())]))
+                    }
+                    TimeKind::Saved(Saving::KeptPass) => (&saved, labels([("by", "kept_pass")])),
+                    TimeKind::Saved(Saving::SharedJob) => (&saved, labels([("by", "shared_job")])),
+                    TimeKind::Saved(Saving::BatchedRetest) => (&batched, Labels::new()),
+                };
+                family.get_or_create(&[of_job, more].concat()).inc_by(seconds);
+                batch_seconds += match sum.kind {
+                    TimeKind::Saved(Saving::BatchedRetest) => seconds,
+                    TimeKind::Spent(TimeUse::Batch) => -seconds,
+                    _ => 0.0,
+                };
+            }
+            balance.get_or_create(&labels([name])).set(batch_seconds.round() as i64);
+        }
+        Ok(())
     }
 
     fn add_repositories(&mut self, Backend { handle, store, .. }: &Backend) -> Result<()> {
@@ -165,6 +208,7 @@ pub fn metrics(backend: &Backend, ended: &EndedAttempts) -> Result<Response> {
     metrics.add_writes(backend);
     metrics.add_executors(backend, &open, &ended.count(&backend.store)?);
     metrics.add_devices(backend, &open)?;
+    metrics.add_machine_time(backend)?;
     let kept = <Gauge>::default();
     kept.set(backend.store.total_kept_bytes()?);
     metrics.0.register("kept_bytes", "The size of the logs, artifacts and workspaces of ended attempts", kept);

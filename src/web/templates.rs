@@ -17,13 +17,14 @@ macro_rules! built_in {
     };
 }
 
-const PAGES: [(&str, &str); 28] = built_in!(".html.hbs":
-    "account", "artifacts", "attempt", "badge", "cause", "counts", "device_acts", "error", "files", "form_token",
-    "health", "layout", "matches", "notice", "overview", "pager", "queue", "round", "round_acts", "round_list",
-    "rounds", "samples", "search", "sign_in", "test_list", "topic", "whole_queue", "window"
+const PAGES: [(&str, &str); 30] = built_in!(".html.hbs":
+    "account", "artifacts", "attempt", "badge", "branches", "cause", "counts", "device_acts", "error", "files",
+    "form_token", "health", "layout", "machine_time", "matches", "notice", "overview", "pager", "queue", "round",
+    "round_acts", "round_list", "rounds", "samples", "search", "sign_in", "test_list", "topic", "whole_queue", "window"
 );
-const ASSETS: [(&str, &str); 7] =
-    built_in!("": "copy.js", "icon.svg", "live.js", "log.js", "patch.js", "reader.js", "style.css");
+const ASSETS: [(&str, &str); 9] = built_in!("":
+    "branches.css", "copy.js", "icon.svg", "live.js", "log.js", "machine-time.css", "patch.js", "reader.js", "style.css"
+);
 
 pub struct PageTemplates {
     pages: Handlebars<'static>,

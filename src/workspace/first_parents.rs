@@ -5,9 +5,10 @@ use anyhow::{Context, Result};
 use super::fetch::Presence;
 use super::git::Access;
 use super::mirror::Mirrors;
-use crate::model::{LoggedCommit, Sha, Timestamp};
+use crate::model::{ListedCommit, LoggedCommit, Sha, Timestamp};
 
 const MOST_COMMITS: &str = "--max-count=1000";
+const MOST_LISTED_COMMITS: &str = "--max-count=500";
 
 impl Mirrors {
     /// The first parents of `newest`, oldest first, back to the first one that `old` has in its history too.
@@ -40,23 +41,42 @@ impl Mirrors {
         Ok(base.filter(|_| !own.is_empty() && own.len() == landed.len() && own.iter().zip(&landed).all(is_copy)))
     }
 
+    /// The latest first parents of a `tip` that has been fetched, newest first.
+    pub async fn latest_commits(&self, url: &str, tip: &Sha) -> Result<Vec<ListedCommit>> {
+        let log = self.log_with_authors(url, &["--first-parent", MOST_LISTED_COMMITS, tip.as_str()]).await?;
+        let listed = |(LoggedCommit { commit, tree, subject, date, .. }, author)| ListedCommit {
+            commit,
+            tree,
+            subject,
+            author,
+            date,
+        };
+        Ok(log.into_iter().map(listed).collect())
+    }
+
     /// Newest first.
     async fn log(&self, url: &str, revisions: &[&str]) -> Result<Vec<LoggedCommit>> {
-        let args = [&["log", "--ignore-missing", "--format=%H%x00%T%x00%P%x00%ct%x00%s"], revisions, &["--"]].concat();
+        Ok(self.log_with_authors(url, revisions).await?.into_iter().map(|(commit, _)| commit).collect())
+    }
+
+    async fn log_with_authors(&self, url: &str, revisions: &[&str]) -> Result<Vec<(LoggedCommit, String)>> {
+        let args =
+            [&["log", "--ignore-missing", "--format=%H%x00%T%x00%P%x00%ct%x00%an%x00%s"], revisions, &["--"]].concat();
         let log = self.ask(url, &args).await?;
         let logged = |line: &str| read_commit(line).with_context(|| format!("git's log has the line {line:?}"));
         String::from_utf8_lossy(&log).lines().map(logged).collect()
     }
 }
 
-fn read_commit(line: &str) -> Option<LoggedCommit> {
-    let [commit, tree, parents, date, subject] = Vec::from_iter(line.splitn(5, '\0'))[..] else { return None };
+fn read_commit(line: &str) -> Option<(LoggedCommit, String)> {
+    let [commit, tree, parents, date, author, subject] = Vec::from_iter(line.splitn(6, '\0'))[..] else { return None };
     let date = date.parse().ok().and_then(|second| Timestamp::from_second(second).ok());
-    Some(LoggedCommit {
+    let logged = LoggedCommit {
         commit: commit.parse().ok()?,
         tree: tree.parse().ok()?,
         subject: subject.into(),
         is_merge: parents.contains(' '),
         date: date.unwrap_or_default(),
-    })
+    };
+    Some((logged, author.into()))
 }

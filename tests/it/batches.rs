@@ -25,7 +25,7 @@ jobs:
 }
 
 /// Approved pull requests that have passed alone, each defining one of these names.
-fn passed(keys: &str, rules: &str, names: &[&str]) -> (Scene, Vec<HubPull>) {
+pub fn passed(keys: &str, rules: &str, names: &[&str]) -> (Scene, Vec<HubPull>) {
     let method = if rules.contains("automerge") { "" } else { "automerge: true" };
     let scene = Scene::with_rules(&jobs(keys), &format!("merge_batch: 8\n{method}\n{rules}"));
     scene.repo.commit("main", [("base.c", "int base = 1;\n")]);
@@ -60,7 +60,7 @@ fn assert_tip_was_tested(scene: &Scene) {
     assert_has(&scene.read("trees"), &scene.repo.git(&["rev-parse", "main^{tree}"]));
 }
 
-fn hold_batch(scene: &Scene, pulls: &[HubPull]) {
+pub fn hold_batch(scene: &Scene, pulls: &[HubPull]) {
     scene.write("hold", "");
     label_all(pulls);
     eventually("the batch runs", || {

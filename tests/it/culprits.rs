@@ -17,12 +17,12 @@ jobs:
       - 'cc $(cat $SCENE/flags 2>&-) -fsyntax-only *.c'
 "#;
 
-fn jobs() -> String {
+pub fn jobs() -> String {
     JOBS.replace("    on: [pull_request, schedule]\n", "")
 }
 
 /// A scene in which a pull request has passed on `main` as it is.
-fn passed(jobs: &str, rules: &str, files: &[(&str, &str)]) -> Scene {
+pub fn passed(jobs: &str, rules: &str, files: &[(&str, &str)]) -> Scene {
     let scene = Scene::with_rules(jobs, rules);
     scene.repo.commit("main", files.iter().copied().chain([("base.c", SOUND)]));
     let pull = scene.repo.propose("maintainer", [("first", "")]);
@@ -33,7 +33,7 @@ fn passed(jobs: &str, rules: &str, files: &[(&str, &str)]) -> Scene {
 }
 
 /// Pushes `count` commits, of which the one at `bad` has the `fault`. The last has the file `tip`.
-fn history(repo: &HubRepo, count: usize, bad: usize, fault: (&str, &str)) -> Vec<String> {
+pub fn history(repo: &HubRepo, count: usize, bad: usize, fault: (&str, &str)) -> Vec<String> {
     let push = |index| {
         let commit =
             Commit::from([(if index + 1 == count { "tip" } else { "log" }, format!("{}{index}", repo.tip("main")))]);
@@ -42,11 +42,11 @@ fn history(repo: &HubRepo, count: usize, bad: usize, fault: (&str, &str)) -> Vec
     (0..count).map(push).collect()
 }
 
-fn broken_history(scene: &Scene, count: usize, bad: usize) -> Vec<String> {
+pub fn broken_history(scene: &Scene, count: usize, bad: usize) -> Vec<String> {
     history(&scene.repo, count, bad, ("base.c", &unsound("lost")))
 }
 
-fn blocked(scene: &Scene) -> HubPull {
+pub fn blocked(scene: &Scene) -> HubPull {
     let pull = scene.repo.propose("maintainer", [("notes", scene.repo.tip("main"))]);
     scene.settle();
     pull
@@ -71,7 +71,7 @@ fn range(good: &str, bad: &str) -> String {
 }
 
 /// Sweeps until the search's first run, after the tip's, is held.
-fn hold_search(scene: &Scene) -> HubPull {
+pub fn hold_search(scene: &Scene) -> HubPull {
     scene.write("hold", "");
     let pull = scene.repo.propose("maintainer", [("notes", "")]);
     eventually("the search runs", || {

@@ -122,7 +122,8 @@ fn eventful_scene() -> Scene {
     let scene = Scene::new(JOBS);
     let library = scene.hub.create_repo("example/core", [("README", "")]);
     scene.write("key", "a secret");
-    let top = "secrets: { KEY: { file: key } }\ndevices: { a3: { ids: [0, 1, 2], env: ID, health: 'test $ID != 0' } }";
+    let top = "secrets: { KEY: { file: key } }\ndevices: { a3: { ids: [0, 1, 2], env: ID, health: 'test $ID != 0' } }\n\
+               dashboard: { listen: '127.0.0.1:0' }";
     let dependency = format!("dependencies: [{{ alias: CORE, url: '{}', ref: main }}]", library.clone_url());
     scene
         .configure(top, &format!("automerge: true\nstale_after: 1d\nlog_tail: 2\nretry: {{ times: 0 }}\n{dependency}"));

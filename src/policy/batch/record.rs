@@ -92,6 +92,11 @@ impl Batch {
         self.members.iter().map(|member| member.number).collect()
     }
 
+    /// Whether it, or a prefix of it, has failed.
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
     /// Whether a tip with this tree is as the batch found it, or as it was tested.
     pub fn vouches_for(&self, tree: &Sha) -> bool {
         *tree == self.tip_tree || self.members.last().is_some_and(|last| last.tree == *tree)

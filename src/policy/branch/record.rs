@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Schedule;
 use crate::model::{AsideReason, Inputs, JobName, Label, MergeBid, PullNumber, Sha, Timestamp, between};
 use crate::policy::asks::{QueueEntry, Readiness, RecheckAsk};
 use crate::policy::batch::Batching;
@@ -29,6 +30,9 @@ pub struct BranchRecord {
     pub(super) rechecks: Vec<TargetRecheck>,
     #[serde(skip_serializing_if = "BranchHealth::is_empty")]
     pub health: BranchHealth,
+    /// The jobs' schedules as they were last known, for those who only read the record.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) timetable: BTreeMap<JobName, Schedule>,
     /// Up to when each job's schedule has been served.
     pub(super) served: BTreeMap<JobName, Timestamp>,
     /// Up to when all schedules were served by a version that kept one time for the whole branch.
@@ -115,6 +119,12 @@ impl BranchRecord {
     /// The merge queue, without those who have stepped aside.
     pub fn queue(&self) -> &[PullNumber] {
         &self.order
+    }
+
+    /// Each scheduled job, with when it is next due.
+    pub fn schedules(&self) -> impl Iterator<Item = (&JobName, &Schedule, Option<Timestamp>)> {
+        let next = |job, schedule: &Schedule| schedule.next_after(*self.served.get(job)?);
+        self.timetable.iter().map(move |(job, schedule)| (job, schedule, next(job, schedule)))
     }
 
     /// The identities of the controls that its rechecks wait for.

@@ -26,6 +26,7 @@ pub(super) fn firings(situation: &BranchSituation, record: &mut BranchRecord) ->
     let first_seen = record.all_served_at.take().unwrap_or(situation.now);
     let served_at = |job: &Job| record.served.get(&job.name).copied().unwrap_or(first_seen);
     record.served = scheduled.iter().map(|(job, _)| (job.name.clone(), served_at(job))).collect();
+    record.timetable = scheduled.iter().map(|(job, schedule)| (job.name.clone(), (*schedule).clone())).collect();
     let rounds = situation.open_rounds.iter().filter(|round| round.plan.purpose() == Purpose::Schedule);
     let busy = rounds.flat_map(|round| &round.jobs).filter(|job| !is_final(job));
     let busy = BTreeSet::from_iter(busy.map(|job| &job.card.name));

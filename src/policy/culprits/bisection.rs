@@ -167,6 +167,23 @@ impl Search {
         self.samples
     }
 
+    /// The step that the awaited round tries.
+    pub fn trial(&self) -> Option<&Landing> {
+        self.awaited.map(|(_, step)| &self.steps[step].landing)
+    }
+
+    /// The ranges to which it has narrowed the cause so far.
+    pub fn suspects(&self) -> Vec<CommitRange> {
+        let (good, bad) = self.bounds();
+        self.ranges(good, bad)
+    }
+
+    /// How many steps those have.
+    pub fn suspect_steps(&self) -> usize {
+        let (good, bad) = self.bounds();
+        bad - good
+    }
+
     /// The branch's commit at this step. Absent where a dependency moves.
     pub fn commit_at(&self, step: usize) -> Option<&Sha> {
         let landing = &self.steps[step].landing;
@@ -299,8 +316,7 @@ impl Search {
     }
 
     fn narrowed(&self, limit: SearchLimit) -> SearchOutcome {
-        let (good, bad) = self.bounds();
-        SearchOutcome::Narrowed(self.ranges(good, bad), limit)
+        SearchOutcome::Narrowed(self.suspects(), limit)
     }
 
     fn ranges(&self, good: usize, bad: usize) -> Vec<CommitRange> {

@@ -89,6 +89,12 @@ impl Breakage {
         &self.pursuit
     }
 
+    /// Present while it is under way.
+    pub fn search(&self) -> Option<&Search> {
+        let Progress::Searching(search) = &self.pursuit.progress else { return None };
+        Some(search)
+    }
+
     pub fn is_mended(&self) -> bool {
         self.mended_by.is_some()
     }

@@ -10,9 +10,7 @@ use super::complaint::Complaint;
 use super::listing::PastRun;
 use super::mending::mending_round;
 use crate::config::Job;
-use crate::model::{
-    AttemptId, BlamedCause, JobName, Round, RoundId, SearchOutcome, Sha, Timestamp, Trace, between, clip,
-};
+use crate::model::{AttemptId, BlamedCause, JobName, Round, RoundId, SearchOutcome, Sha, Timestamp, Trace, between};
 use crate::policy::round::is_final;
 use crate::policy::verdict::of_jobs;
 
@@ -81,34 +79,6 @@ impl BranchHealth {
             Complaint::of(round, blamed).is_some_and(|it| self.answer_to(&it).is_some_and(Breakage::is_mended))
         };
         !of_jobs(round).is_green() && (causes.is_empty() || !causes.iter().all(is_mended))
-    }
-
-    /// How the branch stands, in one line of plain text.
-    pub fn summary(&self) -> String {
-        let broken = Vec::from_iter(self.breakages.iter().filter(|it| !it.is_mended()));
-        let Some(first) = broken.first() else { return "not known to be broken".into() };
-        let search = match first.trace() {
-            None => "the search is starting".into(),
-            Some(Trace { ranges, outcome }) => match outcome {
-                SearchOutcome::Culprit(landing, certainty) => {
-                    let likely = if certainty.is_likely() { "likely " } else { "" };
-                    format!("the culprit is {likely}{}", landing.commit.short())
-                }
-                SearchOutcome::Running => {
-                    let ranges = ranges.iter().map(|range| format!(" {}..{}", range.good.short(), range.bad.short()));
-                    format!("searching{}", String::from_iter(ranges))
-                }
-                SearchOutcome::NotSearched => "not searched".into(),
-                SearchOutcome::OldPassFails(..) => "its old pass fails too".into(),
-                SearchOutcome::Flaky => "it is flaky".into(),
-                SearchOutcome::Narrowed(..) | SearchOutcome::Older(_) | SearchOutcome::NotReproduced => {
-                    "the search has named no commit".into()
-                }
-            },
-        };
-        let cause = clip(first.cause().message.lines().next().unwrap_or_default(), 80);
-        let more = if broken.len() > 1 { format!("; {} more causes", broken.len() - 1) } else { String::new() };
-        format!("broken in {} ({cause}); {search}{more}", first.complaint.witness)
     }
 
     pub(in crate::policy) fn note_pursuit(&mut self, id: &BreakageId, pursuit: &Pursuit) {

@@ -2,8 +2,10 @@
 
 mod artifacts;
 mod attempt;
+mod branches;
 mod health;
 mod log_rows;
+mod machine_time;
 mod matches;
 mod overview;
 mod paging;
@@ -14,7 +16,9 @@ mod with;
 
 pub use artifacts::artifacts;
 pub use attempt::attempt;
+pub use branches::branches;
 pub use health::health;
+pub use machine_time::machine_time;
 pub use matches::{found_in, matches};
 pub use overview::{overview, queue};
 pub use round::round;

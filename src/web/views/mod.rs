@@ -2,9 +2,13 @@
 //! and no stored type is let through. Their words come from `view`.
 
 mod attempt;
+mod branches;
 mod cases;
+mod commits;
 mod health;
+mod machine_time;
 mod machines;
+mod merge_queue;
 mod overview;
 mod parts;
 mod queue;
@@ -15,7 +19,10 @@ mod round_list;
 mod test_list;
 
 pub use attempt::{AttemptBrief, AttemptJson};
+pub use branches::{BranchChoice, BranchJson, Branches, branch_label};
+pub use commits::CommitJson;
 pub use health::{DAYS, Health, JobHealth};
+pub use machine_time::{MachineTime, SpentTime};
 pub use machines::LiveJob;
 pub use overview::{Overview, Polling, PullJson, verdict_name};
 pub use reported::{MOST_HISTORY, ReportedRound};
