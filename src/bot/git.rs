@@ -4,23 +4,21 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::FutureExt;
 
 use super::host::RepoHost;
 use crate::config::{self, Job, Repository, Settings, SiteSettings};
 use crate::engine::{Completed, Draft, Git, Merged};
 use crate::model::{
-    Base, Branch, Change, Code, DependencyPin, DisabledTest, Pin, Pull, PullState, RoundTags, Sha, Sources, Submodule,
-    TreePart, UpstreamPull, clip, digest,
+    Base, Branch, Change, Code, DependencyPin, Pin, Pull, PullState, RoundTags, Sha, Sources, Submodule, TreePart,
+    UpstreamPull, digest,
 };
 use crate::policy::{self, JobFile, JobFileError};
-use crate::results::{self, DisabledList};
 use crate::runner;
 use crate::workspace::{Access, Merge, Mirrors, SubmoduleUse, Usability};
 
 /// Far above the largest that `config` takes, which has the better message.
 const LARGEST_JOB_FILE: u64 = 64 << 20;
-
-const MOST_NEWLY_DISABLED: usize = 1000;
 
 #[async_trait]
 impl Git for RepoHost {
@@ -95,9 +93,13 @@ impl Git for RepoHost {
             self.mirrors().tree(self.url(), base),
             runner::pin_dependencies(self.mirrors(), jobs, Some(access)),
             self.submodules(jobs, commit, tip, access),
-            self.newly_disabled(jobs, branch, base, commit),
+            self.newly_disabled(jobs, base, commit).map(Ok),
             self.tags(commit, base),
         )?;
+        // A search for a culprit names no jobs, and its commits are old.
+        if !jobs.is_empty() {
+            self.note_disabled_lists(branch, tip).await?;
+        }
         let mut dependencies = pins.clone();
         for UpstreamPull { alias, pull, .. } in upstream {
             let Some(DependencyPin { pin, .. }) = dependencies.iter_mut().find(|pin| pin.alias == *alias) else {
@@ -194,38 +196,6 @@ impl RepoHost {
             return Ok(Vec::new());
         }
         self.mirrors().submodules(self.url(), commit, target, Some(access)).await
-    }
-
-    /// What `commit` adds to the disabled-test lists. The default branch's lists are noted for the dashboard.
-    async fn newly_disabled(
-        &self,
-        jobs: &[&Job],
-        branch: &Branch,
-        base: &Sha,
-        commit: &Sha,
-    ) -> Result<Vec<DisabledTest>> {
-        let mut added = Vec::new();
-        for path in BTreeSet::from_iter(jobs.iter().flat_map(|job| &job.disabled_tests)) {
-            let before = self.disabled_list(base, path).await;
-            let after = self.disabled_list(commit, path).await;
-            if *branch == self.watched.client().repo().default_branch {
-                self.services.store.note_disabled_tests(self.watched.id(), path, &before, self.services.clock.now())?;
-            }
-            let known: BTreeSet<_> = before.iter().map(|test| &test.name).collect();
-            added.extend(after.into_iter().filter(|test| !known.contains(&test.name)).take(MOST_NEWLY_DISABLED));
-        }
-        Ok(added)
-    }
-
-    /// A list that cannot be read fails its jobs, with a better message than could be given here.
-    async fn disabled_list(&self, commit: &Sha, path: &str) -> Vec<DisabledTest> {
-        let bytes = self.services.mirrors.read_file(self.watched.url(), commit, path, results::MAX_FILE).await;
-        let list = bytes.ok().flatten().and_then(|bytes| DisabledList::parse(&bytes).ok()).unwrap_or_default();
-        let masker = self.services.runner.masker();
-        let text = |text: &str| clip(&masker.mask(text), 500);
-        let shown =
-            |test: &DisabledTest| DisabledTest { name: text(&test.name), reason: test.reason.as_deref().map(text) };
-        list.entries().iter().map(shown).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 mod annotations;
 mod batches;
 mod commit_lists;
+mod disabled_lists;
 mod dispatch;
 mod display;
 mod git;

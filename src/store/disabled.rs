@@ -62,11 +62,6 @@ impl Store {
         })
     }
 
-    pub fn note_disabled_tests(&self, repo: RepoId, path: &str, tests: &[DisabledTest], now: Timestamp) -> Result<()> {
-        let tip = &"0".repeat(40).parse()?;
-        self.note_disabled_list(&ListOrigin { repo, path, job: None, tip, pull: None }, tests, now)
-    }
-
     /// Forgets the lists that these jobs, which are all of the default branch's, no longer name.
     pub fn keep_disabled_lists_of(&self, repo: RepoId, jobs: &[Job]) -> Result<()> {
         let lists = jobs.iter().flat_map(|job| job.disabled_tests.iter().map(|path| (path, &job.name)));
