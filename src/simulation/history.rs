@@ -120,6 +120,8 @@ pub enum Deed {
     EditComment(Line),
     /// The button of the head of this many pushes ago.
     Press(Person, usize),
+    /// The same for the dashboard's button that cancels.
+    PressCancel(Person, usize),
     DependOnUpstream(bool),
     Close,
     Reopen,
@@ -313,6 +315,7 @@ pub fn history(seed: u64) -> (Setup, Vec<Step>) {
     super::early::arrange(seed, &mut setup, &mut steps);
     super::queue::arrange(seed, &mut setup, &mut steps);
     super::sharing::mix_in(seed, &mut setup, &mut steps);
+    super::pressed_cancels::mix_in(seed, &setup, &mut steps);
     if steps.iter().any(|step| matches!(step, Step::Hinder(_))) {
         steps.push(Step::Outwait);
     }

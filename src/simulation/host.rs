@@ -278,7 +278,7 @@ impl Display for SimulatedHost {
     fn withdraw(&self, pull: &Pull) -> Result<()> {
         let State { world, oracle, coverage, ledger, outbox, .. } = &mut *self.state.lock();
         let row = ledger.pull(pull.number)?.unwrap();
-        oracle.bot_decides(world, index(pull.number), row.standing.as_ref(), row.record.replies());
+        oracle.bot_decides(world, index(pull.number), row.standing.as_ref(), &row.record);
         coverage.note_decision(&row);
         let head = Commit::of(&pull.head);
         if world.statuses.get(&head).is_some_and(|shown| shown.iter().any(|(_, it)| *it == Some(StatusState::Success)))

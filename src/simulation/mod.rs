@@ -18,6 +18,7 @@ mod machines;
 mod memory_storage;
 mod oracle;
 mod play;
+mod pressed_cancels;
 mod process;
 mod queue;
 mod regressions;

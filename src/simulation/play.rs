@@ -14,7 +14,7 @@ use super::state::{Outbox, State};
 use super::storage::Storage;
 use super::world::{REPO, Serial};
 use crate::engine::{self, Freshness, Milestones, Task, Wake};
-use crate::model::{ButtonKind, ButtonPress, PullNumber, PullState, Timestamp, between, later};
+use crate::model::{ButtonPress, PullNumber, PullState, Timestamp, between, later};
 
 /// Far more passes than five automatic rounds of each pull request take.
 const PATIENCE: usize = 100;
@@ -211,15 +211,9 @@ fn change_world(state: &mut State, step: Step, watched_since: Option<Timestamp>)
         Step::On(pull, deed) => {
             oracle.person_acts(world, pull, deed, watched_since);
             world.apply(pull, deed);
-            if let (Deed::Press(by, _), Some(press)) = (deed, world.pulls[pull].presses.last()) {
-                let delivery = press.serial.to_string();
-                let press = ButtonPress {
-                    delivery,
-                    by: by.login(),
-                    head: press.head.sha(),
-                    kind: ButtonKind::Retest,
-                    at: None,
-                };
+            if let Some(&(act, kind)) = world.pulls[pull].presses.last().filter(|(act, _)| act.serial == world.serial) {
+                let delivery = act.serial.to_string();
+                let press = ButtonPress { delivery, by: act.by.login(), head: act.head.sha(), kind, at: Some(act.at) };
                 storage.press_button(PullNumber(pull as u64), &press);
                 wakes.push(webhook(pull, world.now));
             }

@@ -72,10 +72,11 @@ fn a_retest_label_outlasts_a_close() {
 
 #[test]
 fn a_cancel_spares_a_retest_that_came_after_it() {
-    let cancel = on(Say(Maintainer, Line::Cancel));
     let retest = on(Add(Tag::Retest, Maintainer));
-    assert_eq!(after(INSIDER, &[cancel, Wait(1), retest, Work]).rounds.len(), 2);
-    assert_eq!(after(INSIDER, &[retest, Wait(1), cancel, Work]).rounds.len(), 1);
+    for cancel in [Say(Maintainer, Line::Cancel), Deed::PressCancel(Maintainer, 0)].map(on) {
+        assert_eq!(after(INSIDER, &[cancel, Wait(1), retest, Work]).rounds.len(), 2);
+        assert_eq!(after(INSIDER, &[retest, Wait(1), cancel, Work]).rounds.len(), 1);
+    }
 }
 
 #[test]

@@ -8,9 +8,9 @@ use super::history::{Deed, Flavour, Hindrance, Line, Mishap, Person, Setup, Tag,
 use super::queue::Queue;
 use crate::config::Labels;
 use crate::model::{
-    Activity, Branch, Comment, CommentId, Event, EventId, EventKind, Gates, HeadRepo, Label, Login, Pull, PullNumber,
-    PullState, RepoId, Review, ReviewId, ReviewText, ReviewVerdict, Snapshot, StatusState, Timestamp, TrustBasis,
-    Upstream, UpstreamPull,
+    Activity, Branch, ButtonKind, Comment, CommentId, Event, EventId, EventKind, Gates, HeadRepo, Label, Login, Pull,
+    PullNumber, PullState, RepoId, Review, ReviewId, ReviewText, ReviewVerdict, Snapshot, StatusState, Timestamp,
+    TrustBasis, Upstream, UpstreamPull,
 };
 
 pub const REPO: RepoId = RepoId(1);
@@ -98,7 +98,7 @@ pub struct Proposal {
     pub remarks: Vec<Remark>,
     pub opinions: Vec<Opinion>,
     /// Each with the head whose button it was.
-    pub presses: Vec<Act>,
+    pub presses: Vec<(Act, ButtonKind)>,
     pub updated_at: Timestamp,
 }
 
@@ -273,7 +273,7 @@ impl World {
         let at = self.now;
         let heads = Vec::from_iter(self.pulls.iter().map(Proposal::head));
         let pull = &mut self.pulls[number];
-        if !matches!(deed, Deed::Press(..) | Deed::MoveReviews) {
+        if !matches!(deed, Deed::Press(..) | Deed::PressCancel(..) | Deed::MoveReviews) {
             pull.updated_at = at;
         }
         let head = pull.head();
@@ -308,7 +308,10 @@ impl World {
                     is_review: false,
                 });
             }
-            Deed::Press(by, ago) => pull.presses.push(Act { head: pull.head_of(ago), ..act(by) }),
+            Deed::Press(by, ago) => pull.presses.push((Act { head: pull.head_of(ago), ..act(by) }, ButtonKind::Retest)),
+            Deed::PressCancel(by, ago) => {
+                pull.presses.push((Act { head: pull.head_of(ago), ..act(by) }, ButtonKind::Cancel))
+            }
             Deed::Reopen if !pull.is_merged() => pull.state = PullState::Open,
             _ if !pull.is_open() => {}
             Deed::Push(flavour) => pull.heads.push(self.objects.head(flavour)),

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::consent::is_surely_trusted;
-use crate::model::{Answer, Origin, Refusal, RemarkId, Reply, Request, Timestamp};
+use crate::model::{Answer, ButtonKind, Origin, PressAnswer, Refusal, RemarkId, Reply, Request, Timestamp};
+use crate::policy::Record;
 use crate::simulation::code::Commit;
 use crate::simulation::history::{Deed, Line, Tag};
 use crate::simulation::world::{Serial, World};
@@ -59,7 +60,8 @@ impl Requests {
 
     pub fn note_presses(&mut self, world: &World, pull: usize, head: Commit) {
         let pull = &world.pulls[pull];
-        for press in pull.presses.iter().filter(|press| press.head == head) {
+        for (press, _) in pull.presses.iter().filter(|(press, kind)| press.head == head && *kind != ButtonKind::Cancel)
+        {
             if press.by == pull.author || world.ever_trusted.contains(&press.by) {
                 self.asks.entry(press.serial).or_insert(Ask { kind: Kind::Button, at: press.at, debt: Debt::Lapsed });
             }
@@ -114,6 +116,26 @@ impl Requests {
             act.serial > self.watched_after
                 && (is_surely_trusted(world, act.by) || is_authors_right)
                 && (!is_accepted || remark.edited_at.is_none())
+        })
+    }
+
+    /// Whether each pressed cancel that is newly accepted was for this head, and from someone who may cancel.
+    pub fn cancels_are_due(
+        &mut self,
+        world: &World,
+        pull: usize,
+        record: &Record,
+        head: Commit,
+        is_admitted: bool,
+    ) -> bool {
+        let pull = &world.pulls[pull];
+        pull.presses.iter().filter(|(_, kind)| *kind == ButtonKind::Cancel).all(|(press, _)| {
+            let is_accepted = record.answer_to(&press.serial.to_string()) == Some(&PressAnswer::Accepted);
+            if !is_accepted || !self.answered.insert(press.serial) {
+                return true;
+            }
+            self.lower(Debt::Lapsed, |_, ask| ask.at <= press.at);
+            press.head == head && (world.ever_trusted.contains(&press.by) || press.by == pull.author && is_admitted)
         })
     }
 

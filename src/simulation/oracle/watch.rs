@@ -10,10 +10,10 @@ use crate::config::Job;
 use crate::engine::PullReport;
 use crate::model::{
     Admission, Attempt, AttemptState, Blame, DependencyPin, DeviceId, Gate, MergeState, Plan, PullState, Purpose,
-    Reply, Rerun, Round, RoundId, RoundJob, Sha, Standing, StatusState, Subject, Timestamp, Trigger, Unsettled,
-    Verdict, between,
+    Rerun, Round, RoundId, RoundJob, Sha, Standing, StatusState, Subject, Timestamp, Trigger, Unsettled, Verdict,
+    between,
 };
-use crate::policy::{Announcement, Explained};
+use crate::policy::{Announcement, Explained, Record};
 use crate::simulation::code::Commit;
 use crate::simulation::harness::Happened;
 use crate::simulation::history::{Deed, Hindrance, Person, Tag, Target, Version};
@@ -91,7 +91,7 @@ impl Oracle {
         }
     }
 
-    pub fn bot_decides(&mut self, world: &World, pull: usize, standing: Option<&Standing>, replies: &[Reply]) {
+    pub fn bot_decides(&mut self, world: &World, pull: usize, standing: Option<&Standing>, record: &Record) {
         let Some(seen) = self.cases[pull].seen else { return };
         let runs_on =
             |round: &TrueRound| round.pull == Some(pull) && round.is_outdated && !round.is_cancelled && !round.is_over;
@@ -104,7 +104,8 @@ impl Oracle {
             seen.is_open && !is_in_a_batch && earned.is_some_and(|round| self.lacks_a_job(world, round, seen.tip));
         let case = &mut self.cases[pull];
         case.requests.note_presses(world, pull, seen.head);
-        let are_answers_due = case.requests.answers_are_due(world, pull, replies, seen.is_admitted);
+        let are_answers_due = case.requests.answers_are_due(world, pull, record.replies(), seen.is_admitted)
+            && case.requests.cancels_are_due(world, pull, record, seen.head, seen.is_admitted);
         case.had_earned = has_earned;
         let before = std::mem::replace(&mut case.standing, standing.cloned());
         self.changes_of_mind += usize::from(before.as_ref().map(gist) != standing.map(gist));
