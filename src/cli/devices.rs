@@ -68,7 +68,7 @@ pub fn run(args: &Args) -> Result<Finish> {
         }
         Some(Action::Resume(name)) => {
             let unit = settings.unit(&name.pool, &name.id)?;
-            for kind in OutageKind::ALL {
+            for kind in [OutageKind::Drained, OutageKind::Quarantined] {
                 store::end_outage_in(&settings.state_dir, &unit, kind)?;
             }
         }

@@ -29,10 +29,6 @@ pub enum OutageKind {
     Drained,
 }
 
-impl OutageKind {
-    pub const ALL: [Self; 2] = [Self::Drained, Self::Quarantined];
-}
-
 /// The devices that the open rounds' attempts hold, each with its job.
 pub fn leases(open: &[Round]) -> impl Iterator<Item = (Unit, &Round, &RoundJob)> {
     let jobs = open.iter().flat_map(|round| round.jobs.iter().map(move |job| (round, job)));

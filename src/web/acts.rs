@@ -57,6 +57,10 @@ pub async fn press(Act { backend, person, path, .. }: Act, kind: ButtonKind) -> 
     let round = path.round(&backend)?;
     let no_pull = || Refused(StatusCode::CONFLICT, "Only a pull request's rounds can be retested or cancelled.".into());
     let (repo, pull) = pull_of(&backend, &round)?.ok_or_else(no_pull)?;
+    // Where anyone may read, a visitor has come this far even if GitHub could not say who it is.
+    if person.permissions.is_in_doubt && !person.permissions.by_repo.contains_key(&repo) {
+        return Err(Refused::for_lack_of_github().into());
+    }
     // The round that follows a merge is of the merge commit.
     let head = if matches!(round.plan.subject, Subject::Merged(_)) { &pull.head } else { &round.plan.head };
     let latest = || anyhow::Ok(backend.store.latest_rounds_of_pull(repo, pull.number, 1)?.pop().map(|round| round.id));
@@ -105,9 +109,7 @@ pub async fn drain(act: Act) -> Result<Response> {
 pub async fn restore(act: Act) -> Result<Response> {
     let unit = managed_unit(&act)?;
     tracing::info!("{} has restored {unit}", act.person.login);
-    for kind in OutageKind::ALL {
-        act.backend.store.end_outage(&unit, kind)?;
-    }
+    act.backend.store.restore(&unit, &act.person.login, act.backend.handle.now())?;
     Ok(Redirect::to("./#devices").into_response())
 }
 

@@ -71,7 +71,7 @@ fn it_tells_its_story_serves_its_pages_and_leaves_nothing_behind() {
     let pages = String::from_iter(own.into_iter().chain(pulls).map(|url| page(&url)));
     let links = BTreeSet::from_iter(to_github.captures_iter(&pages).map(|found| found[1].to_owned()));
     links.iter().for_each(|link| assert_has(&page(link), "Back to the story"));
-    assert!(["/pull/", "/blob/", "/compare/"].iter().all(|kind| links.iter().any(|it| it.contains(kind))), "{links:?}");
+    assert!(["/pull/", "/blob/", "/commit/"].iter().all(|kind| links.iter().any(|it| it.contains(kind))), "{links:?}");
 
     process.signal(Signal::INT);
     process.ends_with(0);

@@ -229,6 +229,13 @@ fn a_session_ends_with_time_with_access_with_the_authorisation_and_on_request() 
 }
 
 #[test]
+fn one_person_keeps_only_the_latest_sessions() {
+    let scene = scene("write");
+    let mut visitors = Vec::from_iter(["admin"].iter().chain(&["maintainer"; 11]).map(|user| scene.signed_in(user)));
+    assert_eq!(Vec::from_iter(visitors[..3].iter_mut().map(|it| it.get("/").status)), [200, 401, 200]);
+}
+
+#[test]
 fn a_failed_lookup_shows_nothing_and_signs_nobody_out() {
     let scene = scene("write");
     let mut visitor = scene.signed_in("maintainer");

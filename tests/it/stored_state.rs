@@ -179,6 +179,8 @@ fn eventful_scene() -> Scene {
         'branch', json_object('name', 'gh-readonly-queue/main/x', 'target', 'main', 'commit', ?2),
         'standing', json('{"verdict":"unidentified"}')))"#;
     Connection::open(scene.path(DATABASE)).unwrap().execute(group, (scene.repo.id() as i64, stale.head())).unwrap();
+    let restored = r#"INSERT INTO restorations VALUES ('{"device":{"pool":"a3","id":"1"}}', 'maintainer', 0)"#;
+    Connection::open(scene.path(DATABASE)).unwrap().execute(restored, []).unwrap();
     let press = serde_json::json!({ "delivery": "d1", "by": "reviewer", "head": stale.head(), "wish": "retest" });
     let sql = "INSERT INTO button_presses VALUES ('d1', ?, 1, ?)";
     Connection::open(scene.path(DATABASE)).unwrap().execute(sql, (scene.repo.id() as i64, press.to_string())).unwrap();

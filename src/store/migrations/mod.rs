@@ -19,7 +19,12 @@ fn migrations() -> [M<'static>; LATEST_FORMAT as usize] {
     [
         M::up(include_str!("01-tables.sql")),
         M::up_with_hook(format_2::SQL, format_2::rewrite_json),
-        M::up(concat!(include_str!("03-cases.sql"), include_str!("03-branches.sql"), include_str!("03-served.sql"))),
+        M::up(concat!(
+            include_str!("03-cases.sql"),
+            include_str!("03-branches.sql"),
+            include_str!("03-restorations.sql"),
+            include_str!("03-served.sql")
+        )),
     ]
 }
 

@@ -43,7 +43,7 @@ pub struct Account<'a> {
 }
 
 fn sign_in_first() -> Refused {
-    Refused(StatusCode::UNAUTHORIZED, "Sign in with GitHub to go on.".into())
+    Refused(StatusCode::UNAUTHORIZED, "You have not signed in, or your session has ended.".into())
 }
 
 impl Asker {
@@ -73,6 +73,7 @@ impl Visitor {
             return Ok(Sight::Everything);
         }
         let repos = readable_repos(self.readers(), &self.person()?.permissions);
+        // Someone who surely sees nothing has no session.
         if repos.is_empty() { Err(Refused::for_lack_of_github()) } else { Ok(Sight::Only(repos)) }
     }
 

@@ -10,8 +10,8 @@ use super::queue::Queue;
 use super::repos::{Repos, Topic};
 use crate::config::ExecutorKind;
 use crate::model::{
-    AttemptId, AttemptState, ExecutorName, ExecutorTrouble, JobName, Round, RoundId, RoundJob, TimeSchema, Timestamp,
-    TroubleKind, UnitState, UnitWord, words,
+    AttemptId, AttemptState, ExecutorName, ExecutorTrouble, JobName, Login, Round, RoundId, RoundJob, TimeSchema,
+    Timestamp, TroubleKind, UnitState, UnitWord, words,
 };
 use crate::web::Backend;
 
@@ -98,6 +98,16 @@ pub struct DeviceJson {
     /// The job that has it.
     job: Option<JobName>,
     attempt: Option<AttemptId>,
+    /// When a person last restored it on the dashboard, if it is in use now.
+    restored: Option<Restoration>,
+}
+
+/// Who gave a device back to the jobs, and when.
+#[derive(Serialize, JsonSchema)]
+struct Restoration {
+    by: Login,
+    #[schemars(with = "TimeSchema")]
+    at: Timestamp,
 }
 
 pub(super) fn executors(backend: &Backend, repos: &Repos, open: &[Round], queue: &Queue) -> Result<Vec<ExecutorJson>> {
@@ -160,16 +170,18 @@ impl TroubleJson {
 }
 
 impl DeviceJson {
-    pub(super) fn new(backend: &Backend, unit: &UnitState) -> Self {
+    pub(super) fn read(backend: &Backend, unit: &UnitState) -> Result<Self> {
         let (pool, id) = unit.place();
         let job = unit.lease.filter(|(round, _)| backend.may_see_round(&round.plan)).map(|(_, job)| job);
-        Self {
+        let restored = backend.store.last_restoration(&unit.unit)?.filter(|_| unit.outage.is_none());
+        Ok(Self {
             pool,
             id,
             state: unit.word(),
             reason: unit.outage.map(|outage| outage.reason.clone()),
             job: job.map(|job| job.card.name.clone()),
             attempt: job.and_then(RoundJob::newest).map(|attempt| attempt.id),
-        }
+            restored: restored.map(|(by, at)| Restoration { by, at }),
+        })
     }
 }

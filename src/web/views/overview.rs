@@ -105,7 +105,10 @@ impl Overview {
             pulls,
             sleeping_pulls,
             executors: executors(backend, &repos, &open, &queue)?,
-            devices: UnitState::all(pools, &outages, &open).iter().map(|unit| DeviceJson::new(backend, unit)).collect(),
+            devices: UnitState::all(pools, &outages, &open)
+                .iter()
+                .map(|unit| DeviceJson::read(backend, unit))
+                .collect::<Result<_>>()?,
             rounds: latest.iter().map(|round| repos.brief(round)).collect(),
         })
     }

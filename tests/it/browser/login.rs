@@ -93,7 +93,8 @@ fn acts_by_keyboard_on_a_phone_without_scripts() {
     browser.assert_fits();
     browser.screenshot("login-devices-phone");
     use_control("form[action$='restore'] button", "");
-    eventually("it is restored", || browser.texts("#devices").iter().any(|it| !it.contains("Drained")));
+    browser.wait_for("#devices", "Restored by admin");
+    browser.screenshot("login-restored-phone");
     browser.assert_sound();
 
     scene.repo.grant("admin", Access::Read);
@@ -101,6 +102,24 @@ fn acts_by_keyboard_on_a_phone_without_scripts() {
     browser.click_on("Retest all");
     browser.wait_for("main", "who may write to the repository");
     browser.screenshot("login-refused-phone");
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn an_open_page_keeps_a_half_typed_reason_and_says_when_the_session_has_ended() {
+    let scene = scene_for("admin", "write", "", "");
+    scene.settle();
+    scene.stranger();
+    let browser = Browser::open(&scene);
+    browser.go("/");
+    sign_in(&browser, "admin");
+    browser.fill("[name=reason]", "half a reas");
+    scene.command(&["devices", "drain", "board", "1", "--reason", "new fan"]).output().unwrap();
+    browser.wait_for("#devices", "new fan");
+    browser.press(&format!("on{ENTER}"));
+    browser.wait_for("#devices", "Drained by admin: half a reason");
+    scene.hub.advance(8 * HOUR);
+    browser.wait_for("body", "Your session has ended");
 }
 
 #[test]
@@ -160,7 +179,10 @@ fn the_demo_signs_a_newcomer_in_and_its_links_lead_there_and_back() {
     browser.click_on("Retest all");
     browser.wait_for("main", "retest all");
     browser.click("main a[href*='/pull/']");
-    browser.wait_for("main", "retest for maintainer");
+    eventually("the comment names the maintainer", || {
+        browser.post("/refresh", json!({}));
+        browser.text("main").contains("retest for maintainer")
+    });
     browser.screenshot("demo-pull");
     browser.click_on("Open the dashboard");
     browser.click_on("Back to the story");

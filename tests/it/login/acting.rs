@@ -85,17 +85,19 @@ fn a_forged_form_does_nothing() {
 
 #[test]
 fn permission_is_looked_up_afresh_for_each_act() {
-    let scene = scene("read");
+    let scene = scene("anyone");
     scene.runs();
     let mut admin = scene.signed_in("admin");
     let body = format!("token={}&pool=board&id=0", admin.form_token());
     let mut statuses = || ["POST /rounds/1/retest-all", "POST /drain"].map(|act| admin.send(act, "", &body).status);
-    break_lookups(&scene.hub, "/permission");
-    assert_eq!(statuses(), [503; 2]);
+    for lookup in ["/permission", "/user"] {
+        break_lookups(&scene.hub, lookup);
+        assert_eq!(statuses(), [503; 2], "{lookup}");
+    }
     scene.hub.clear_hook();
     scene.repo.grant("admin", Access::Read);
     assert_eq!(statuses(), [403; 2]);
-    scene.repo.revoke("admin");
+    scene.hub.revoke_authorization("admin");
     assert_eq!(statuses(), [401; 2]);
     scene.settle();
     assert_eq!((scene.runs().len(), &devices(&mut scene.signed_in("reader"))[0][0]), (0, &json!("free")));
@@ -124,6 +126,7 @@ fn an_administrator_drains_and_restores_a_device() {
 
     maintainer.post("/restore", "pool=board&id=1").assert_is(403, "Only an administrator");
     assert_eq!(admin.post("/restore", "pool=board&id=1").status, 303);
+    assert_has(&maintainer.get("/").body, "Restored by admin");
     scene.settle();
     assert_eq!(states(&pull)[1], "success");
 }

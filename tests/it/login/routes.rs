@@ -98,15 +98,16 @@ fn no_route_tells_of_a_repository_that_the_visitor_may_not_see() {
             let path = fill(route, id) + query;
             let answer = reader.get(&path);
             assert!(answer.status < 500 && !answer.body.contains(HIDDEN), "{path}: {}", answer.body);
-            if route.contains("{id}") && admin.get(&path).body.contains(HIDDEN) {
+            let is_hidden = admin.get(&path).body.contains(HIDDEN);
+            was_ever_hidden |= is_hidden;
+            if is_hidden && route.contains("{id}") {
                 let absent = reader.get(&(fill(route, 9999) + query));
                 assert_eq!((answer.status, absent.status), (404, 404), "{path}");
                 assert_eq!(steady(&answer.body), steady(&absent.body), "{path}");
-                was_ever_hidden = true;
             }
         }
-        let is_for_forms = reader.get(&fill(route, 1)).status == 405;
-        assert!(was_ever_hidden || is_for_forms || !route.contains("{id}"), "{route} never showed the hidden one");
+        let has_nothing_to_hide = reader.get(&fill(route, 1)).status == 405 || ["/api", "/api/schema"].contains(&route);
+        assert!(was_ever_hidden || has_nothing_to_hide, "{route} does not show the hidden one even to its admin");
     }
 
     // Nor is it counted.
