@@ -81,15 +81,24 @@ pub struct Part {
 
 /// The scale ends at `whole` hours.
 pub fn stack(spent: &SpentTime, whole: f64) -> Vec<Part> {
-    let percent = |hours| tenths(hours / whole.max(f64::MIN_POSITIVE) * 100.0);
     let mut before = 0.0;
     let mut parts = Vec::new();
     for (&purpose, &machine_hours) in &spent.purposes {
         let title = view::time_use_title(purpose);
-        parts.push(Part { purpose, title, machine_hours, start: percent(before), length: percent(machine_hours) });
+        parts.push(Part {
+            purpose,
+            title,
+            machine_hours,
+            start: percent(before, whole),
+            length: percent(machine_hours, whole),
+        });
         before += machine_hours;
     }
     parts
+}
+
+pub fn percent(part: f64, whole: f64) -> f64 {
+    tenths(part / whole.max(f64::MIN_POSITIVE) * 100.0)
 }
 
 pub fn tenths(number: f64) -> f64 {

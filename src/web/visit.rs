@@ -32,12 +32,25 @@ pub struct Parameters {
     pub sort: String,
     /// The round that a page of older ones follows.
     pub before: Option<u64>,
+    /// The one branch to show, as `OWNER/NAME:BRANCH`. Empty for all.
+    pub branch: String,
+    /// How many of a branch's newest commits to leave out.
+    pub skip: usize,
+    pub days: Option<u32>,
 }
 
 impl From<HashMap<String, String>> for Parameters {
     fn from(query: HashMap<String, String>) -> Self {
         let text = |name: &str| query.get(name).cloned().unwrap_or_default();
-        Self { page: text("page").parse().ok(), q: text("q"), sort: text("sort"), before: text("before").parse().ok() }
+        Self {
+            page: text("page").parse().ok(),
+            q: text("q"),
+            sort: text("sort"),
+            before: text("before").parse().ok(),
+            branch: text("branch"),
+            skip: text("skip").parse().unwrap_or(0),
+            days: text("days").parse().ok(),
+        }
     }
 }
 

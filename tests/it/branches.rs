@@ -1,12 +1,10 @@
 //! What `/api/branches` says of commits, culprits, queues and schedules.
 
-use std::fs::File;
-use std::process::Stdio;
-
 use autotester::demo::HubPull;
 use serde_json::{Value, json};
 
 use crate::blame::{SOUND, unsound};
+use crate::crash_rig::Served;
 use crate::scene::*;
 use crate::web::get;
 use crate::{batches, culprits};
@@ -163,17 +161,10 @@ fn only_tested_branches_are_listed_and_odd_parameters_do_no_harm() {
 
 #[test]
 fn serve_follows_a_branch_that_no_pull_request_has_it_fetch() {
-    struct Server(std::process::Child);
-    impl Drop for Server {
-        fn drop(&mut self) {
-            let _ = self.0.kill().and_then(|()| self.0.wait());
-        }
-    }
     let scene = Scene::new("jobs: [{ name: build, steps: 'true' }]");
     scene.configure(&format!("{DASHBOARD}\npoll_interval: 1s"), "");
-    let log = File::create(scene.path("log")).unwrap();
-    let _server = Server(scene.command(&["serve"]).stdout(Stdio::null()).stderr(log).spawn().unwrap());
-    let address = || scene.read("log").split_once("dashboard is at http://")?.1.split_once('/')?.0.parse().ok();
+    let _bot = Served::start(&scene);
+    let address = || scene.read("bot.log").split_once("dashboard is at http://")?.1.split_once('/')?.0.parse().ok();
     eventually("it serves", || address().is_some());
     for file in ["a.c", "b.c"] {
         let commit = scene.repo.commit("main", [(file, "")]);

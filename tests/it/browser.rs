@@ -213,6 +213,18 @@ impl Browser {
         fs::write(Path::new(&folder).join(format!("{name}.png")), bytes).unwrap();
     }
 
+    /// On a desktop, and then in the dark on a phone, where the browser stays.
+    #[track_caller]
+    pub fn look_at(&self, name: &str) {
+        self.assert_fits();
+        self.screenshot(name);
+        self.be_a_phone();
+        self.be_dark();
+        self.assert_fits();
+        self.screenshot(&format!("{name}-phone"));
+        self.assert_sound();
+    }
+
     /// The page does not scroll sideways.
     #[track_caller]
     pub fn assert_fits(&self) {

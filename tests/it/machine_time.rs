@@ -122,7 +122,7 @@ fn a_batch_that_fails_costs() {
     take_ten_minutes(&scene);
     let saved = api(&scene, "machine-time")["saved"].take();
     assert_eq!((&saved["batched_retests"]["runs"], tens_of_minutes(&saved["batch_hours"])), (&json!(0), -1));
-    assert_has(&get(scene.dashboard(), "/machine-time").body, r#"class="bad">cost 1"#);
+    assert_has(&get(scene.dashboard(), "/machine-time").body, r#"class="sum bad">cost 1"#);
 }
 
 #[test]
@@ -138,4 +138,25 @@ fn the_time_that_the_released_version_stored_is_counted() {
     scene.with_bot(|_| ());
     assert!(ran > 10);
     assert_eq!(count("SELECT sum(runs) FROM machine_totals WHERE kind NOT IN ('kept_pass', 'shared_job')"), ran);
+}
+
+#[test]
+fn reruns_of_cases_and_the_jobs_after_a_merge_and_on_schedule_have_purposes_of_their_own() {
+    let jobs = r#"
+jobs:
+  - name: unit
+    controls: false
+    steps: 'printf "1..1\nnot ok 1 gemm\n" >out.tap; false'
+    results: [{ format: tap, path: out.tap }]
+    rerun: { run: 'printf "1..1\nnot ok 1 gemm\n" >out.tap; false', times: 2 }
+  - { name: later, on: [merged, schedule], schedule: '0 2 * * *', steps: 'true' }
+"#;
+    let scene = watched(jobs, "");
+    let pull = scene.repo.propose("maintainer", [("kernel.c", "")]);
+    scene.settle();
+    pull.merge("maintainer");
+    scene.hub.advance(DAY);
+    scene.settle();
+    let purposes = api(&scene, "machine-time")["purposes"].take();
+    assert!(["pull_request", "rerun", "merged", "schedule"].iter().all(|it| purposes[it].is_f64()), "{purposes}");
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::with::with;
 use crate::model::{AttemptState, JobName, Search};
-use crate::web::views::{BranchChoice, BranchJson, Branches, CommitJson, branch_label};
-use crate::web::visit::Visit;
+use crate::web::views::{BranchJson, Branches, CommitJson, branch_label};
+use crate::web::visit::{Parameters, Visit};
 
 const MOST_COLUMNS: usize = 150;
 /// With more, their names stand upright.
@@ -18,8 +18,8 @@ const MOST_WIDE_COLUMNS: usize = 6;
 pub fn branches(visit: &Visit) -> Result<Value> {
     let search = Search::new(&visit.query.q, &visit.backend.masker);
     let sections = Branches::read(visit)?.branches.into_iter().map(|branch| section(branch, &search));
-    let BranchChoice { only, skip } = BranchChoice::of(visit);
-    Ok(json!({ "branches": sections.collect::<Result<Vec<_>>>()?, "only": only, "skip": skip, "q": visit.query.q }))
+    let Parameters { q, branch, skip, .. } = &visit.query;
+    Ok(json!({ "branches": sections.collect::<Result<Vec<_>>>()?, "only": branch, "skip": skip, "q": q }))
 }
 
 fn section(mut branch: BranchJson, search: &Search) -> Result<Value> {

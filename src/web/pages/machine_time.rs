@@ -19,7 +19,9 @@ pub fn machine_time(visit: &Visit) -> Result<Value> {
     let busiest_job = most(&view.jobs, |job| &job.spent);
     let pager = turn_to(visit, &mut view.jobs, PULLS_A_PAGE, |job| format!("{} {}", job.repository, job.name));
     let saved = &view.saved;
-    let saved_hours = saved.kept_passes.machine_hours + saved.shared_jobs.machine_hours + saved.batch_hours;
+    let savings = [saved.kept_passes.machine_hours, saved.shared_jobs.machine_hours, saved.batch_hours];
+    let scale = savings.into_iter().fold(view.total.machine_hours, f64::max);
+    let [kept, shared, batched] = savings.map(|hours| balance(hours, scale));
     let more = json!({
         "period": view.days.len(),
         "periods": PERIODS,
@@ -28,8 +30,7 @@ pub fn machine_time(visit: &Visit) -> Result<Value> {
         "days": stacked(&view.days, |day| &day.spent, busiest_day)?,
         "executors": stacked(&view.executors, |it| &it.spent, most(&view.executors, |it| &it.spent))?,
         "jobs": stacked(&view.jobs, |job| &job.spent, busiest_job)?,
-        "balance": balance(saved_hours),
-        "batch_balance": balance(saved.batch_hours),
+        "balances": { "all": balance(savings.iter().sum(), scale), "kept": kept, "shared": shared, "batched": batched },
         "has_several": visit.backend.visible_repos().len() > 1,
         "pager": pager,
     });
@@ -45,7 +46,7 @@ fn stacked<T: Serialize>(rows: &[T], spent: fn(&T) -> &SpentTime, whole: f64) ->
     rows.iter().map(|row| with(row, json!({ "parts": charts::stack(spent(row), whole) }))).collect()
 }
 
-/// A saving that may be negative, for a template that only shows amounts.
-fn balance(hours: f64) -> Value {
-    json!({ "machine_hours": hours.abs(), "is_loss": hours < 0.0 })
+/// A saving that may be negative, with its bar on a scale that ends at `whole` hours.
+fn balance(hours: f64, whole: f64) -> Value {
+    json!({ "machine_hours": hours.abs(), "is_loss": hours < 0.0, "length": charts::percent(hours.abs(), whole) })
 }

@@ -1,9 +1,6 @@
 //! The tested branches: what is broken on each, its merge queue, its schedules and its commits.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
-use axum::extract::Query;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -121,43 +118,27 @@ struct ScheduledRun {
     started_at: Timestamp,
 }
 
-/// Which part of the branches is asked for.
-pub struct BranchChoice {
-    /// As `branch_label` has it; absent for all.
-    pub only: Option<String>,
-    pub skip: usize,
-}
-
-impl BranchChoice {
-    pub fn of(visit: &Visit) -> Self {
-        let Query(mut asked) = Query::<HashMap<String, String>>::try_from_uri(visit.uri).unwrap_or_default();
-        let only = asked.remove("branch").filter(|branch| !branch.is_empty());
-        Self { only, skip: asked.get("skip").and_then(|skip| skip.parse().ok()).unwrap_or(0) }
-    }
-}
-
 pub fn branch_label(repository: &RepoName, branch: &Branch) -> String {
     format!("{repository}:{branch}")
 }
 
 impl Branches {
     pub fn read(visit: &Visit) -> Result<Self> {
-        let backend = &visit.backend;
-        let choice = BranchChoice::of(visit);
+        let Visit { backend, query, .. } = visit;
         let repos = Repos::read(&backend.store)?;
         let mut tested = Vec::new();
         for repo in repos.watched(backend) {
             tested.extend(tested_branches(backend, repo)?.into_iter().map(|branch| (repo, branch)));
         }
-        if let Some(only) = &choice.only {
+        if !query.branch.is_empty() {
             // Masked, or a guess at a secret in a name could be confirmed.
-            tested.retain(|(repo, branch)| backend.masker.mask(&branch_label(&repo.name, branch)) == *only);
+            tested.retain(|(repo, branch)| backend.masker.mask(&branch_label(&repo.name, branch)) == query.branch);
             if tested.is_empty() {
                 return Err(not_found("tested branch"));
             }
         }
         let count = (COMMITS_IN_ALL / tested.len().max(1)).clamp(LEAST_COMMITS, MOST_COMMITS);
-        let read = |(repo, branch)| BranchJson::read(&backend.store, &repos, repo, branch, choice.skip, count);
+        let read = |(repo, branch)| BranchJson::read(&backend.store, &repos, repo, branch, query.skip, count);
         Ok(Self { branches: tested.into_iter().map(read).collect::<Result<_>>()? })
     }
 }

@@ -1,9 +1,8 @@
 //! Where machine time went in the last days, and how much was saved.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use axum::extract::Query;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
@@ -123,8 +122,9 @@ impl SavedTime {
 impl MachineTime {
     pub fn read(visit: &Visit) -> Result<Self> {
         let backend = &visit.backend;
+        let period = visit.query.days.unwrap_or(USUAL_DAYS).clamp(1, MOST_DAYS);
         let today = backend.handle.now().to_zoned_datetime(TimeZone::UTC).date();
-        let since = today.checked_sub(jiff::Span::new().days(period(visit) - 1))?;
+        let since = today.checked_sub(jiff::Span::new().days(period - 1))?;
         let dates = since.series(jiff::Span::new().days(1)).take_while(|date| *date <= today);
         let mut days = BTreeMap::from_iter(dates.map(|date| (date, SpentTime::default())));
         let mut total = SpentTime::default();
@@ -154,12 +154,6 @@ impl MachineTime {
             jobs: largest_first(jobs).map(|((repository, name), spent)| JobTime { repository, name, spent }).collect(),
         })
     }
-}
-
-/// In days.
-fn period(visit: &Visit) -> u32 {
-    let Query(asked) = Query::<HashMap<String, String>>::try_from_uri(visit.uri).unwrap_or_default();
-    asked.get("days").and_then(|days| days.parse().ok()).unwrap_or(USUAL_DAYS).clamp(1, MOST_DAYS)
 }
 
 fn largest_first<K>(times: BTreeMap<K, SpentTime>) -> impl Iterator<Item = (K, SpentTime)> {

@@ -19,7 +19,7 @@ mod round_list;
 mod test_list;
 
 pub use attempt::{AttemptBrief, AttemptJson};
-pub use branches::{BranchChoice, BranchJson, Branches, branch_label};
+pub use branches::{BranchJson, Branches, branch_label};
 pub use commits::CommitJson;
 pub use health::{DAYS, Health, JobHealth};
 pub use machine_time::{MachineTime, SpentTime};

@@ -1,6 +1,9 @@
 //! The pages of branches and of machine time.
 
+use std::collections::BTreeSet;
+
 use autotester::demo::Commit;
+use rusqlite::Connection;
 
 use super::{Browser, ENTER};
 use crate::blame::unsound;
@@ -9,17 +12,6 @@ use crate::culprits;
 use crate::machine_time::take_ten_minutes;
 use crate::scene::*;
 use crate::web::HOSTILE;
-
-/// On a desktop, and then in the dark on a phone, where the browser stays.
-fn look_at(browser: &Browser, name: &str) {
-    browser.assert_fits();
-    browser.screenshot(name);
-    browser.be_a_phone();
-    browser.be_dark();
-    browser.assert_fits();
-    browser.screenshot(&format!("{name}-phone"));
-    browser.assert_sound();
-}
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
@@ -43,7 +35,7 @@ fn an_open_page_follows_a_search_to_its_culprit_whose_hostile_subject_stays_text
     assert_eq!(browser.text("tr.culprit .subject"), HOSTILE);
     assert_eq!(browser.texts("tr.suspect, .search"), [""; 0]);
     assert_has(&browser.text(".trace"), &format!("Culprit: {}", &culprit[..7]));
-    look_at(&browser, "branches-culprit");
+    browser.look_at("branches-culprit");
 
     browser.tab_to("tr.culprit .dot");
     assert!(browser.is_in_view("tr.culprit .dot"));
@@ -70,11 +62,11 @@ fn a_batch_goes_from_the_queue_to_the_commits_and_its_saving_to_the_picture() {
 
     browser.click_on("Machine time");
     assert_has(&browser.text(".purposes"), "Batches");
-    assert_has(&browser.text("#saved li:last-child > b"), "10m");
+    assert_has(&browser.text("#saved li:last-child .sum"), "10m");
     let height = "document.querySelector('.daily rect.batch').getBoundingClientRect().height";
     assert!(browser.eval(height).as_f64().unwrap() > 100.0);
     assert_has(browser.eval("document.querySelector('#jobs .stack').ariaLabel").as_str().unwrap(), "Batches 10m");
-    look_at(&browser, "machine-time");
+    browser.look_at("machine-time");
     browser.tab_to("#daily-numbers summary");
     browser.press(ENTER);
     assert_has(&browser.text("#daily-numbers"), "Batches 10m");
@@ -108,7 +100,7 @@ jobs:
         assert_has(&browser.text(".schedules li"), words);
     }
     assert_has(&browser.text("tbody th"), "99 passed");
-    look_at(&browser, "branches-wide");
+    browser.look_at("branches-wide");
     browser.eval("document.querySelector('.console').scrollIntoView()");
     assert!(browser.is_in_view("tbody .dot.bad"));
     browser.screenshot("branches-wide-phone-table");
@@ -120,4 +112,31 @@ jobs:
     browser.go("/machine-time?days=7");
     browser.click_on("Next");
     assert_eq!((browser.texts("#jobs li").len(), browser.text(".periods [aria-current]")), (50, "7 days".into()));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_busy_months_purposes_each_have_a_colour_and_a_name() {
+    let scene = watched("jobs: [{ name: build, steps: 'true' }]", "");
+    scene.settle();
+    let month = "WITH RECURSIVE ago(days) AS (SELECT 0 UNION SELECT days + 1 FROM ago WHERE days < 40)
+        INSERT INTO machine_days
+        SELECT repos.id, unixepoch() / 86400 - days, job.key, job.value, kind.key, outcome.key, 3,
+               kind.value * outcome.value * (1 + days % 7) * length(job.key) * 400
+        FROM repos, ago, json_each(?) job,
+             json_each(json_object('result', 20, 'cancelled', 2, 'lost', 1)) outcome,
+             json_each(json_object('pull_request', 20, 'batch', 4, 'merge_group', 1, 'control', 3, 'bisection', 2,
+                 'rerun', 1, 'merged', 3, 'schedule', 6, 'kept_pass', 9, 'shared_job', 4, 'batched_retest', 2)) kind";
+    let jobs = serde_json::json!({ "format": "local", "gcc13-Cuda-release": "cluster", HOSTILE: "cluster" });
+    Connection::open(scene.path("state/autotester.db")).unwrap().execute(month, [jobs.to_string()]).unwrap();
+    let browser = Browser::open(&scene);
+    browser.go("/machine-time");
+    assert_eq!(browser.text("#jobs b"), HOSTILE);
+    assert_eq!(browser.texts("#executors .grow > b"), ["cluster", "local"]);
+    let colours = browser.eval("[...document.querySelectorAll('.purposes i')].map(it => getComputedStyle(it).color)");
+    assert_eq!(BTreeSet::from_iter(colours.as_array().unwrap().iter().map(|it| it.as_str())).len(), 8);
+    assert_eq!(browser.eval("document.querySelectorAll('.daily rect').length"), 30 * 8);
+    browser.look_at("machine-time-month");
+    browser.eval("document.querySelector('#list').scrollIntoView()");
+    browser.screenshot("machine-time-month-phone-jobs");
 }

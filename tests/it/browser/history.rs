@@ -8,17 +8,6 @@ use crate::reruns::{HARNESS, JOBS};
 use crate::scene::*;
 use crate::web::HOSTILE;
 
-/// On a desktop, and then on a phone in the dark.
-fn look_at(browser: &Browser, name: &str) {
-    browser.assert_fits();
-    browser.screenshot(name);
-    browser.be_a_phone();
-    browser.be_dark();
-    browser.assert_fits();
-    browser.screenshot(&format!("{name}-phone"));
-    browser.assert_sound();
-}
-
 fn filter(browser: &Browser, words: &str) {
     browser.eval("window.isTheOldPage = true");
     browser.fill("#list input[name=q]", &format!("{words}{ENTER}"));
@@ -40,7 +29,7 @@ fn an_old_round_of_a_merged_pull_request_is_reached_by_paging_or_by_its_cause() 
     browser.click(".top a[href$=rounds]");
     assert_eq!(browser.texts("#list .title").len(), 50);
     assert_eq!(browser.text("#list .title"), HOSTILE);
-    look_at(&browser, "rounds");
+    browser.look_at("rounds");
 
     browser.click("[rel=next]");
     assert_eq!(browser.texts("#list .title").len(), 15);
@@ -102,7 +91,7 @@ fn a_flaky_case_has_its_strips_rate_and_duration_and_a_mark_leads_to_its_attempt
     let marks = "[...document.querySelector('.strips').querySelectorAll('dd')].map(strip => strip.children.length)";
     assert_eq!(browser.eval(marks), json!([30, 24]));
     assert_eq!(browser.eval("document.querySelector('.cases polyline').getBBox().width"), 100);
-    look_at(&browser, "tests");
+    browser.look_at("tests");
 
     browser.tab_to(".mark.bad");
     browser.press(ENTER);
@@ -144,7 +133,7 @@ fn health_is_sorted_and_filtered_by_failures() {
     filter(&browser, "is:failed");
     assert_eq!(jobs(), ["quick"]);
     assert_eq!(browser.text("[aria-label=Order] [aria-current]"), "Run time");
-    look_at(&browser, "health");
+    browser.look_at("health");
 }
 
 #[test]
