@@ -81,7 +81,7 @@ enum Command {
     Backup(backup::Args),
     /// Validate a settings or job file, and list its jobs
     Check(check::Args),
-    /// Print the JSON Schema of the settings or of a job file
+    /// Print the JSON Schema of the settings, of a job file, or of the dashboard's API
     Schema(schema::Args),
     /// Count the cases in a test-result file
     Results(results::Args),

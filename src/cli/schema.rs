@@ -2,14 +2,25 @@
 
 use super::{Finish, print_json};
 use crate::config::{FileKind, schema};
+use crate::web::api_schema;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(value_parser = ["settings", "jobs"])]
-    file: String,
+    file: Described,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Described {
+    Settings,
+    Jobs,
+    Api,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finish> {
-    print_json(&schema(if args.file == "jobs" { FileKind::Jobs } else { FileKind::Settings }))?;
+    print_json(&match args.file {
+        Described::Settings => schema(FileKind::Settings),
+        Described::Jobs => schema(FileKind::Jobs),
+        Described::Api => api_schema(),
+    })?;
     Ok(Finish::Success)
 }

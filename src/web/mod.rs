@@ -1,6 +1,7 @@
 //! The webhook receiver and the dashboard, each on a port of its own.
 
 mod acts;
+mod api_schema;
 mod backend;
 mod charts;
 mod dashboard;
@@ -25,6 +26,7 @@ use axum::Router;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use api_schema::api_schema;
 pub use backend::Backend;
 pub use login::Site;
 #[cfg(feature = "demo")]

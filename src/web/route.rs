@@ -9,6 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, request};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on, post};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 
 use super::acts::Act;
@@ -21,6 +22,8 @@ use super::visit::{PathParts, Visit};
 pub struct Route {
     pub path: &'static str,
     pub handler: MethodRouter<Arc<Dashboard>>,
+    /// Describes the answer of a route of the API.
+    pub schema: Option<fn(&mut SchemaGenerator) -> Schema>,
 }
 
 pub fn page<V: Serialize + 'static>(
@@ -31,8 +34,9 @@ pub fn page<V: Serialize + 'static>(
     respond(path, move |dashboard, visit| dashboard.html(template, visit.masked(view(visit)?)?, visit.asker))
 }
 
-pub fn api<V: Serialize + 'static>(path: &'static str, view: fn(&Visit) -> Result<V>) -> Route {
-    respond(path, move |_, visit| Ok(Json(visit.masked(view(visit)?)?).into_response()))
+pub fn api<V: Serialize + JsonSchema + 'static>(path: &'static str, view: fn(&Visit) -> Result<V>) -> Route {
+    let route = respond(path, move |_, visit| Ok(Json(visit.masked(view(visit)?)?).into_response()));
+    Route { schema: Some(SchemaGenerator::subschema_for::<V>), ..route }
 }
 
 /// It may block: it runs off the async threads.
@@ -71,7 +75,7 @@ fn read_with(sight_of: fn(&Visitor) -> Result<Sight, Refused>, path: &'static st
         };
         tokio::task::spawn_blocking(work).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    Route { path, handler: get(handler) }
+    Route { path, handler: get(handler), schema: None }
 }
 
 /// Takes a form from someone who has signed in. Its path is that of the form's page, and one more segment.
@@ -88,7 +92,7 @@ pub fn act<F: Future<Output = Result<Response>> + Send + 'static>(path: &'static
         };
         performed.await.unwrap_or_else(|error| dashboard.refuse(&asker, error))
     };
-    Route { path, handler: post(handler) }
+    Route { path, handler: post(handler), schema: None }
 }
 
 /// A leg of the way in or out, which anyone may take.
@@ -98,10 +102,10 @@ pub fn sign_in(path: &'static str, method: MethodFilter, leg: Leg) -> Route {
         let answer = taken.await;
         answer.unwrap_or_else(|error| dashboard.refuse(&dashboard.glance_at(request), error))
     };
-    Route { path, handler: on(method, handler) }
+    Route { path, handler: on(method, handler), schema: None }
 }
 
 /// A route that answers anyone, so it must tell a stranger nothing of any repository.
 pub fn open(path: &'static str, handler: MethodRouter<Arc<Dashboard>>) -> Route {
-    Route { path, handler }
+    Route { path, handler, schema: None }
 }

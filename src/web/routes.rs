@@ -15,7 +15,7 @@ use super::route::{Route, act, api, open, page, respond, scraped, sign_in};
 use super::{acts, downloads, monitoring, pages, views};
 use crate::model::ButtonKind;
 
-fn routes() -> Vec<Route> {
+pub(super) fn routes() -> Vec<Route> {
     vec![
         page("/", "overview", pages::overview),
         api("/api/overview", |visit| views::Overview::read(&visit.backend)),
@@ -68,7 +68,7 @@ fn routes() -> Vec<Route> {
 
 pub fn router(dashboard: Dashboard) -> Router {
     let router =
-        routes().into_iter().fold(Router::new(), |router, Route { path, handler }| router.route(path, handler));
+        routes().into_iter().fold(Router::new(), |router, Route { path, handler, .. }| router.route(path, handler));
     router.fallback(no_such_page).layer(axum::middleware::map_response(secure)).with_state(Arc::new(dashboard))
 }
 

@@ -1,6 +1,7 @@
 //! The one integration-test binary.
 
 mod after_merge;
+mod api_schema;
 mod automerge;
 mod batches;
 mod blame;
