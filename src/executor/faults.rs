@@ -25,6 +25,11 @@ pub async fn of_host(shell_host: &ShellHost, more: &Script) -> Vec<String> {
     }
 }
 
+/// Whether the host can be reached, and these checks find nothing there.
+pub async fn passes(shell_host: &ShellHost, checks: &Script) -> bool {
+    shell_host.transport.text(&Script::new(shell::FAULTS).then(checks)).await.is_ok_and(|faults| faults.is_empty())
+}
+
 fn with_remedy(fault: &str) -> String {
     fault.strip_prefix("bubblewrap said: ").map_or_else(|| fault.to_owned(), sandbox_fault)
 }

@@ -44,6 +44,11 @@ pub trait Executor: Send + Sync {
     /// What would stop jobs from running here, each with how to mend it.
     async fn faults(&self) -> Vec<String>;
 
+    /// Whether it can be reached now. It may have faults all the same.
+    async fn answers(&self) -> bool {
+        self.faults().await.is_empty()
+    }
+
     /// What is no fault, but may not be what the operator expects.
     async fn remarks(&self) -> Vec<String> {
         Vec::new()

@@ -92,6 +92,10 @@ impl Executor for Local {
         self.0.check_device(command, env).await
     }
 
+    async fn answers(&self) -> bool {
+        faults::passes(&self.0, &Script::default()).await
+    }
+
     async fn faults(&self) -> Vec<String> {
         faults::of_host(&self.0, &faults::check_enclosure(&self.0)).await
     }

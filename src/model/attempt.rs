@@ -12,11 +12,16 @@ use super::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
+    /// For a pull request, a batch or a merge group.
     PullRequest,
+    /// On the target by itself, to explain a failure or to find its commit.
     Control,
+    /// On the target, after a merge.
     Merged,
     Schedule,
+    /// For `/autotest run`.
     Command,
+    /// For `autotester run`.
     Local,
 }
 
@@ -51,7 +56,7 @@ pub struct Fingerprint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AttemptState {
-    /// For a slot or a device.
+    /// For a slot or a device. A job may also wait for those that it needs.
     Waiting,
     /// It holds its slot and devices, and the executor may or may not have it yet.
     #[schemars(skip)]

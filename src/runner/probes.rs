@@ -40,7 +40,7 @@ impl Probes {
 
 async fn probe(shared: Arc<Shared>, name: ExecutorName) {
     let Ok(watch) = shared.site.executor(&name) else { return };
-    if watch.executor.faults().await.is_empty()
+    if watch.executor.answers().await
         && let Err(error) = shared.context.store.end_trouble(&name, TroubleKind::Silence)
     {
         tracing::warn!("cannot note that {name} answers again: {error:#}");

@@ -22,6 +22,8 @@ fn the_committed_schema_is_current() {
 fn fits(value: &Value, schema: &Value, root: &Value) -> bool {
     if let Some(target) = schema["$ref"].as_str() {
         return fits(value, root.pointer(&target[1..]).unwrap(), root);
+    } else if let Some(parts) = schema["allOf"].as_array() {
+        return parts.iter().all(|part| fits(value, part, root));
     } else if let Some(choices) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
         return choices.iter().any(|choice| fits(value, choice, root));
     } else if let Some(words) = schema["enum"].as_array() {

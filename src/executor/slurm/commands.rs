@@ -102,6 +102,14 @@ impl Commands {
     }
 
     pub async fn faults(&self, clusters: Clusters<'_>) -> Vec<String> {
-        faults::of_host(&self.host, &self.script().call("check_slurm", [clusters.unwrap_or_default()])).await
+        faults::of_host(&self.host, &self.check(clusters)).await
+    }
+
+    pub async fn answers(&self, clusters: Clusters<'_>) -> bool {
+        faults::passes(&self.host, &self.check(clusters)).await
+    }
+
+    fn check(&self, clusters: Clusters<'_>) -> Script {
+        self.script().call("check_slurm", [clusters.unwrap_or_default()])
     }
 }

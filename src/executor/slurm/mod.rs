@@ -254,6 +254,10 @@ impl Executor for Slurm {
         self.host().check_device(command, env).await
     }
 
+    async fn answers(&self) -> bool {
+        self.commands.answers(request::clusters(&self.defaults.args)).await
+    }
+
     async fn faults(&self) -> Vec<String> {
         self.commands.faults(request::clusters(&self.defaults.args)).await
     }

@@ -31,6 +31,7 @@ pub struct Topic {
     pub topic: String,
 }
 
+/// A round as lists show it.
 #[derive(Serialize, JsonSchema)]
 pub(super) struct RoundBrief {
     id: RoundId,
