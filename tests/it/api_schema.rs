@@ -40,9 +40,10 @@ fn fits(value: &Value, schema: &Value, root: &Value) -> bool {
         Value::String(_) => may_be("string"),
         Value::Array(items) => may_be("array") && items.iter().all(|item| fits(item, &schema["items"], root)),
         Value::Object(fields) => {
+            let schema_of = |name: &String| schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
             let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
             required.all(|name| fields.contains_key(name))
-                && fields.iter().all(|(name, field)| fits(field, &schema["properties"][name], root))
+                && fields.iter().all(|(name, field)| fits(field, schema_of(name), root))
         }
     }
 }
