@@ -31,9 +31,12 @@ function noteSelection() {
   };
 }
 
+function scrolledBoxes() {
+  return [...document.querySelectorAll("[data-live] *")].filter((box) => box.scrollLeft || box.scrollTop);
+}
+
 function noteInnerScrolls() {
-  const boxes = [...document.querySelectorAll("[data-live] *")].filter((box) => box.scrollLeft || box.scrollTop);
-  const places = boxes.map((box) => ({ box, left: box.scrollLeft, top: box.scrollTop }));
+  const places = scrolledBoxes().map((box) => ({ box, left: box.scrollLeft, top: box.scrollTop }));
   return () => {
     for (const { box, left, top } of places) {
       if (box.scrollLeft !== left || box.scrollTop !== top) box.scrollTo(left, top);
@@ -44,12 +47,25 @@ function noteInnerScrolls() {
 /** @param {Element} element */
 const topOf = (element) => element.getBoundingClientRect().top;
 
-/** Most of what was in view stays where it was. At the very top, the reader is shown what comes in there. */
-function notePageScroll() {
-  if (scrollY === 0) return () => {};
+/** @param {Element} element */
+const startsInView = (element) => topOf(element) >= 0 && topOf(element) < innerHeight;
+
+/**
+ * What the reader has focused, selected or scrolled, or else a sample of what is in view. A reader who only looks at
+ * the very top has none, and is shown what comes in there.
+ */
+function landmarks() {
+  const selected = getSelection()?.isCollapsed === false ? getSelection()?.anchorNode?.parentElement : null;
+  const used = [document.querySelector(":focus"), selected, ...scrolledBoxes()];
+  const usedInView = used.flatMap((element) => element ?? []).filter(startsInView);
+  if (usedInView.length > 0 || scrollY === 0) return usedInView;
   const heights = [1, 2, 3, 4, 5, 6, 7, 8, 9].map((tenths) => (innerHeight * tenths) / 10);
-  const inView = heights.flatMap((height) => document.elementFromPoint(innerWidth / 3, height) ?? []);
-  const marks = inView.map((element) => ({ element, top: topOf(element) })).filter(({ top }) => top >= 0);
+  return heights.flatMap((height) => document.elementFromPoint(innerWidth / 3, height) ?? []).filter(startsInView);
+}
+
+/** Most of the landmarks stay where they were in the window. */
+function notePageScroll() {
+  const marks = landmarks().map((element) => ({ element, top: topOf(element) }));
   return () => {
     const shifts = marks.filter(({ element }) => element.isConnected).map(({ element, top }) => topOf(element) - top);
     shifts.sort((a, b) => a - b);
