@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::causes::{MOST_CAUSES, groups};
 use super::round::{awaited_controls, idle_since, is_final, is_stuck};
 use crate::config::Repository;
-use crate::model::{AttemptState, Basis, JobName, Round, RoundId, RoundJob, Tally, Timestamp, Verdict, later};
+use crate::model::{Attempt, AttemptState, Basis, JobName, Round, RoundId, RoundJob, Tally, Timestamp, Verdict, later};
 
 /// `round` as its verdict counts it: a later `run` of a whole job with the same identity is that job's latest attempt.
 pub fn counted_round(round: &Round, all: &[Round]) -> Round {
@@ -21,7 +21,7 @@ pub fn counted_round(round: &Round, all: &[Round]) -> Round {
                 again.card.inputs == job.card.inputs
                     && is_final(again)
                     && matches!(again.state(), AttemptState::Passed | AttemptState::Failed)
-                    && again.latest().map(|attempt| attempt.id) > job.latest().map(|attempt| attempt.id)
+                    && again.latest().zip(job.latest()).is_some_and(|(again, own)| is_newer(again, own))
             };
             if let Some(again) = other.job(&job.card.name).filter(replaces) {
                 job.attempts.clone_from(&again.attempts);
@@ -29,6 +29,11 @@ pub fn counted_round(round: &Round, all: &[Round]) -> Round {
         }
     }
     counted
+}
+
+/// A run that was under way when the round skipped its job is news to that round too.
+fn is_newer(again: &Attempt, own: &Attempt) -> bool {
+    again.id > own.id || own.state == AttemptState::Skipped && again.ended_at >= own.ended_at
 }
 
 /// The jobs that the verdict depends on: the required ones and, unless one is skipped, all that it needs.

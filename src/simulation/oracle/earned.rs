@@ -104,7 +104,7 @@ impl Oracle {
     }
 
     /// The whole runs of a job for the round's pull request and target. A `run` command has no say before it has a
-    /// result, and a first network failure is not one.
+    /// result, and neither a first network failure is one, nor a failure that its reruns may yet excuse.
     fn runs_with_a_say<'a>(&'a self, round: &'a TrueRound, job: &'a str) -> impl Iterator<Item = &'a TrueRun> {
         self.runs.iter().filter(move |run| run.job == job && !run.is_sample).filter(move |run| {
             let its = self.round(run.round);
@@ -114,7 +114,9 @@ impl Oracle {
                     && !other.is_sample
                     && other.state == AttemptState::Failed
             };
+            let is_under_inquiry = !run.happened.failed.is_empty() && (!its.is_over || its.is_cancelled);
             let is_failure = run.state == AttemptState::Failed
+                && !is_under_inquiry
                 && (!run.is_network_failure() || self.runs.iter().any(is_earlier_failure));
             let has_result = run.state == AttemptState::Passed || is_failure;
             (its.pull == round.pull || run.state == AttemptState::Passed && self.is_batch_of(its.id, round.pull))
