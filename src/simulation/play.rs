@@ -176,8 +176,8 @@ impl Simulation {
             self.play(&[Step::Work]);
             idle_waits = if self.progress() == before { idle_waits + 1 } else { 0 };
             let State { setup, world, oracle, .. } = &mut *self.state();
-            // A timed retry takes two of these waits. Each hindrance may also run out the deadline of a batch.
-            let silent_deadlines = if setup.merge_batch > 1 { world.hindrances.len() } else { 0 };
+            // A timed retry takes two of these waits. Hindrances may also run out a batch's deadline, and then a turn's.
+            let silent_deadlines = if setup.merge_batch > 1 { world.hindrances.len().min(2) } else { 0 };
             if oracle.breach.is_some() || idle_waits >= 2 + silent_deadlines {
                 return oracle.deadlines_have_passed(world);
             }

@@ -213,3 +213,27 @@ fn a_control_with_the_old_dependency_does_not_show_a_nightly_mended() {
     let breaks = [Poll, inspect, Work, MoveLibrary(Flavour::Broken), on(Push(Flavour::Plain)), inspect, Poll];
     assert_settles(&setup, &[breaks, [end, Poll, end, on(Add(Tag::Wip, Colleague)), Wait(86400), Work, Work]].concat());
 }
+
+#[test]
+fn another_faults_search_does_not_show_a_nightly_mended() {
+    let setup = Setup { tests_the_target: true, bisects: true, ..setup(&[OUTSIDER, INSIDER]) };
+    let first_fault = [Poll, MoveTarget(Target::Develop, Flavour::Broken), on(Say(Maintainer, Line::Inspect(0))), Work];
+    let second =
+        [MoveLibrary(Flavour::Broken), RewriteTarget, MoveTarget(Target::Develop, Flavour::Plain), Wait(86400)];
+    assert_settles(&setup, &[first_fault, second].concat());
+}
+
+#[test]
+fn a_stored_reading_does_not_cancel_a_group_that_started_on_a_later_one() {
+    let stuck = [Hinder(Hindrance::Device(0)), Hinder(Hindrance::Device(1)), Work, Hinder(Hindrance::FetchHangs(0))];
+    let trusted = [on(Say(Maintainer, Line::Inspect(0))), Poll, Enqueue(0), Trust(Outsider, true), Work];
+    assert_settles(&Setup { has_github_queue: true, ..setup(&[OUTSIDER]) }, &[&stuck[..], &trusted].concat());
+}
+
+#[test]
+fn a_run_that_fails_counts_although_a_later_round_has_skipped_its_job() {
+    let passed = [Work, MoveTarget(Target::Develop, Flavour::Plain), on(Approve(Maintainer))];
+    let fails =
+        [on(Add(Tag::Automerge, Maintainer)), on(Say(Maintainer, Line::RunGpu)), Poll, End(0, Ending::Flake), Work];
+    assert_eq!(after(INSIDER, &[&passed[..], &fails].concat()).standing.unwrap().verdict, Verdict::Failed);
+}
