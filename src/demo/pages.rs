@@ -64,5 +64,8 @@ impl Pages {
 }
 
 pub(super) fn fill(template: &str, facts: &Value) -> Result<String> {
-    Handlebars::new().render_template(template, facts).context("cannot fill in a template of the demo")
+    let mut handlebars = Handlebars::new();
+    // An indented partial would indent the lines of a reproducer too.
+    handlebars.set_prevent_indent(true);
+    handlebars.render_template(template, facts).context("cannot fill in a template of the demo")
 }

@@ -61,6 +61,8 @@ fn it_tells_its_story_serves_its_pages_and_leaves_nothing_behind() {
     assert_has(&told, "Excused flake in ");
     assert_has(&told, "the pool starts in time failed 1 of ");
     assert_has(&page(&story), "<strong>Fault: a dependency.</strong>");
+    // A reproducer's here-documents end only at the start of a line.
+    assert_has(&page(&story), "\nEND\n");
     assert_has(&page(&dashboard), "Use eight threads");
     assert_has(&page(&dashboard), &format!(r#"href="{story}""#));
 

@@ -124,10 +124,13 @@ impl Git {
     }
 
     /// The commit that GitHub's `merge`, `squash` or `rebase` leaves at the tip of the target.
-    pub fn merge(&self, tip: &str, head: &str, method: &str, message: &str) -> anyhow::Result<String> {
+    pub fn merge(&self, tip: &str, head: &str, method: &str, message: &str, now: Timestamp) -> anyhow::Result<String> {
         let scratch = tempfile::tempdir_in(&self.root)?;
         let objects = self.dir(STORE).join("objects");
-        let git = |args: &[&str]| run(git_in(scratch.path()).env("GIT_OBJECT_DIRECTORY", &objects).args(args), b"");
+        let dates = ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, now.to_string()));
+        let git = |args: &[&str]| {
+            run(git_in(scratch.path()).env("GIT_OBJECT_DIRECTORY", &objects).envs(dates.clone()).args(args), b"")
+        };
         git(&["init", "--template="])?;
         git(&["checkout", "--detach", if method == "rebase" { head } else { tip }])?;
         match method {

@@ -94,7 +94,8 @@ impl World {
         self.destroy_group(repo, entry.group.clone());
         // The serial number tells apart groups that are made alike within one second.
         let message = format!("Merge pull request #{}\n\nGroup {}", entry.number, self.new_id());
-        let commit = self.git.merge(parent, &entry.head, self.repos[&repo].queues[target].method, &message).ok()?;
+        let commit =
+            self.git.merge(parent, &entry.head, self.repos[&repo].queues[target].method, &message, self.now()).ok()?;
         let branch = format!("gh-readonly-queue/{target}/pr-{}-{parent}", entry.number);
         self.set_branch(repo, &branch, &commit);
         Some(HubGroup { target: target.into(), branch, commit, parent: parent.into(), created_at: self.now() })

@@ -209,7 +209,7 @@ impl World {
         let target = issue.pull().target.clone();
         let message = format!("{} (#{})", issue.title, key.1);
         let tip = self.repos[&key.0].branches.get(&target)?;
-        let commit = self.git.merge(tip, &issue.pull().head, method, &message).ok()?;
+        let commit = self.git.merge(tip, &issue.pull().head, method, &message, self.now()).ok()?;
         self.land(key, actor, &commit);
         Some(commit)
     }
