@@ -47,10 +47,9 @@ fn one_control_blames_the_change_for_a_cause_that_many_jobs_share() {
     assert_blamed(&pull, &["change"]);
     assert_has(&status_comment(&pull), "(only with `backend=Pthread`)");
     assert_has(&status_comment(&pull), &format!("passes on `main` at `{}`", &scene.repo.tip("main")[..7]));
-    assert_eq!(
-        Vec::from_iter(scene.runs().iter().filter(|run| run.starts_with("control"))),
-        ["control build-O0-Pthread"]
-    );
+    // The cell that fails first gets the control.
+    let controls = Vec::from_iter(scene.runs().into_iter().filter(|run| run.starts_with("control")));
+    assert!(matches!(&controls[..], [only] if only.ends_with("-Pthread")), "{controls:?}");
 }
 
 #[test]

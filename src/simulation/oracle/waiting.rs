@@ -49,7 +49,9 @@ impl Oracle {
             if is_shown_green && !is_anyone_out_of_reach && !self.is_pausing(world) && now.target != Target::Attic {
                 self.check_shown_green(world, pull);
             }
-            if !is_out_of_reach(world, pull) && !self.is_pausing(world) {
+            // One that was reopened into a branch that is not tested need not be read again.
+            let is_left_closed = now.target == Target::Attic && self.cases[pull].seen.is_some_and(|seen| !seen.is_open);
+            if !is_out_of_reach(world, pull) && !self.is_pausing(world) && !is_left_closed {
                 self.check_wait_for_verdict(world, pull);
             }
         }
